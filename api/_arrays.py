@@ -1,0 +1,152 @@
+"""Turning what users pass into arrays, and making operands agree in dtype and shape."""
+
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from typing import Protocol, TypeAlias
+
+import numpy as np
+
+from pullback import _dtypes
+from pullback.core.array import Array
+from pullback.core.concrete import Borrowed, Filled, HostArray
+from pullback.core.errors import ShapeError
+from pullback.core.lazy import jax
+from pullback.core.trace import Tracer
+from pullback.core.types import ArrayType, DType, Scalar, Shape, Value
+from pullback.interpreters.xla import wrapper_for
+from pullback.primitives.casts import cast
+from pullback.primitives.layout import reshaped
+from pullback.primitives.slicing import concatenate
+from pullback.primitives.sums import stretched
+
+
+class SupportsArray(Protocol):
+    def __array__(self) -> Value: ...
+
+
+ArrayLike: TypeAlias = Array | Scalar | SupportsArray | Sequence["ArrayLike"]
+
+_LETTERS: dict[type, str] = {bool: "b", int: "i", float: "f", complex: "c"}
+
+
+def _from_scalar(x: Scalar, letter: str) -> Array:
+    dtype = _dtypes.default(letter)
+    if isinstance(x, int) and abs(x) >> (8 * dtype.itemsize - 1):
+        # It stays exact for as long as it can: promotion decides what it must fit in.
+        dtype = np.dtype("i8" if -(2**63) <= x < 2**63 else "u8" if 0 < x < 2**64 else "f8")
+    return Filled(ArrayType((), dtype), x, weak_type=True)
+
+
+def _from_numpy(x: Value, name: str) -> Array:
+    if not _dtypes.is_supported(x.dtype):
+        advice = "Convert it with .astype(float)" if x.dtype.kind in "Of" else "Pass numbers"
+        raise TypeError(f"{name}: expected numbers, but got data of dtype {x.dtype}. {advice}.")
+    dtype = _dtypes.narrowed(x.dtype if x.dtype.isnative else x.dtype.newbyteorder("="))
+    if dtype != x.dtype:
+        return HostArray(x.astype(dtype))
+    return Borrowed(x) if x.shape else Filled(ArrayType((), dtype), x[()])
+
+
+def _holds_tracers(items: Iterable[object]) -> bool:
+    kinds = set(map(type, items))
+    return any(issubclass(cls, Tracer) for cls in kinds) or (
+        any(issubclass(cls, list | tuple) for cls in kinds)
+        and any(isinstance(item, list | tuple) and _holds_tracers(item) for item in items)
+    )
+
+
+def _from_sequence(items: Sequence[object], name: str) -> Array:
+    if not _holds_tracers(items):
+        return _from_numpy(np.array(items), name)._kept()
+    parts = promoted([as_array(item, name) for item in items])
+    if len({part.shape for part in parts}) > 1:
+        raise ShapeError(f"{name}: the items of a list differ in shape: {describe(parts)}.")
+    return concatenate(*(reshaped(part, (1, *part.shape)) for part in parts), axis=0)
+
+
+def _from_foreign(x: object, name: str) -> Array:
+    if "numpy.ma" in sys.modules and isinstance(x, np.ma.MaskedArray):
+        raise TypeError(f"{name}: a masked array's mask would be lost. Pass x.filled(value).")
+    if "jax" in sys.modules and isinstance(x, jax.Array):
+        if isinstance(x, jax.core.Tracer):
+            raise TypeError(f"{name}: got one of JAX's tracers. Use Pullback's transformations.")
+        return as_array(wrapper_for(x)(x, ArrayType(x.shape, x.dtype), x.weak_type), name)
+    if hasattr(x, "__array__") or isinstance(x, range | memoryview):
+        return _from_numpy(np.asarray(x), name)
+    for cls, letter in _LETTERS.items():
+        if isinstance(x, cls):
+            return _from_scalar(cls(x), letter)
+    shown = f"the string {x!r}" if isinstance(x, str) else f"a value of type {type(x).__name__}"
+    raise TypeError(f"{name}: expected an array or a number, but got {shown}.")
+
+
+def as_array(x: object, name: str) -> Array:
+    """`x` as an array. It may borrow the caller's memory: call `_kept` on whatever is kept."""
+    if isinstance(x, Array):
+        dtype = _dtypes.narrowed(x.type.dtype)
+        if dtype is x.type.dtype or (x.weak_type and type(x) is Filled and dtype.kind in "iu"):
+            return x
+        return cast(x, dtype)._with_weak_type(x.weak_type)
+    if type(x) is np.ndarray:
+        return _from_numpy(x, name)
+    if isinstance(x, Scalar) and type(x) in _LETTERS:
+        return _from_scalar(x, _LETTERS[type(x)])
+    if isinstance(x, list | tuple):
+        return _from_sequence(x, name)
+    return _from_foreign(x, name)
+
+
+def is_array_like(x: object) -> bool:
+    return isinstance(x, Scalar | list | tuple | range) or hasattr(x, "__array__")
+
+
+def describe(arrays: Iterable[Array]) -> str:
+    """The arrays' distinct types, for an error message."""
+    types = list(dict.fromkeys(str(x.type) for x in arrays))
+    return " and ".join(types[:4]) + (" and others" if len(types) > 4 else "")
+
+
+def converted(x: Array, dtype: DType) -> Array:
+    """`x` in a dtype that promotion chose. A Python integer that does not fit raises."""
+    if x.weak_type and type(x) is Filled and dtype.kind in "iu" and x.dtype.kind in "iu":
+        return Filled(x.type.with_dtype(dtype), x.scalar.item())
+    return cast(x, dtype)
+
+
+def promoted(arrays: Sequence[Array], adjust: Callable[[DType], DType] | None = None) -> list[Array]:
+    """The arrays in their common dtype, after `adjust` has had its say."""
+    dtype = arrays[0].type.dtype
+    for x in arrays:
+        if x.type.dtype is not dtype:
+            dtype = _dtypes.result_dtype(arrays)
+            break
+    if adjust:
+        dtype = adjust(dtype)
+    return [x if x.type.dtype is dtype else converted(x, dtype) for x in arrays]
+
+
+def common_shape(shapes: Iterable[Shape], name: str) -> Shape:
+    distinct = list(dict.fromkeys(shape for shape in shapes if shape))
+    if len(distinct) < 2:
+        return distinct[0] if distinct else ()
+    try:
+        return np.broadcast_shapes(*distinct)
+    except ValueError:
+        raise ShapeError(
+            f"{name}: shapes {' and '.join(map(str, distinct))} cannot be broadcast together. "
+            "Counting from the last axis, lengths must be equal or 1; add an axis with x[:, None]."
+        ) from None
+
+
+def broadcast_together(arrays: Sequence[Array], name: str) -> list[Array]:
+    shape = common_shape([x.type.shape for x in arrays], name)
+    return [stretched(x, shape) for x in arrays]
+
+
+def broadcast_to(x: Array, shape: Shape, name: str) -> Array:
+    if x.ndim > len(shape) or any(a not in (1, b) for a, b in zip(x.shape[::-1], shape[::-1])):
+        raise ShapeError(
+            f"{name}: shape {x.shape} cannot be broadcast to {shape}. "
+            "Counting from the last axis, each length must be the same or 1."
+        )
+    return stretched(x, shape)

@@ -1,0 +1,158 @@
+"""What happens where users' code meets ours: errors, warnings and trees of arguments."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import wraps
+from typing import ParamSpec, TypeVar
+
+import numpy as np
+
+from pullback._arrays import as_array
+from pullback.core import tree
+from pullback.core.array import Array
+from pullback.core.errors import TracerArrayConversionError
+from pullback.core.source import hide_our_frames
+from pullback.core.trace import NUMPY_REWRITES, Tracer, escaped
+from pullback.core.tree import PyTreeDef
+
+P = ParamSpec("P")
+R = TypeVar("R")
+Function = Callable[..., object]
+
+
+def public(function: Callable[P, R]) -> Callable[P, R]:
+    """Errors from this function show the user's frames, and not ours."""
+
+    @wraps(function)
+    def entry(*args: P.args, **kwargs: P.kwargs) -> R:
+        try:
+            return function(*args, **kwargs)
+        except Exception as error:
+            hide_our_frames(error)
+            raise
+
+    return entry
+
+
+def transformed(function: Callable[P, R]) -> Callable[P, R]:
+    """`public`, for a function that runs traced code, in which NumPy must not warn."""
+    quiet = np.errstate(all="ignore")(function)
+
+    def entry(*args: P.args, **kwargs: P.kwargs) -> R:
+        try:
+            try:
+                return quiet(*args, **kwargs)
+            except ValueError as error:
+                _restore_advice(error)
+                raise
+        except Exception as error:
+            hide_our_frames(error)
+            raise
+
+    return entry
+
+
+def _restore_advice(error: ValueError) -> None:
+    """For `ndarray[i] = tracer`, NumPy replaces our error with one about sequences."""
+    if str(error) == "setting an array element with a sequence." and error.__cause__:
+        message = f"A tracer cannot be written into a NumPy array. {NUMPY_REWRITES}"
+        raise TracerArrayConversionError(message).with_traceback(error.__traceback__) from None
+
+
+def name_of(function: object) -> str:
+    inner = getattr(function, "func", function)
+    return f"`{getattr(inner, '__name__', type(inner).__name__)}`"
+
+
+def check_callable(function: object, name: str) -> None:
+    if not callable(function):
+        raise TypeError(
+            f"{name}: expected a function, but got a value of type {type(function).__name__}. "
+            f"Write {name}(f)(x), not {name}(f(x))."
+        )
+
+
+def named_like(function: object, wrapper: Callable[P, R]) -> Callable[P, R]:
+    """`functools.wraps`, without copying the attributes of a callable object."""
+    assert callable(function)
+    return wraps(function, updated=())(wrapper)
+
+
+def call_with(function: Function, arguments: object) -> object:
+    """Call a function with a pair `(args, kwargs)`."""
+    assert isinstance(arguments, tuple)
+    return function(*arguments[0], **arguments[1])
+
+
+def argument_path(structure: PyTreeDef, position: int) -> str:
+    """Where a leaf of a pair `(args, kwargs)` stands, as in `argument 1['w']`."""
+    argument, _, path = tree.leaf_path(structure, position)[4:].partition("]")
+    return f"argument {argument}{path}"
+
+
+def leaf_arrays(
+    leaves: Sequence[object], locate: Callable[[int], str], advice: str = ""
+) -> list[Array]:
+    """Leaves as arrays. `locate` says where a bad one stands, from its position."""
+    arrays = []
+    for position, leaf in enumerate(leaves):
+        try:
+            arrays.append(as_array(leaf, ""))
+        except TypeError as error:
+            raise TypeError(f"{locate(position)}{error} {advice}".rstrip()) from None
+    return arrays
+
+
+def flatten_arrays(value: object, what: str, advice: str = "") -> tuple[list[Array], PyTreeDef]:
+    """A tree's leaves as arrays that are safe to keep. `what` names the tree in errors."""
+    leaves, structure = tree.flatten(value)
+    arrays = leaf_arrays(leaves, lambda n: what + tree.leaf_path(structure, n), advice)
+    return [checked(x._kept()) for x in arrays], structure
+
+
+def checked(x: Array) -> Array:
+    if isinstance(x, Tracer) and not x.trace.alive:
+        raise escaped(x)
+    return x
+
+
+def weak_types(arrays: Iterable[Array]) -> tuple[bool, ...]:
+    return tuple([x.weak_type for x in arrays])
+
+
+def with_weak_types(arrays: Iterable[Array | None], flags: Iterable[bool]) -> list[Array | None]:
+    return [None if x is None else x._with_weak_type(flag) for x, flag in zip(arrays, flags)]
+
+
+class Flattened:
+    """A user's function of trees, as a function of arrays. Calling it records what it returned.
+
+    Traces know nothing of weak types, so this restores them on the way in and on the way out.
+    """
+
+    structure: PyTreeDef
+    weak: tuple[bool, ...]
+
+    def __init__(
+        self, function: Function, arguments: PyTreeDef, weak: Sequence[bool], name: str
+    ) -> None:
+        self.function = function
+        self.arguments = arguments
+        self.weak_arguments = weak
+        self.name = name
+
+    def call(self, arrays: Sequence[Array]) -> object:
+        arguments = self.arguments.unflatten(with_weak_types(arrays, self.weak_arguments))
+        assert isinstance(arguments, tuple)
+        return self.function(*arguments)
+
+    def record(self, result: object) -> list[Array]:
+        arrays, self.structure = flatten_arrays(result, f"{self.name}: the result")
+        self.weak = weak_types(arrays)
+        return arrays
+
+    def __call__(self, *arrays: Array) -> list[Array]:
+        return self.record(self.call(arrays))
+
+    def result(self, arrays: Iterable[Array | None]) -> object:
+        """A tree like the function's result."""
+        return self.structure.unflatten(with_weak_types(arrays, self.weak))

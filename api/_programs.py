@@ -1,0 +1,199 @@
+"""Staging a user's function: `make_program`, `eval_shape`, and the first half of `jit`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from pullback import _dtypes
+from pullback._axes import Ints, as_shape
+from pullback._boundary import (
+    Flattened,
+    Function,
+    argument_path,
+    call_with,
+    check_callable,
+    checked,
+    leaf_arrays,
+    name_of,
+    named_like,
+    public,
+    transformed,
+    weak_types,
+    with_weak_types,
+)
+from pullback._arrays import converted
+from pullback._static import Names, Numbers, Selection, restoring
+from pullback.core import program as ir
+from pullback.core import tree
+from pullback.core.array import Array
+from pullback.core.concrete import Filled
+from pullback.core.errors import ShapeError
+from pullback.core.printing import format_program
+from pullback.core.tree import PyTreeDef
+from pullback.core.types import ArrayType, DType, Shape
+from pullback.interpreters.evaluate import evaluate
+from pullback.interpreters.stage import stage
+
+
+class ShapeDtypeStruct:
+    """A shape and a dtype, which stand for an array in `eval_shape` and `make_program`.
+
+    >>> pb.ShapeDtypeStruct((2, 3), "float32").size
+    6
+    """
+
+    __module__ = "pullback"
+
+    def __init__(self, shape: Ints, dtype: DTypeLike, *, weak_type: bool = False) -> None:
+        self.shape: Shape = as_shape(shape, "ShapeDtypeStruct")
+        self.dtype: DType = np.dtype(dtype)
+        self.weak_type = weak_type
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return ArrayType(self.shape, self.dtype).size
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ShapeDtypeStruct) and (self.shape, self.dtype) == (other.shape, other.dtype)
+
+    def __hash__(self) -> int:
+        return hash((self.shape, self.dtype))
+
+    def __repr__(self) -> str:
+        return f"ShapeDtypeStruct(shape={self.shape}, dtype={self.dtype.name})"
+
+
+def _placeholder(leaf: object) -> object:
+    if isinstance(leaf, Array) or not (hasattr(leaf, "shape") and hasattr(leaf, "dtype")):
+        return leaf
+    if not isinstance(leaf.dtype, np.dtype) or not _dtypes.is_supported(leaf.dtype):
+        return leaf
+    type = ArrayType(tuple(leaf.shape), _dtypes.resolve(leaf.dtype, "eval_shape"))
+    return Filled(type, 0, getattr(leaf, "weak_type", False))
+
+
+def placeholders(values: Sequence[object]) -> tuple[object, ...]:
+    """The trees, with an array that takes no memory for anything that has a shape and a dtype."""
+    leaves, structure = tree.flatten(tuple(values))
+    result = structure.unflatten(map(_placeholder, leaves))
+    assert isinstance(result, tuple)
+    return result
+
+
+def argument_arrays(leaves: Sequence[object], structure: PyTreeDef, name: str) -> list[Array]:
+    """The leaves of a pair `(args, kwargs)` as arrays."""
+    advice = "Name it in static_argnums or static_argnames, or close over it."
+    arrays = leaf_arrays(leaves, lambda n: f"{name}: {argument_path(structure, n)}", advice)
+    return list(map(checked, arrays))
+
+
+class Traced(NamedTuple):
+    """A function's program, whose first inputs are the `captured` tracers, and its result's form."""
+
+    program: ir.Program
+    captured: list[Array]
+    structure: PyTreeDef
+    weak: tuple[bool, ...]
+
+    def result(self, arrays: Sequence[Array]) -> object:
+        return self.structure.unflatten(with_weak_types(arrays, self.weak))
+
+
+@transformed
+def trace(function: Function, arguments: PyTreeDef, arrays: Sequence[Array], name: str) -> Traced:
+    """Stage a function whose arguments are a tuple of this structure, with these leaves' types."""
+    flat = Flattened(function, arguments, weak_types(arrays), name)
+    program, captured = stage(flat, [x.type for x in arrays], name)
+    return Traced(program, captured, flat.structure, flat.weak)
+
+
+def trace_call(function: Function, arguments: PyTreeDef, arrays: Sequence[Array], name: str) -> Traced:
+    """`trace`, for arguments that are a pair `(args, kwargs)`."""
+    return trace(lambda *pair: call_with(function, pair), arguments, arrays, name)
+
+
+class Program(ir.Program):
+    """A function as typed equations, made by `make_program`. Print it, check it, or call it.
+
+    It has `inputs`, `equations` and `outputs`. An equation has a `primitive`, `operands`,
+    `params`, `outputs` and the `source` line that made it. Calling a program takes the arguments
+    that it was made with, leaving out the static ones, and can be transformed like any function.
+    """
+
+    __module__ = "pullback"
+
+    def __init__(self, traced: Traced, arguments: PyTreeDef) -> None:
+        super().__init__(traced.program.inputs, traced.program.equations, traced.program.outputs)
+        self._traced = traced
+        self._arguments = arguments
+
+    @transformed
+    def __call__(self, *args: object, **kwargs: object) -> object:
+        leaves, structure = tree.flatten((args, kwargs))
+        if structure != self._arguments:
+            raise tree.mismatch(self._arguments, structure, "Program: the (args, kwargs) do not fit")
+        captured = self._traced.captured
+        arrays = argument_arrays(leaves, structure, "Program")
+        for position, (x, var) in enumerate(zip(arrays, self.inputs[len(captured) :])):
+            if x.weak_type and _dtypes.result_dtype([x, Filled(var.type, 0)]) == var.dtype:
+                arrays[position] = x = converted(x, var.dtype)
+            if x.type != var.type:
+                raise ShapeError(
+                    f"Program: {argument_path(structure, position)} must be {var.type}, but is "
+                    f"{x.type}. Call make_program again for other shapes or dtypes."
+                )
+        return self._traced.result(evaluate(self, *captured, *(x._kept() for x in arrays)))
+
+    def as_text(self, sources: bool = False) -> str:
+        """The equations, each followed by its line of your code if `sources` is set."""
+        return format_program(self, sources)
+
+    def __repr__(self) -> str:
+        return self.as_text()
+
+
+@public
+def make_program(fun: Function, static_argnums: Numbers = None, static_argnames: Names = None) -> Callable[..., Program]:
+    """The function that gives the `Program` of `fun`, for arguments of the types it is given.
+
+    >>> pb.make_program(lambda x: pnp.sin(x) * 2)(pnp.ones(3))
+    program(a: float64[3]):
+      b: float64[3] = sin(a)
+      c: float64[3] = mul(b, 2.0)
+      return c
+    """
+    check_callable(fun, "make_program")
+    selection = Selection.of(fun, static_argnums, static_argnames, "make_program: the static arguments include")
+
+    def make(*args: object, **kwargs: object) -> Program:
+        static, blanked, blanked_by_name = selection.take(args, kwargs)
+        leaves, structure = tree.flatten(placeholders((blanked, blanked_by_name)))
+        arrays = argument_arrays(leaves, structure, "make_program")
+        traced = trace_call(restoring(fun, static), structure, arrays, f"make_program of {name_of(fun)}")
+        dynamic = tuple(x for n, x in enumerate(args) if n not in static and n - len(args) not in static)
+        by_name = {name: x for name, x in kwargs.items() if name not in static}
+        return Program(traced, tree.flatten((dynamic, by_name))[1])
+
+    return named_like(fun, public(make))
+
+
+@public
+def eval_shape(fun: Function, *args: object, **kwargs: object) -> object:
+    """The shapes and dtypes of a function's result, found without computing anything.
+
+    >>> pb.eval_shape(pnp.matmul, pb.ShapeDtypeStruct((900, 3), float), pnp.ones(3))
+    ShapeDtypeStruct(shape=(900,), dtype=float64)
+    """
+    check_callable(fun, "eval_shape")
+    leaves, structure = tree.flatten(placeholders((args, kwargs)))
+    arrays = argument_arrays(leaves, structure, "eval_shape")
+    traced = trace_call(fun, structure, arrays, f"eval_shape of {name_of(fun)}")
+    types = zip(traced.program.output_types, traced.weak)
+    return traced.structure.unflatten(ShapeDtypeStruct(*type, weak_type=weak) for type, weak in types)

@@ -1,0 +1,193 @@
+"""Making arrays, and changing their dtype."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import SupportsIndex
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from pullback import _dtypes
+from pullback._arrays import ArrayLike, as_array, broadcast_to, broadcast_together, converted, promoted
+from pullback._axes import Ints, as_shape, one_axis, refuse
+from pullback._boundary import checked, public
+from pullback._operation import operation
+from pullback.core.array import Array
+from pullback.core.concrete import Borrowed, Filled, HostArray
+from pullback.core.trace import Tracer
+from pullback.core.types import INDEX, ArrayType, DType, Value, is_inexact
+from pullback.numpy._elementwise import floor, where
+from pullback.primitives.arithmetic import add
+from pullback.primitives.casts import cast
+from pullback.primitives.layout import iota, move_axis, reshaped
+from pullback.primitives.logic import equal
+
+
+def _dtype_or(dtype: DTypeLike | None, otherwise: DType, name: str) -> DType:
+    return otherwise if dtype is None else _dtypes.resolve(dtype, name)
+
+
+@operation
+def _astype(x: Array, /, *, dtype: DType) -> Array:
+    return converted(x, dtype)
+
+
+@public
+def astype(x: ArrayLike, dtype: DTypeLike | None, /, *, copy: bool = False) -> Array:
+    """The array in another dtype. A gradient comes back in the original one."""
+    return _astype(x, dtype=_dtype_or(dtype, _dtypes.default("f"), "astype"))
+
+
+def _convert(a: object, dtype: DTypeLike | None, name: str) -> Array:
+    x = checked(as_array(a, name))
+    if dtype is None:
+        return x
+    return converted(x, _dtypes.resolve(dtype, name))._with_weak_type(False)
+
+
+@public
+def array(object: ArrayLike, dtype: DTypeLike | None = None, copy: bool = True, ndmin: int = 0) -> Array:
+    """An array with a copy of the data, which may be nested lists of numbers, arrays or tracers.
+
+    >>> pnp.array([[1, 2]], dtype=pnp.float32)
+    Array([[1., 2.]], dtype=float32)
+    """
+    x = _convert(object, dtype, "array")
+    if copy and type(x) is HostArray and x.value.base is not None:
+        x = Borrowed(x.value, x.weak_type)
+    return reshaped(x, (1,) * (ndmin - x.ndim) + x.shape)._kept()._with_weak_type(x.weak_type)
+
+
+@public
+def asarray(a: ArrayLike, dtype: DTypeLike | None = None, *, copy: bool | None = None) -> Array:
+    """An array that shares the memory of a NumPy array, which you must not change afterwards.
+
+    Everywhere else, Pullback copies a NumPy array that it has to keep. Wrap large data in this to
+    save that copy.
+    """
+    if copy:
+        return array(a, dtype)
+    x = _convert(a, dtype, "asarray")
+    if copy is False and x is not a and type(x) is not Borrowed:
+        raise ValueError("asarray: this conversion needs a copy, but copy=False was given.")
+    return HostArray(x.value.view()) if type(x) is Borrowed else x
+
+
+@public
+def full(shape: Ints, fill_value: ArrayLike, dtype: DTypeLike | None = None) -> Array:
+    """An array of this shape, filled with a value."""
+    x = _convert(fill_value, dtype, "full")._kept()
+    return broadcast_to(x, as_shape(shape, "full"), "full")._with_weak_type(x.weak_type)
+
+
+def _filled(name: str, shape: Ints, number: int, dtype: DTypeLike | None) -> Array:
+    resolved = _dtype_or(dtype, _dtypes.default("f"), name)
+    return Filled(ArrayType(as_shape(shape, name), resolved), number)
+
+
+@public
+def zeros(shape: Ints, dtype: DTypeLike | None = None) -> Array:
+    """An array of zeros."""
+    return _filled("zeros", shape, 0, dtype)
+
+
+@public
+def ones(shape: Ints, dtype: DTypeLike | None = None) -> Array:
+    """An array of ones."""
+    return _filled("ones", shape, 1, dtype)
+
+
+@public
+def empty(shape: Ints, dtype: DTypeLike | None = None) -> Array:
+    """An array of zeros: an immutable array cannot be left to be filled in later."""
+    return _filled("empty", shape, 0, dtype)
+
+
+@public
+def full_like(
+    a: ArrayLike, fill_value: ArrayLike, dtype: DTypeLike | None = None, shape: Ints | None = None
+) -> Array:
+    """An array filled with a value, with the shape and dtype of `a` unless they are given."""
+    like = as_array(a, "full_like")
+    result = full(like.shape if shape is None else shape, fill_value, _dtype_or(dtype, like.dtype, "full_like"))
+    return result._with_weak_type(like.weak_type and dtype is None)
+
+
+@public
+def zeros_like(a: ArrayLike, dtype: DTypeLike | None = None, shape: Ints | None = None) -> Array:
+    """Zeros, with the shape and dtype of `a` unless they are given."""
+    return full_like(a, 0, dtype, shape)
+
+
+@public
+def ones_like(a: ArrayLike, dtype: DTypeLike | None = None, shape: Ints | None = None) -> Array:
+    """Ones, with the shape and dtype of `a` unless they are given."""
+    return full_like(a, 1, dtype, shape)
+
+
+@public
+def empty_like(prototype: ArrayLike, dtype: DTypeLike | None = None, shape: Ints | None = None) -> Array:
+    """The same as `zeros_like`."""
+    return full_like(prototype, 0, dtype, shape)
+
+
+@public
+def eye(
+    N: SupportsIndex, M: SupportsIndex | None = None, k: SupportsIndex = 0, dtype: DTypeLike | None = None
+) -> Array:
+    """An `N` by `M` matrix with ones on the diagonal that lies `k` above the main one."""
+    shape = as_shape((N, N if M is None else M), "eye")
+    rows, columns = (iota(shape=shape, axis=axis, dtype=INDEX) for axis in (0, 1))
+    diagonal = equal(add(rows, operator.index(k)) if k else rows, columns)
+    return cast(diagonal, _dtype_or(dtype, _dtypes.default("f"), "eye"))
+
+
+@public
+def identity(n: SupportsIndex, dtype: DTypeLike | None = None) -> Array:
+    """The `n` by `n` identity matrix."""
+    return eye(n, dtype=dtype)
+
+
+@public
+def arange(
+    start: ArrayLike, stop: ArrayLike | None = None, step: ArrayLike | None = None,
+    dtype: DTypeLike | None = None,
+) -> Array:
+    """Numbers from `start` (or 0) up to but not including `stop`. It carries no gradient."""
+    bounds = (0, start, step) if stop is None else (start, stop, step)
+    values = [x._peek("index()") if isinstance(x, Array) else x for x in bounds]
+    make: Callable[..., Value] = np.arange
+    numbers = make(*values, dtype=None if dtype is None else _dtypes.resolve(dtype, "arange"))
+    return HostArray(numbers.astype(_dtypes.narrowed(numbers.dtype), copy=False))
+
+
+@public
+def linspace(
+    start: ArrayLike, stop: ArrayLike, num: SupportsIndex = 50, endpoint: bool = True,
+    retstep: bool = False, dtype: DTypeLike | None = None, axis: SupportsIndex = 0,
+) -> Array | tuple[Array, Array]:
+    """`num` evenly spaced numbers, differentiable in `start` and `stop`."""
+    (count,) = as_shape(num, "linspace")
+    ends = promoted([as_array(end, "linspace") for end in (start, stop)], _dtypes.quotient)
+    first, last = (x._with_weak_type(False) for x in broadcast_together(ends, "linspace"))
+    intervals = count - endpoint
+    step = (last - first) / intervals if intervals > 0 else full_like(first, math.nan)
+    positions = iota(shape=(count, *first.shape), axis=0, dtype=INDEX)
+    points = first + cast(positions, first.dtype) * (step if intervals > 0 else 0)
+    if endpoint and count > 1:
+        points = where(equal(positions, intervals), last, points)
+    resolved = _dtype_or(dtype, points.dtype, "linspace")
+    points = cast(points if is_inexact(resolved) else floor(points), resolved)
+    points = move_axis(points, 0, one_axis(axis, points.ndim, "linspace"))
+    return (points, step) if retstep else points
+
+
+@public
+def result_type(*args: ArrayLike | DTypeLike) -> DType:
+    """The dtype that promotion gives to these arrays, numbers and dtypes."""
+    arrays = [
+        zeros((), x) if isinstance(x, str | type | np.dtype) else as_array(x, "result_type")
+        for x in args
+    ]
+    return _dtypes.result_dtype(arrays)

@@ -1,0 +1,249 @@
+"""Functions that work entry by entry, with NumPy's promotion and broadcasting."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pullback import _dtypes
+from pullback._arrays import ArrayLike, broadcast_together, promoted
+from pullback._boundary import public
+from pullback._operation import binary, operation, unary
+from pullback.core.array import Array
+from pullback.core.concrete import Filled
+from pullback.core.types import BOOL, DType, is_inexact, kind
+from pullback.primitives import arithmetic, casts, kinks, logic, powers, smooth
+from pullback.primitives.helpers import Elementwise
+
+
+def apply(
+    primitive: Elementwise,
+    name: str,
+    *operands: Array,
+    adjust: Callable[[DType], DType] | None = None,
+) -> Array:
+    """Promote and broadcast operands, and apply a primitive to them."""
+    arrays = promoted(operands, adjust)
+    dtype = arrays[0].type.dtype
+    if kind(dtype) not in primitive.kinds:
+        raise TypeError(f"{name}: is not defined for {dtype.name}. Convert it with .astype first.")
+    return primitive.bind(broadcast_together(arrays, name) if arrays[1:] else arrays, {})[0]
+
+
+def floating(x: Array) -> Array:
+    return casts.cast(x, _dtypes.inexact(x.type.dtype))
+
+
+def _numeric(dtype: DType) -> DType:
+    return np.dtype(np.int8) if dtype.kind == "b" else dtype
+
+
+@binary
+def add(x: Array, y: Array, /) -> Array:
+    """`x + y`."""
+    return apply(arithmetic.add, "add", x, y)
+
+
+@binary
+def subtract(x: Array, y: Array, /) -> Array:
+    """`x - y`."""
+    return apply(arithmetic.sub, "subtract", x, y)
+
+
+@binary
+def multiply(x: Array, y: Array, /) -> Array:
+    """`x * y`."""
+    return apply(arithmetic.mul, "multiply", x, y)
+
+
+@binary
+def divide(x: Array, y: Array, /) -> Array:
+    """`x / y`, in floating point."""
+    return apply(arithmetic.div, "divide", x, y, adjust=_dtypes.quotient)
+
+
+@binary
+def floor_divide(x: Array, y: Array, /) -> Array:
+    """`x // y`, which has no gradient."""
+    return apply(arithmetic.floor_divide, "floor_divide", x, y, adjust=_numeric)
+
+
+@binary
+def remainder(x: Array, y: Array, /) -> Array:
+    """`x % y`, with the sign of `y`."""
+    return apply(arithmetic.remainder, "remainder", x, y, adjust=_numeric)
+
+
+@binary
+def _power(x: Array, y: Array, /) -> Array:
+    return apply(powers.power, "power", x, y, adjust=_numeric)
+
+
+@operation
+def _whole_power(x: Array, /, *, exponent: float) -> Array:
+    dtype = _dtypes.quotient(x.dtype) if type(exponent) is float else _numeric(x.dtype)
+    if exponent < 0 and not is_inexact(dtype):
+        raise ValueError("power: an integer has no negative power. Use a float base or exponent.")
+    return powers.raised(casts.cast(x, dtype), int(exponent))
+
+
+@public
+def power(x: ArrayLike, y: ArrayLike, /) -> Array:
+    """`x ** y`. The derivatives are right at a zero base and a zero exponent.
+
+    >>> pb.grad(lambda x: pnp.sum(x ** pnp.arange(4.0)))(0.0)
+    Array(1.)
+    """
+    if (type(y) is int or (type(y) is float and y.is_integer())) and -16 <= y <= 16:
+        return _whole_power(x, exponent=y)
+    if type(y) is int and y < 0:
+        return _whole_power(x, exponent=y)
+    return _power(x, y)
+
+
+@binary
+def maximum(x: Array, y: Array, /) -> Array:
+    """The larger of `x` and `y`. In a tie they share the gradient equally."""
+    return apply(kinks.maximum, "maximum", x, y)
+
+
+@binary
+def minimum(x: Array, y: Array, /) -> Array:
+    """The smaller of `x` and `y`. In a tie they share the gradient equally."""
+    return apply(kinks.minimum, "minimum", x, y)
+
+
+@public
+def clip(arr: ArrayLike, /, min: ArrayLike | None = None, max: ArrayLike | None = None) -> Array:
+    """`arr`, limited to the range from `min` to `max`. Either limit may be None."""
+    above = positive(arr) if min is None else maximum(arr, min)
+    return above if max is None else minimum(above, max)
+
+
+@operation
+def _where(condition: Array, x: Array, y: Array, /) -> Array:
+    operands = [casts.cast(condition, BOOL), *promoted([x, y])]
+    return logic.select(*broadcast_together(operands, "where"))
+
+
+@public
+def where(condition: ArrayLike, x: ArrayLike, y: ArrayLike, /) -> Array:
+    """`x` where the condition holds, and `y` elsewhere. The side not taken cannot cause a NaN.
+
+    >>> pb.grad(lambda x: pnp.where(x > 0, pnp.sqrt(x), 3 * x))(-2.0)
+    Array(3.)
+    """
+    return _where(condition, x, y)
+
+
+@unary
+def positive(x: Array, /) -> Array:
+    """`+x`."""
+    return x
+
+
+@unary
+def negative(x: Array, /) -> Array:
+    """`-x`."""
+    return apply(arithmetic.neg, "negative", x)
+
+
+@unary
+def absolute(x: Array, /) -> Array:
+    """The absolute value. Its derivative is `sign(x)`, so 0 at 0."""
+    return kinks.absolute(x)
+
+
+@unary
+def sign(x: Array, /) -> Array:
+    """-1, 0 or 1; for a complex number, `x / abs(x)`."""
+    return apply(kinks.sign, "sign", x)
+
+
+@unary
+def floor(x: Array, /) -> Array:
+    """The largest whole number that is not above `x`."""
+    return apply(kinks.floor, "floor", x) if is_inexact(x.dtype) else x
+
+
+@unary
+def ceil(x: Array, /) -> Array:
+    """The smallest whole number that is not below `x`."""
+    return apply(kinks.ceil, "ceil", x) if is_inexact(x.dtype) else x
+
+
+@unary
+def reciprocal(x: Array, /) -> Array:
+    """`1 / x`, in floating point."""
+    return arithmetic.div(1, casts.cast(x, _dtypes.quotient(x.dtype)))
+
+
+@unary
+def square(x: Array, /) -> Array:
+    """`x * x`."""
+    return apply(powers.square, "square", x, adjust=_numeric)
+
+
+@unary
+def sqrt(x: Array, /) -> Array:
+    """The square root."""
+    return smooth.sqrt(floating(x))
+
+
+@unary
+def exp(x: Array, /) -> Array:
+    """The exponential."""
+    return smooth.exp(floating(x))
+
+
+@unary
+def expm1(x: Array, /) -> Array:
+    """`exp(x) - 1`, accurate near 0."""
+    return smooth.expm1(floating(x))
+
+
+@unary
+def log(x: Array, /) -> Array:
+    """The natural logarithm."""
+    return smooth.log(floating(x))
+
+
+@unary
+def log1p(x: Array, /) -> Array:
+    """`log(1 + x)`, accurate near 0."""
+    return smooth.log1p(floating(x))
+
+
+@unary
+def sin(x: Array, /) -> Array:
+    """The sine of an angle in radians."""
+    return smooth.sin(floating(x))
+
+
+@unary
+def cos(x: Array, /) -> Array:
+    """The cosine of an angle in radians."""
+    return smooth.cos(floating(x))
+
+
+@unary
+def tanh(x: Array, /) -> Array:
+    """The hyperbolic tangent."""
+    return smooth.tanh(floating(x))
+
+
+@unary
+def real(x: Array, /) -> Array:
+    """The real part."""
+    return casts.real(x) if x.dtype.kind == "c" else x
+
+
+@unary
+def imag(x: Array, /) -> Array:
+    """The imaginary part."""
+    return casts.imag(x) if x.dtype.kind == "c" else Filled(x.type, 0)
+
+
+@unary
+def conjugate(x: Array, /) -> Array:
+    """The complex conjugate."""
+    return casts.conj(x) if x.dtype.kind == "c" else x

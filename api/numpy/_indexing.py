@@ -1,0 +1,248 @@
+"""Reading with `x[index]`, and making changed copies with `x.at[index]`."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import TypedDict, Unpack
+
+import numpy as np
+
+from pullback import _dtypes
+from pullback._arrays import ArrayLike, as_array, broadcast_to, converted
+from pullback._boundary import public
+from pullback._operation import operation
+from pullback.core.array import Array
+from pullback.core.concrete import Concrete, Filled, HostArray
+from pullback.core.cotangent import LinearVar
+from pullback.core.program import Equation
+from pullback.core.source import hide_our_frames
+from pullback.core.trace import Tracer, active
+from pullback.core.types import BOOL, INDEX, ArrayType, Axes, DType, Scalar, Shape, Value, is_inexact, kind
+from pullback.interpreters.partial_eval import Recorder, Unknown
+from pullback.interpreters.tape import Entry, Pending, Step, Store, Taped, owned_buffer
+from pullback.numpy._elementwise import where
+from pullback.numpy._index import Plan, plan
+from pullback.primitives import arithmetic, kinks, scatter
+from pullback.primitives.casts import cast
+from pullback.primitives.gather import for_entries, read, scatter_add
+from pullback.primitives.layout import inverse, permuted, reshaped
+from pullback.primitives.slicing import Window, overwritten, sliced, window_shape
+
+
+def _missing(dtype: DType) -> Scalar:
+    """What reading out of range gives."""
+    if is_inexact(dtype):
+        return math.nan
+    return dtype == BOOL or (np.iinfo(dtype).min if dtype.kind == "i" else np.iinfo(dtype).max)
+
+
+@operation
+def _read(
+    x: Array, /, *positions: Array, window: Window, order: Axes, in_range: bool, gathered: Shape,
+    final_order: Axes, fill: Scalar | None,
+) -> Array:
+    x = permuted(sliced(x, window), order)
+    if positions:
+        wide = [cast(index, INDEX) for index in positions]
+        x = read(x, wide, in_range, _missing(x.dtype) if fill is None else fill)
+    elif 0 in gathered:
+        return Filled(x.type.with_shape(tuple(gathered[axis] for axis in final_order)), 0)
+    return permuted(reshaped(x, gathered), final_order)
+
+
+def _get(x: Array, steps: Plan, fill: Scalar | None = None) -> Array:
+    window, order, positions, in_range, gathered, final_order = steps
+    return _read(
+        x, *positions, window=window, order=order, in_range=in_range, gathered=gathered,
+        final_order=final_order, fill=fill,
+    )._with_weak_type(x.weak_type)
+
+
+class _ViewStep(Step):
+    """Goes back over entries `(step, output, operand, index)` that basic indexing leaves.
+
+    The transpose places a cotangent in an array of zeros. Adding it in place instead keeps a
+    Python loop over `x[i]` linear in the length of `x`.
+    """
+
+    def __init__(self) -> None:
+        self.backward = self._add
+
+    @staticmethod
+    def _add(entry: tuple[Step, LinearVar, LinearVar, int], ct: Value, store: Store, live: Value | bool = True) -> None:
+        _, _, operand, index = entry
+        buffer = owned_buffer(store, operand)
+        buffer.value[index] += ct
+        if buffer.mask is not None:
+            buffer.mask[index] |= live
+
+    def backward_masked(self, entry: Entry, cotangent: Pending, store: Store) -> None:
+        self.backward(entry, cotangent.applied(), store, cotangent.mask)
+
+    def replay(self, entry: Entry, recorder: Recorder) -> Array:
+        _, _, operand, index = entry
+        assert isinstance(operand, LinearVar)
+        return _get(Unknown(recorder, operand), plan(operand.shape, index))
+
+
+_VIEW_STEP = _ViewStep()
+_BASIC = frozenset({int, slice, type(None), type(...), np.int64, np.int32})
+
+
+def getitem(x: Array, index: object) -> Array:
+    try:
+        basic = _BASIC.issuperset(map(type, index)) if type(index) is tuple else type(index) in _BASIC
+        if basic and (view := _view(x, index)) is not None:
+            return view
+        return _get(x, plan(x.type.shape, index))
+    except Exception as error:
+        hide_our_frames(error)
+        raise
+
+
+def _view(x: Array, index: object) -> Array | None:
+    """Basic indexing of a plain value, by NumPy itself: a kernel for each index would not pay."""
+    trace = active.trace
+    taped = type(x) is Taped and x.trace is trace
+    if not (taped or (type(x) is HostArray and not trace.staging)) or _dtypes.narrowed(x.type.dtype) is not x.type.dtype:
+        return None
+    assert isinstance(x, Taped | HostArray)
+    try:
+        take: Callable[[object], Value] = x.value.__getitem__
+        value = take(index)
+    except (IndexError, TypeError):
+        # The general path words the error.
+        return None
+    if not isinstance(x, Taped):
+        return HostArray(value, x.weak_type)
+    var = LinearVar(ArrayType(value.shape, x.type.dtype), x.var.fragile)
+    x.trace.entries.append((_VIEW_STEP, var, x.var, index))
+    return Taped(x.trace, value, var, x.weak_type)
+
+
+_UPDATES: dict[str, tuple[Callable[..., Array], Callable[[Array, Array], Array]]] = {
+    "set": (partial(scatter.scatter_set, unique=False), lambda old, new: new),
+    "add": (scatter_add, arithmetic.add),
+    "multiply": (scatter.scatter_mul, arithmetic.mul),
+    "min": (scatter.scatter_min, kinks.minimum),
+    "max": (scatter.scatter_max, kinks.maximum),
+}
+
+
+@operation
+def _write(
+    x: Array, values: Array, /, *positions: Array, name: str, window: Window, order: Axes,
+    in_range: bool, gathered: Shape, final_order: Axes,
+) -> Array:
+    scattering, combine = _UPDATES[name]
+    shape = tuple(gathered[axis] for axis in final_order)
+    values = _fitted(values, x, shape, name)
+    if 0 in shape:
+        return x
+    values = permuted(values, inverse(final_order))
+    if not positions:
+        values = reshaped(values, window_shape(window))
+        return overwritten(x, values if name == "set" else combine(sliced(x, window), values), window)
+    region = permuted(sliced(x, window), order)
+    values = reshaped(values, positions[0].shape + region.shape[len(positions) :])
+    region = scattering(region, values, *(cast(index, INDEX) for index in positions), in_range=in_range)
+    return overwritten(x, permuted(region, inverse(order)), window)
+
+
+def _fitted(values: Array, x: Array, shape: Shape, name: str) -> Array:
+    """The values for an update, in the array's dtype and the index's shape."""
+    if name in ("min", "max") and x.dtype.kind == "c":
+        raise TypeError(f"at[...].{name}: complex numbers have no order.")
+    if is_inexact(values.dtype) and "bifc".find(kind(values.dtype)) > "bifc".find(kind(x.dtype)):
+        raise TypeError(
+            f"at[...].{name}: writing {values.dtype.name} into {x.type} would lose data and its "
+            "derivative. Convert the array or the values with .astype first."
+        )
+    while values.ndim > len(shape) and values.shape[0] == 1:
+        values = reshaped(values, values.shape[1:])
+    return broadcast_to(converted(values, x.dtype), shape, f"at[...].{name}")
+
+
+class _Promises(TypedDict, total=False):
+    indices_are_sorted: bool
+    unique_indices: bool
+
+
+class IndexedAt:
+    """`x.at[index]`. Each method returns a new array, and leaves `x` as it is.
+
+    Repeated indices all take effect, except in `set`, where the last does. `mode` says what an
+    index out of range means: "fill" or "drop" to read `fill_value` and skip writes, or "clip".
+    Without it, a known index raises `IndexError` and a traced one behaves as "fill".
+    `indices_are_sorted` and `unique_indices` are promises, which never change the result.
+    """
+
+    __slots__ = ("_array", "_index")
+
+    def __init__(self, array: Array, index: object) -> None:
+        self._array = array
+        self._index = index
+
+    @public
+    def get(
+        self, *, mode: str | None = None, fill_value: Scalar | None = None,
+        indices_are_sorted: bool = False, unique_indices: bool = False,
+    ) -> Array:
+        """`x[index]`."""
+        mode = "fill" if mode is None and fill_value is not None else mode
+        fill = None if fill_value is None else np.asarray(fill_value).item()
+        return _get(self._array, plan(self._array.shape, self._index, mode), fill)
+
+    def _update(
+        self, name: str, values: ArrayLike, mode: str | None, indices_are_sorted: bool = False,
+        unique_indices: bool = False,
+    ) -> Array:
+        x, index = self._array, self._index
+        if isinstance(index, Tracer) and index.dtype == BOOL and index.shape == x.shape[: index.ndim]:
+            # No entry is chosen twice, and one value serves them all, so the count does not matter.
+            value = as_array(values, name)
+            if value.ndim <= x.ndim - index.ndim:
+                changed = IndexedAt(x, ...)._update(name, value, mode)
+                return where(for_entries(index, x), changed, x)
+        window, order, positions, in_range, gathered, final_order = plan(x.shape, index, mode)
+        return _write(
+            x, values, *positions, name=name, window=window, order=order, in_range=in_range,
+            gathered=gathered, final_order=final_order,
+        )
+
+    @public
+    def set(self, values: ArrayLike, *, mode: str | None = None, **promises: Unpack[_Promises]) -> Array:
+        """A copy after `x[index] = values`."""
+        return self._update("set", values, mode, **promises)
+
+    @public
+    def add(self, values: ArrayLike, *, mode: str | None = None, **promises: Unpack[_Promises]) -> Array:
+        """A copy after `x[index] += values`."""
+        return self._update("add", values, mode, **promises)
+
+    @public
+    def multiply(self, values: ArrayLike, *, mode: str | None = None, **promises: Unpack[_Promises]) -> Array:
+        """A copy after `x[index] *= values`."""
+        return self._update("multiply", values, mode, **promises)
+
+    @public
+    def min(self, values: ArrayLike, *, mode: str | None = None, **promises: Unpack[_Promises]) -> Array:
+        """A copy after `x[index] = minimum(x[index], values)`."""
+        return self._update("min", values, mode, **promises)
+
+    @public
+    def max(self, values: ArrayLike, *, mode: str | None = None, **promises: Unpack[_Promises]) -> Array:
+        """A copy after `x[index] = maximum(x[index], values)`."""
+        return self._update("max", values, mode, **promises)
+
+
+class At:
+    """`x.at`, which is waiting for its index."""
+
+    __slots__ = ("_array",)
+
+    def __init__(self, array: Array) -> None:
+        self._array = array
+
+    def __getitem__(self, index: object) -> IndexedAt:
+        return IndexedAt(self._array, index)

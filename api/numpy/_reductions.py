@@ -1,0 +1,273 @@
+"""Reductions and running totals. `axis` is None for all axes, an integer, or several."""
+
+import builtins
+import math
+import operator
+from collections.abc import Callable
+from typing import NamedTuple, SupportsIndex
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from pullback import _dtypes
+from pullback._arrays import ArrayLike, broadcast_to, converted
+from pullback._axes import Ints, one_axis, optional_ints, reduction_axes, refuse
+from pullback._boundary import public
+from pullback._operation import operation
+from pullback.core.array import Array
+from pullback.core.concrete import Filled
+from pullback.core.types import BOOL, Axes, DType, Scalar, is_inexact
+from pullback.primitives import arithmetic, cumulative, kinks, reductions
+from pullback.primitives.casts import cast
+from pullback.primitives.helpers import Elementwise
+from pullback.primitives.layout import reshaped
+from pullback.primitives.logic import keep
+from pullback.primitives.sums import kept_shape, reduce_sum, reduced_type, summed
+
+
+def _lowest(dtype: DType) -> Scalar:
+    return -math.inf if is_inexact(dtype) else dtype != BOOL and np.iinfo(dtype).min
+
+
+def _highest(dtype: DType) -> Scalar:
+    return math.inf if is_inexact(dtype) else dtype == BOOL or np.iinfo(dtype).max
+
+
+class Monoid(NamedTuple):
+    """An associative operation: over axes, between two arrays, and its neutral element."""
+
+    reduce: Callable[..., Array]
+    combine: Elementwise
+    identity: Callable[[DType], Scalar]
+
+
+MONOIDS = {
+    "sum": Monoid(reduce_sum, arithmetic.add, lambda dtype: 0),
+    "prod": Monoid(reductions.reduce_prod, arithmetic.mul, lambda dtype: 1),
+    "max": Monoid(reductions.reduce_max, kinks.maximum, _lowest),
+    "min": Monoid(reductions.reduce_min, kinks.minimum, _highest),
+    "any": Monoid(reductions.reduce_max, kinks.maximum, _lowest),
+    "all": Monoid(reductions.reduce_min, kinks.minimum, _highest),
+}
+
+
+def _working_dtype(dtype: DType) -> DType:
+    """Half precision runs out of digits after a few hundred terms."""
+    return np.dtype(np.float32) if is_inexact(dtype) and dtype.itemsize < 4 else dtype
+
+
+def _reduction_dtype(name: str, x: Array, dtype: DType | None) -> DType:
+    if name in ("any", "all"):
+        return BOOL
+    if name in ("sum", "prod"):
+        return dtype or _dtypes.accumulator(x.dtype)
+    if x.dtype.kind == "c":
+        raise TypeError(f"{name}: complex numbers have no order. Take abs or real first.")
+    return x.dtype
+
+
+@operation
+def _reduce(
+    x: Array, /, *extras: Array, name: str, axes: Axes | None, keepdims: bool,
+    dtype: DType | None, has_initial: bool,
+) -> Array:
+    """`extras` are the initial value if there is one, and then the mask if there is one."""
+    reduce, combine, identity = MONOIDS[name]
+    axes = reduction_axes(axes, x.ndim, name)
+    dtype = _reduction_dtype(name, x, dtype)
+    working = _working_dtype(dtype)
+    terms = cast(cast(x, dtype), working)
+    masks = extras[has_initial:]
+    empty = builtins.any(x.shape[axis] == 0 for axis in axes)
+    if name in ("max", "min") and (empty or masks) and not has_initial:
+        raise ValueError(f"{name}: has no value if there is nothing to compare. Pass `initial`.")
+    for mask in masks:
+        terms = keep(_mask(mask, x, name), terms, identity(working))
+    if empty:
+        result: Array = Filled(reduced_type(terms.type, axes), identity(working))
+    else:
+        result = reduce(terms, axes=axes) if axes else terms
+    if has_initial:
+        initial = cast(converted(extras[0], dtype), working)
+        result = combine(result, broadcast_to(initial, result.shape, name))
+    return reshaped(cast(result, dtype), kept_shape(x.shape, axes) if keepdims else result.shape)
+
+
+def _mask(where: Array, x: Array, name: str) -> Array:
+    if where.dtype != BOOL:
+        raise TypeError(f"{name}: `where` must be boolean, but is {where.type}.")
+    return broadcast_to(where, x.shape, name)
+
+
+def _reduction(
+    name: str, a: ArrayLike, axis: Ints | None, dtype: DTypeLike | None, out: None, keepdims: bool,
+    initial: ArrayLike | None, where: ArrayLike | None,
+) -> Array:
+    if out is not None:
+        refuse(name, out=out)
+    return _reduce(
+        a,
+        *[extra for extra in (initial, where) if extra is not None],
+        name=name,
+        axes=optional_ints(axis),
+        keepdims=keepdims,
+        dtype=None if dtype is None else _dtypes.resolve(dtype, name),
+        has_initial=initial is not None,
+    )
+
+
+@public
+def sum(
+    a: ArrayLike, axis: Ints | None = None, dtype: DTypeLike | None = None, out: None = None,
+    keepdims: bool = False, initial: ArrayLike | None = None, where: ArrayLike | None = None,
+) -> Array:
+    """The sum over `axis` of the entries that `where` selects, starting from `initial`.
+
+    >>> pnp.sum(pnp.array([[1, 2], [3, 4]]), axis=-1, keepdims=True).tolist()
+    [[3], [7]]
+    """
+    return _reduction("sum", a, axis, dtype, out, keepdims, initial, where)
+
+
+@public
+def prod(
+    a: ArrayLike, axis: Ints | None = None, dtype: DTypeLike | None = None, out: None = None,
+    keepdims: bool = False, initial: ArrayLike | None = None, where: ArrayLike | None = None,
+) -> Array:
+    """The product over `axis`. Its derivatives never divide, so they are exact at zeros.
+
+    >>> pb.grad(pnp.prod)(pnp.array([3.0, 0.0, 5.0]))
+    Array([ 0., 15.,  0.])
+    """
+    return _reduction("prod", a, axis, dtype, out, keepdims, initial, where)
+
+
+@public
+def max(
+    a: ArrayLike, axis: Ints | None = None, out: None = None, keepdims: bool = False,
+    initial: ArrayLike | None = None, where: ArrayLike | None = None,
+) -> Array:
+    """The largest entry over `axis`. Entries that tie share the gradient equally.
+
+    >>> pb.grad(pnp.max)(pnp.array([3.0, 1.0, 3.0]))
+    Array([0.5, 0. , 0.5])
+    """
+    return _reduction("max", a, axis, None, out, keepdims, initial, where)
+
+
+@public
+def min(
+    a: ArrayLike, axis: Ints | None = None, out: None = None, keepdims: bool = False,
+    initial: ArrayLike | None = None, where: ArrayLike | None = None,
+) -> Array:
+    """The smallest entry over `axis`. Entries that tie share the gradient equally."""
+    return _reduction("min", a, axis, None, out, keepdims, initial, where)
+
+
+@public
+def any(
+    a: ArrayLike, axis: Ints | None = None, out: None = None, keepdims: bool = False, *,
+    where: ArrayLike | None = None,
+) -> Array:
+    """Whether some entry over `axis` is non-zero."""
+    return _reduction("any", a, axis, None, out, keepdims, None, where)
+
+
+@public
+def all(
+    a: ArrayLike, axis: Ints | None = None, out: None = None, keepdims: bool = False, *,
+    where: ArrayLike | None = None,
+) -> Array:
+    """Whether every entry over `axis` is non-zero."""
+    return _reduction("all", a, axis, None, out, keepdims, None, where)
+
+
+@operation
+def _mean(x: Array, /, *masks: Array, axes: Axes | None, keepdims: bool, dtype: DType | None) -> Array:
+    axes = reduction_axes(axes, x.ndim, "mean")
+    dtype = dtype or _dtypes.quotient(x.dtype)
+    terms = cast(x, _working_dtype(_dtypes.quotient(dtype)))
+    count: Array | int = math.prod(x.shape[axis] for axis in axes)
+    for where in masks:
+        mask = _mask(where, x, "mean")
+        terms, count = keep(mask, terms), summed(cast(mask, terms.dtype), axes)
+    result = cast(arithmetic.div(summed(terms, axes), count), dtype)
+    return reshaped(result, kept_shape(x.shape, axes)) if keepdims else result
+
+
+@public
+def mean(
+    a: ArrayLike, axis: Ints | None = None, dtype: DTypeLike | None = None, out: None = None,
+    keepdims: bool = False, *, where: ArrayLike | None = None,
+) -> Array:
+    """The average over `axis` of the entries that `where` selects. Of no entries it is NaN."""
+    refuse("mean", out=out)
+    resolved = None if dtype is None else _dtypes.resolve(dtype, "mean")
+    masks = () if where is None else (where,)
+    return _mean(a, *masks, axes=optional_ints(axis), keepdims=keepdims, dtype=resolved)
+
+
+def _along(x: Array, axis: int | None, name: str) -> tuple[Array, int]:
+    """An array and an axis of it, where None means the array flattened."""
+    if axis is None or not x.ndim:
+        x = reshaped(x, (x.size,))
+    return x, one_axis(axis or 0, x.ndim, name)
+
+
+@operation
+def _locate(x: Array, /, *, name: str, axis: int | None, keepdims: bool, dtype: DType) -> Array:
+    line, position = _along(cast(x, _reduction_dtype(name, x, None)), axis, name)
+    if not line.shape[position]:
+        raise ValueError(f"{name}: there is nothing to compare along an axis of {x.type}.")
+    primitive = reductions.argmax if name == "argmax" else reductions.argmin
+    result = cast(primitive(line, axis=position), dtype)
+    axes = tuple(range(x.ndim)) if axis is None else (position,)
+    return reshaped(result, kept_shape(x.shape, axes)) if keepdims else result
+
+
+def _location(name: str, a: ArrayLike, axis: SupportsIndex | None, out: None, keepdims: bool) -> Array:
+    refuse(name, out=out)
+    position = None if axis is None else operator.index(axis)
+    return _locate(a, name=name, axis=position, keepdims=keepdims, dtype=_dtypes.default("i"))
+
+
+@public
+def argmax(a: ArrayLike, axis: SupportsIndex | None = None, out: None = None, keepdims: bool = False) -> Array:
+    """The position of the first largest entry along `axis`, or in the flattened array."""
+    return _location("argmax", a, axis, out, keepdims)
+
+
+@public
+def argmin(a: ArrayLike, axis: SupportsIndex | None = None, out: None = None, keepdims: bool = False) -> Array:
+    """The position of the first smallest entry along `axis`, or in the flattened array."""
+    return _location("argmin", a, axis, out, keepdims)
+
+
+@operation
+def _run(x: Array, /, *, name: str, axis: int | None, dtype: DType | None) -> Array:
+    line, position = _along(cast(x, dtype or _dtypes.accumulator(x.dtype)), axis, name)
+    primitive = cumulative.cumsum if name == "cumsum" else cumulative.cumprod
+    return primitive(line, axis=position, reverse=False)
+
+
+def _running(name: str, a: ArrayLike, axis: SupportsIndex | None, dtype: DTypeLike | None, out: None) -> Array:
+    refuse(name, out=out)
+    position = None if axis is None else operator.index(axis)
+    resolved = None if dtype is None else _dtypes.resolve(dtype, name)
+    return _run(a, name=name, axis=position, dtype=resolved)
+
+
+@public
+def cumsum(a: ArrayLike, axis: SupportsIndex | None = None, dtype: DTypeLike | None = None, out: None = None) -> Array:
+    """The running sum along `axis`, or of the flattened array."""
+    return _running("cumsum", a, axis, dtype, out)
+
+
+@public
+def cumprod(a: ArrayLike, axis: SupportsIndex | None = None, dtype: DTypeLike | None = None, out: None = None) -> Array:
+    """The running product along `axis`, or of the flattened array. Exact derivatives at zeros.
+
+    >>> pb.grad(lambda x: pnp.cumprod(x).sum())(pnp.array([3.0, 0.0, 5.0]))
+    Array([ 1., 18.,  0.])
+    """
+    return _running("cumprod", a, axis, dtype, out)

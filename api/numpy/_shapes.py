@@ -1,0 +1,305 @@
+"""Changing shapes, and joining and padding arrays."""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import SupportsIndex
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from pullback import _arrays, _dtypes
+from pullback._arrays import ArrayLike, as_array, common_shape, converted, describe, promoted
+from pullback._axes import Ints, as_ints, as_shape, distinct_axes, one_axis, optional_ints, refuse
+from pullback._boundary import public
+from pullback._operation import operation
+from pullback.core.array import Array
+from pullback.core.concrete import HostArray
+from pullback.core.errors import ShapeError
+from pullback.core.types import Axes, DType, Shape, Value
+from pullback.primitives import slicing
+from pullback.primitives.casts import cast
+from pullback.primitives.gather import gather
+from pullback.primitives.layout import move_axis, permuted, reshaped
+from pullback.primitives.sums import stretched
+
+
+@public
+def shape(a: ArrayLike) -> Shape:
+    """The length of each axis."""
+    return as_array(a, "shape").shape
+
+
+@public
+def ndim(a: ArrayLike) -> int:
+    """The number of axes."""
+    return as_array(a, "ndim").ndim
+
+
+@public
+def size(a: ArrayLike, axis: Ints | None = None) -> int:
+    """The number of entries, in all or along `axis`."""
+    x = as_array(a, "size")
+    axes = range(x.ndim) if axis is None else distinct_axes(as_ints(axis), x.ndim, "size")
+    return math.prod(x.shape[position] for position in axes)
+
+
+@operation
+def _reshape(x: Array, /, *, shape: Shape, order: str) -> Array:
+    if order not in ("C", "F"):
+        raise ValueError(f"reshape: order must be 'C' or 'F', not {order!r}.")
+    given = math.prod(length for length in shape if length != -1)
+    inferred = given and shape.count(-1) == 1
+    target = tuple(x.size // given if length == -1 and inferred else length for length in shape)
+    if math.prod(target) != x.size or min(target, default=0) < 0:
+        raise ShapeError(
+            f"reshape: the {x.size} entries of {x.type} do not fill shape {shape}. "
+            "One length may be -1, to be worked out from the others."
+        )
+    if order == "F":
+        return transpose(reshaped(transpose(x), target[::-1]))
+    return reshaped(x, target)
+
+
+@public
+def reshape(a: ArrayLike, shape: Ints, order: str = "C") -> Array:
+    """The same entries in another shape, one of whose lengths may be -1."""
+    return _reshape(a, shape=as_ints(shape), order=order)
+
+
+@public
+def ravel(a: ArrayLike, order: str = "C") -> Array:
+    """The entries along one axis."""
+    return _reshape(a, shape=(-1,), order=order)
+
+
+@operation
+def _transpose(x: Array, /, *, axes: Axes | None) -> Array:
+    order = tuple(range(x.ndim))[::-1] if axes is None else distinct_axes(axes, x.ndim, "transpose")
+    if len(order) != x.ndim:
+        raise ShapeError(f"transpose: {axes} must name each of the axes of {x.type}.")
+    return permuted(x, order)
+
+
+@public
+def transpose(a: ArrayLike, axes: Ints | None = None) -> Array:
+    """The array with its axes in the order `axes`, or reversed."""
+    return _transpose(a, axes=optional_ints(axes))
+
+
+@operation
+def _swapaxes(x: Array, /, *, axes: Axes) -> Array:
+    first, second = (one_axis(axis, x.ndim, "swapaxes") for axis in axes)
+    order = list(range(x.ndim))
+    order[first], order[second] = second, first
+    return permuted(x, tuple(order))
+
+
+@public
+def swapaxes(a: ArrayLike, axis1: SupportsIndex, axis2: SupportsIndex) -> Array:
+    """The array with two axes exchanged."""
+    return _swapaxes(a, axes=as_ints((axis1, axis2)))
+
+
+@public
+def matrix_transpose(x: ArrayLike, /) -> Array:
+    """The array with its last two axes exchanged."""
+    return _swapaxes(x, axes=(-2, -1))
+
+
+@operation
+def _moveaxis(x: Array, /, *, source: Axes, destination: Axes) -> Array:
+    if len(source) != len(destination):
+        raise ValueError(f"moveaxis: {source} and {destination} must name as many axes.")
+    source, destination = (distinct_axes(axes, x.ndim, "moveaxis") for axes in (source, destination))
+    moved = dict(zip(destination, source))
+    others = (axis for axis in range(x.ndim) if axis not in source)
+    return permuted(x, tuple(moved[n] if n in moved else next(others) for n in range(x.ndim)))
+
+
+@public
+def moveaxis(a: ArrayLike, source: Ints, destination: Ints) -> Array:
+    """The array with the `source` axes at the positions `destination`."""
+    return _moveaxis(a, source=as_ints(source), destination=as_ints(destination))
+
+
+@operation
+def _expand_dims(x: Array, /, *, axes: Axes) -> Array:
+    rank = x.ndim + len(axes)
+    new, lengths = distinct_axes(axes, rank, "expand_dims"), iter(x.shape)
+    return reshaped(x, tuple(1 if axis in new else next(lengths) for axis in range(rank)))
+
+
+@public
+def expand_dims(a: ArrayLike, axis: Ints) -> Array:
+    """The array with new axes of length 1."""
+    return _expand_dims(a, axes=as_ints(axis))
+
+
+@operation
+def _squeeze(x: Array, /, *, axes: Axes | None) -> Array:
+    ones = [axis for axis, length in enumerate(x.shape) if length == 1]
+    dropped = ones if axes is None else distinct_axes(axes, x.ndim, "squeeze")
+    if not set(dropped) <= set(ones):
+        raise ShapeError(f"squeeze: only axes of length 1 can go, not {axes} of {x.type}.")
+    return reshaped(x, tuple(n for axis, n in enumerate(x.shape) if axis not in dropped))
+
+
+@public
+def squeeze(a: ArrayLike, axis: Ints | None = None) -> Array:
+    """The array without the given axes of length 1, or without all of them."""
+    return _squeeze(a, axes=optional_ints(axis))
+
+
+@operation
+def _broadcast_to(x: Array, /, *, shape: Shape) -> Array:
+    return _arrays.broadcast_to(x, shape, "broadcast_to")
+
+
+@public
+def broadcast_to(array: ArrayLike, shape: Ints) -> Array:
+    """The array repeated along new leading axes and along axes of length 1."""
+    return _broadcast_to(array, shape=as_shape(shape, "broadcast_to"))
+
+
+@public
+def broadcast_shapes(*shapes: Ints) -> Shape:
+    """The shape that arrays of these shapes broadcast to."""
+    return common_shape([as_shape(s, "broadcast_shapes") for s in shapes], "broadcast_shapes")
+
+
+@public
+def broadcast_arrays(*args: ArrayLike) -> list[Array]:
+    """The arrays, broadcast to one shape."""
+    target = common_shape(map(shape, args), "broadcast_arrays")
+    return [_broadcast_to(x, shape=target) for x in args]
+
+
+@operation
+def _join(*arrays: Array, name: str, axis: int | None, dtype: DType | None) -> Array:
+    parts = [cast(x, dtype) for x in arrays] if dtype else promoted(arrays)
+    if axis is None:
+        parts = [reshaped(x, (x.size,)) for x in parts]
+    stacking = name == "stack"
+    if not stacking and not all(x.ndim for x in parts):
+        raise ShapeError(f"{name}: scalars have no axis to join along. Use stack.")
+    axis = one_axis(axis or 0, parts[0].ndim + stacking, name)
+    if stacking:
+        parts = [reshaped(x, (*x.shape[:axis], 1, *x.shape[axis:])) for x in parts]
+    if len({(x.ndim, x.shape[:axis], x.shape[axis + 1 :]) for x in parts}) > 1:
+        rule = "have one shape" if stacking else f"agree on every axis but {axis}"
+        raise ShapeError(f"{name}: the arrays must {rule}, but are {describe(arrays)}.")
+    return slicing.concatenate(*parts, axis=axis) if len(parts) > 1 else parts[0]
+
+
+def _joined(
+    name: str, arrays: Sequence[ArrayLike] | Array, axis: SupportsIndex | None, dtype: DTypeLike | None
+) -> Array:
+    if not isinstance(arrays, Sequence | Array | np.ndarray) or isinstance(arrays, str):
+        raise TypeError(f"{name}: expected a list of arrays, but got a {type(arrays).__name__}.")
+    if not len(arrays):
+        raise ValueError(f"{name}: needs at least one array.")
+    position = None if axis is None else operator.index(axis)
+    resolved = None if dtype is None else _dtypes.resolve(dtype, name)
+    return _join(*arrays, name=name, axis=position, dtype=resolved)
+
+
+@public
+def concatenate(
+    arrays: Sequence[ArrayLike] | Array, axis: SupportsIndex | None = 0, dtype: DTypeLike | None = None
+) -> Array:
+    """The arrays end to end along an axis that they have, or flattened if `axis` is None."""
+    return _joined("concatenate", arrays, axis, dtype)
+
+
+@public
+def stack(
+    arrays: Sequence[ArrayLike] | Array, axis: SupportsIndex = 0, out: None = None,
+    dtype: DTypeLike | None = None,
+) -> Array:
+    """Arrays of one shape, side by side along a new axis."""
+    refuse("stack", out=out)
+    return _joined("stack", arrays, operator.index(axis), dtype)
+
+
+@operation
+def _flip(x: Array, /, *, axes: Axes | None) -> Array:
+    flipped = range(x.ndim) if axes is None else distinct_axes(axes, x.ndim, "flip")
+    window = tuple(range(n)[:: -1 if axis in flipped else 1] for axis, n in enumerate(x.shape))
+    return slicing.sliced(x, window)
+
+
+@public
+def flip(m: ArrayLike, axis: Ints | None = None) -> Array:
+    """The entries in reverse order along `axis`, or along every axis."""
+    return _flip(m, axes=optional_ints(axis))
+
+
+@operation
+def _roll(x: Array, /, *, shifts: Axes, axes: Axes) -> Array:
+    for shift, axis in np.broadcast(shifts, axes):
+        position = one_axis(axis, x.ndim, "roll")
+        length = x.shape[position]
+        if length and (cut := int(-shift % length)):
+            windows = [slicing.along(x.shape, position, r) for r in (range(cut, length), range(cut))]
+            x = slicing.concatenate(*(slicing.sliced(x, w) for w in windows), axis=position)
+    return x
+
+
+@public
+def roll(a: ArrayLike, shift: Ints, axis: Ints | None = None) -> Array:
+    """The entries moved `shift` places along `axis`, coming round again at the other end."""
+    if axis is None and ndim(a) != 1:
+        return reshape(roll(ravel(a), shift), shape(a))
+    return _roll(a, shifts=as_ints(shift), axes=(0,) if axis is None else as_ints(axis))
+
+
+_REPEATING_MODES = ("edge", "reflect", "symmetric", "wrap")
+
+
+@operation
+def _pad(x: Array, values: Array, /, *, widths: tuple[Axes, ...], mode: str) -> Array:
+    values = converted(values, x.dtype)
+    pairs = _arrays.broadcast_to(values, (x.ndim, 2), "pad")
+    for axis, width in enumerate(widths):
+        if not any(width):
+            continue
+        if mode == "constant":
+            before, after = (
+                stretched(
+                    slicing.sliced(pairs, (axis, side)) if values.ndim else values,
+                    (*x.shape[:axis], width[side], *x.shape[axis + 1 :]),
+                )
+                for side in (0, 1)
+            )
+            x = slicing.concatenate(*(part for part in (before, x, after) if part is x or part.shape[axis]), axis=axis)
+        else:
+            pad_positions: Callable[..., Value] = np.pad
+            positions = HostArray(pad_positions(np.arange(x.shape[axis]), width, mode))
+            x = move_axis(gather(move_axis(x, axis, 0), positions), 0, axis)
+    return x
+
+
+@public
+def pad(
+    array: ArrayLike, pad_width: ArrayLike, mode: str = "constant", *, constant_values: ArrayLike | None = None
+) -> Array:
+    """The array with `pad_width` entries added before and after: one number, a pair, or a pair an axis.
+
+    `mode` is "constant", "edge", "reflect", "symmetric" or "wrap".
+
+    >>> pnp.pad(pnp.array([1, 2]), (1, 2), constant_values=9)
+    Array([9, 1, 2, 9, 9])
+    """
+    if mode != "constant":
+        if mode not in _REPEATING_MODES:
+            raise NotImplementedError(f"pad: mode is 'constant' or one of {_REPEATING_MODES}, not {mode!r}.")
+        if constant_values is not None:
+            raise ValueError(f"pad: mode {mode!r} takes no constant_values.")
+    rank, given = ndim(array), np.asarray(pad_width)
+    if given.dtype.kind not in "iu" or (given < 0).any():
+        raise ValueError(f"pad: pad_width must hold integers from 0 up, but is {pad_width}.")
+    if common_shape([given.shape, (rank, 2)], "pad") != (rank, 2):
+        raise ShapeError(f"pad: pad_width has shape {given.shape}, for an array of {rank} axes.")
+    widths = tuple(map(tuple, np.broadcast_to(given, (rank, 2)).tolist()))
+    return _pad(array, 0 if constant_values is None else constant_values, widths=widths, mode=mode)

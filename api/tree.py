@@ -1,0 +1,74 @@
+"""Working with pytrees: dicts, lists, tuples, named tuples, None and registered classes, nested."""
+
+import builtins
+import functools
+from collections.abc import Callable, Iterable
+
+from pullback._boundary import public
+from pullback.core import tree as _tree
+from pullback.core.tree import IsLeaf, PyTreeDef
+
+__all__ = ["all", "flatten", "leaves", "map", "reduce", "structure", "transpose", "unflatten"]
+
+_NOTHING = object()
+
+
+def flatten(tree: object, is_leaf: IsLeaf = None) -> tuple[list[object], PyTreeDef]:
+    """A tree's leaves and its structure. A dict's entries come in the order of their keys.
+
+    >>> pb.tree.flatten({"b": 1, "a": (2, None)})
+    ([2, 1], PyTreeDef({'a': (*, None), 'b': *}))
+    """
+    return _tree.flatten(tree, is_leaf)
+
+
+@public
+def unflatten(treedef: PyTreeDef, leaves: Iterable[object]) -> object:
+    """The tree with this structure and these leaves."""
+    return treedef.unflatten(leaves)
+
+
+def leaves(tree: object, is_leaf: IsLeaf = None) -> list[object]:
+    """A tree's leaves."""
+    return flatten(tree, is_leaf)[0]
+
+
+def structure(tree: object, is_leaf: IsLeaf = None) -> PyTreeDef:
+    """A tree's structure."""
+    return flatten(tree, is_leaf)[1]
+
+
+@public
+def map(f: Callable[..., object], tree: object, *rest: object, is_leaf: IsLeaf = None) -> object:
+    """The tree of `f` applied to each leaf, and to whatever stands at the same place in `rest`.
+
+    >>> pb.tree.map(lambda x, y: x + y, {"a": 1, "b": [2]}, {"a": 10, "b": [20]})
+    {'a': 11, 'b': [22]}
+    """
+    first, treedef = flatten(tree, is_leaf)
+    others = [_tree.match(treedef, other, "tree.map: the trees must have one structure") for other in rest]
+    return treedef.unflatten([f(*items) for items in zip(first, *others)])
+
+
+@public
+def reduce(
+    function: Callable[..., object], tree: object, initializer: object = _NOTHING, is_leaf: IsLeaf = None
+) -> object:
+    """A tree's leaves folded into one value, from left to right."""
+    start = [] if initializer is _NOTHING else [initializer]
+    return functools.reduce(function, start + leaves(tree, is_leaf))
+
+
+def all(tree: object, *, is_leaf: IsLeaf = None) -> bool:
+    """Whether every leaf is true."""
+    return builtins.all(leaves(tree, is_leaf))
+
+
+@public
+def transpose(outer_treedef: PyTreeDef, inner_treedef: PyTreeDef | None, pytree_to_transpose: object) -> object:
+    """A tree of trees turned inside out, such as a list of dicts into a dict of lists."""
+    complaint = "tree.transpose: the tree must have the given structures"
+    subtrees = _tree.match(outer_treedef, pytree_to_transpose, complaint)
+    inner = inner_treedef or structure(subtrees[0])
+    rows = [_tree.match(inner, subtree, complaint) for subtree in subtrees]
+    return inner.unflatten(outer_treedef.unflatten(row[n] for row in rows) for n in range(inner.num_leaves))

@@ -1,0 +1,1 @@
+"""What every transformation shares: types, arrays, primitives, traces, programs and trees."""

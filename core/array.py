@@ -1,0 +1,121 @@
+"""`Array`, the base of concrete arrays and tracers, and its conversions to Python and NumPy."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from pullback.core.types import DType, Typed, Value
+
+if TYPE_CHECKING:
+    from pullback.core.array_interface import ArrayInterface as _Base
+else:
+    _Base = Typed
+
+
+class Array(_Base):
+    """An immutable n-dimensional array, or a tracer that stands for one.
+
+    Make one with `pullback.numpy.array`. It has NumPy's operators and methods, and
+    `x.at[i].set(v)` in place of item assignment.
+
+    >>> pnp.array([1.0, 2.0]).at[0].set(5.0) * 2
+    Array([10.,  4.])
+    """
+
+    __module__ = "pullback"
+    __slots__ = ("__weakref__", "weak_type")
+
+    # Whether it came from Python scalars alone, and so adopts the precision of other operands.
+    # Only promotion reads this: primitives and programs know nothing of it.
+    weak_type: bool
+    # What a cached kernel needs to know about this operand; None if no kernel can take it.
+    _signature: Hashable = None
+
+    def __init__(self) -> None:
+        raise TypeError("Array: make arrays with pullback.numpy.array(data).")
+
+    def _peek(self, use: str) -> Value:
+        """The value, for a `use` that has no derivative to lose, such as `if`."""
+        raise NotImplementedError
+
+    def _export(self, use: str) -> Value:
+        """The value, for a `use` that takes it out of every transformation."""
+        return self._peek(use)
+
+    def _twin(self) -> Array:
+        """A new object that stands for the same value."""
+        raise NotImplementedError
+
+    def _with_weak_type(self, weak_type: bool) -> Array:
+        if self.weak_type is weak_type:
+            return self
+        twin = self._twin()
+        twin.weak_type = weak_type
+        return twin
+
+    def _kept(self) -> Array:
+        """This array in a form that is safe to keep after the current operation returns."""
+        return self
+
+    @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.itemsize
+
+    def block_until_ready(self) -> Self:
+        """Wait until the value has been computed."""
+        return self
+
+    def item(self, *index: int) -> object:
+        """One entry as a Python scalar."""
+        return self._export(".item()").item(*index)
+
+    def tolist(self) -> object:
+        """The entries as nested lists of Python scalars."""
+        return self._export(".tolist()").tolist()
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("len: a 0-d array has no length. Use .size.")
+        return self.shape[0]
+
+    def __bool__(self) -> bool:
+        return bool(self._peek("bool()"))
+
+    def __int__(self) -> int:
+        return int(self._peek("int()"))
+
+    def __index__(self) -> int:
+        if self.shape or self.dtype.kind not in "iu":
+            raise TypeError(f"Only an integer scalar can be an index or a size, not {self.type}.")
+        return operator.index(self._peek("index()"))
+
+    def __float__(self) -> float:
+        return float(self._export("float()"))
+
+    def __complex__(self) -> complex:
+        return complex(self._export("complex()"))
+
+    def __array__(self, dtype: DType | None = None, copy: bool | None = None) -> Value:
+        view = np.asarray(self._export("np.asarray()")).view()
+        view.flags.writeable = False
+        return np.asarray(view, dtype, copy=copy)
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __setitem__(self, index: object, value: object) -> None:
+        raise TypeError(
+            "Arrays are immutable, so `x[i] = value` is not possible. "
+            "Write `x = x.at[i].set(value)`; .add, .multiply, .min and .max work likewise."
+        )

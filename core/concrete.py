@@ -1,0 +1,136 @@
+"""Arrays that have a value: in NumPy's memory, on a device, or as one repeated number."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Self
+
+import numpy as np
+
+from pullback.core.array import Array
+from pullback.core.buffers import snapshot
+from pullback.core.lazy import jax
+from pullback.core.types import ArrayType, Scalar, Value
+
+
+class Concrete(Array):
+    """An array that is not a tracer."""
+
+    __slots__ = ()
+
+    @property
+    def value(self) -> Value:
+        raise NotImplementedError
+
+    @property
+    def _signature(self) -> Hashable:
+        return self.type, self.weak_type
+
+    def _peek(self, use: str) -> Value:
+        return self.value
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Array.from_numpy, (np.array(self.value), self.weak_type)
+
+    def __repr__(self) -> str:
+        return "A" + np.array_repr(np.asarray(self.value))[1:]
+
+    def __str__(self) -> str:
+        return str(self.value)
+
+    def __format__(self, spec: str) -> str:
+        return format(self.value[()], spec)
+
+
+class HostArray(Concrete):
+    """A value in NumPy's memory. `buffer` is XLA's copy, once it has been worth making."""
+
+    __slots__ = ("buffer", "value")
+    value: Value
+    buffer: jax.Array | Value | None
+
+    def __init__(self, value: Value, weak_type: bool = False) -> None:
+        self.type = ArrayType(value.shape, value.dtype)
+        self.weak_type = weak_type
+        self.value = value
+        self.buffer = None
+
+    def _twin(self) -> Array:
+        return type(self)(self.value)
+
+
+class Borrowed(HostArray):
+    """A caller's ndarray or a view of it, which may change once the operation returns."""
+
+    __slots__ = ()
+
+    def _kept(self) -> Array:
+        return HostArray(snapshot(self.value), self.weak_type)
+
+
+class Filled(Concrete):
+    """One number repeated over a shape. It takes no memory, and is a literal in programs."""
+
+    __slots__ = ("scalar",)
+    scalar: Value
+
+    def __init__(self, type: ArrayType, scalar: Scalar | Value, weak_type: bool = False) -> None:
+        self.type = type
+        self.weak_type = weak_type
+        self.scalar = type.dtype.type(scalar)
+
+    @property
+    def value(self) -> Value:
+        return np.full(self.shape, self.scalar) if self.shape else self.scalar
+
+    def _twin(self) -> Array:
+        return Filled(self.type, self.scalar)
+
+
+class DeviceArray(Concrete):
+    """A result of XLA, which may still be computing it.
+
+    The buffer stays wrapped because jax narrows a float64 array that is used outside its x64 scope.
+    """
+
+    __slots__ = ("_host", "buffer")
+    buffer: jax.Array
+    _host: Value | None
+
+    def __init__(self, buffer: jax.Array, type: ArrayType, weak_type: bool = False) -> None:
+        self.type = type
+        self.weak_type = weak_type
+        self.buffer = buffer
+        self._host = None
+
+    @property
+    def value(self) -> Value:
+        if self._host is None:
+            self.require_buffer()
+            self._host = np.asarray(self.buffer)[()]
+        return self._host
+
+    def require_buffer(self) -> None:
+        if self.buffer.is_deleted():
+            raise RuntimeError(
+                f"This {self.type} array was donated to a jitted function, which deleted it. "
+                "Use that function's result, or remove the argument from donate_argnums."
+            ) from None
+
+    def block_until_ready(self) -> Self:
+        self.buffer.block_until_ready()
+        return self
+
+    def _twin(self) -> Array:
+        return type(self)(self.buffer, self.type)
+
+
+class AcceleratorArray(DeviceArray):
+    """A value in a GPU's or TPU's memory. Un-jitted operations on it run there too."""
+
+    __slots__ = ()
+    _signature = None
+
+
+def zeros(type: ArrayType) -> Array:
+    return Filled(type, 0)

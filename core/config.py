@@ -1,0 +1,79 @@
+"""Options, set for the whole process or for one thread."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+CHOICES: dict[str, tuple[object, ...]] = {
+    "default_float": ("float64", "float32"),
+    "matmul_precision": ("highest", "high", "default"),
+}
+
+
+class _Options(threading.local):
+    """Class attributes are the process's values; a thread's own attributes shadow them."""
+
+    default_float = "float64"
+    matmul_precision = "highest"
+
+
+options = _Options()
+
+
+def options_key() -> tuple[str, ...]:
+    """The options that change what tracing a function produces."""
+    return options.default_float, options.matmul_precision
+
+
+def _validate(name: str, value: object) -> tuple[str, object]:
+    if name == "jax_enable_x64":
+        return "default_float", "float64" if value else "float32"
+    if name not in CHOICES:
+        raise AttributeError(f"config: no option is named {name!r}. Choose from {list(CHOICES)}.")
+    if value not in CHOICES[name]:
+        raise ValueError(f"config: {name} must be one of {CHOICES[name]}, not {value!r}.")
+    return name, value
+
+
+class Config:
+    """Pullback's options, which read as attributes.
+
+    `default_float` is "float64" or "float32"; the latter makes every array 32-bit, as stock JAX
+    does. `matmul_precision` is "highest", "high" or "default", and matters on accelerators.
+
+    >>> with pb.config(default_float="float32"):
+    ...     pnp.ones(2)
+    Array([1., 1.], dtype=float32)
+    """
+
+    __slots__ = ()
+
+    @contextmanager
+    def __call__(self, **overrides: object) -> Iterator[None]:
+        """Override options in this thread, for the length of a `with` block."""
+        validated = dict(_validate(name, value) for name, value in overrides.items())
+        own = vars(options)
+        saved = dict(own)
+        try:
+            own.update(validated)
+            yield
+        finally:
+            own.clear()
+            own.update(saved)
+
+    def update(self, name: str, value: object) -> None:
+        """Set an option for all threads. `"jax_enable_x64"` sets `default_float`."""
+        setattr(_Options, *_validate(name, value))
+
+    def __getattr__(self, name: str) -> object:
+        if name == "jax_enable_x64":
+            return options.default_float == "float64"
+        if name not in CHOICES:
+            raise AttributeError(f"config: no option is named {name!r}.")
+        return getattr(options, name)
+
+    def __repr__(self) -> str:
+        return f"config({', '.join(f'{name}={getattr(options, name)!r}' for name in CHOICES)})"
+
+
+config = Config()

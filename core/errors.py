@@ -1,0 +1,37 @@
+"""Exception classes. Each is a subclass of what NumPy or JAX raises in the same situation."""
+
+
+class ShapeError(TypeError, ValueError):
+    """Shapes do not fit together. NumPy raises `ValueError` for this, and JAX `TypeError`."""
+
+
+class TreeError(TypeError, ValueError):
+    """Two pytrees should have the same structure, and do not."""
+
+
+class ConcretizationTypeError(TypeError):
+    """Python asked for the value of a tracer that has none, or whose derivative would be lost."""
+
+
+class TracerBoolConversionError(ConcretizationTypeError):
+    """`if`, `while`, `and`, `or` or `not` was used on a staged or batched value."""
+
+
+class TracerIntegerConversionError(ConcretizationTypeError):
+    """A staged or batched value was used as a size, an axis or a Python index."""
+
+
+class TracerArrayConversionError(ConcretizationTypeError):
+    """NumPy was asked to turn a tracer into an `ndarray`."""
+
+
+class NonConcreteBooleanIndexError(IndexError):
+    """A staged or batched mask was used as an index, so the result's shape is unknown."""
+
+
+class UnexpectedTracerError(TypeError):
+    """A tracer was used outside the transformation that made it."""
+
+
+class UnhashableError(TypeError, ValueError):
+    """A static argument has no hash. Python raises `TypeError` for this, and JAX `ValueError`."""

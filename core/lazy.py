@@ -1,0 +1,29 @@
+"""Heavy dependencies, imported on first use so that un-jitted code never loads them."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+__all__ = ["jax", "jnp", "lax", "opt_einsum"]
+
+
+class _LazyModule:
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, attribute: str) -> object:
+        # Tools such as doctest probe every global for special attributes.
+        if attribute.startswith("_"):
+            raise AttributeError(attribute)
+        return getattr(importlib.import_module(self._name), attribute)
+
+
+if TYPE_CHECKING:
+    import jax
+    import jax.numpy as jnp
+    import opt_einsum
+    from jax import lax
+else:
+    jax = _LazyModule("jax")
+    jnp = _LazyModule("jax.numpy")
+    lax = _LazyModule("jax.lax")
+    opt_einsum = _LazyModule("opt_einsum")

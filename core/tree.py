@@ -1,0 +1,126 @@
+"""Pytrees: nested containers, flattened to a list of leaves and a structure."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import TypeAlias
+
+import optree
+from optree.utils import total_order_sorted
+
+from pullback.core.cache import hashable_key
+from pullback.core.errors import TreeError
+
+NAMESPACE = "pullback"
+IsLeaf: TypeAlias = Callable[[object], bool] | None
+Spec: TypeAlias = optree.PyTreeSpec
+
+# The same function, without optree's recursive alias, which no user's container matches.
+_flatten: Callable[..., tuple[list[object], Spec]] = optree.tree_flatten
+
+
+def flatten_to_spec(tree: object) -> tuple[list[object], Spec]:
+    """`flatten` for hot paths: the structure is optree's own, whose equality is approximate."""
+    return _flatten(tree, namespace=NAMESPACE)
+
+
+def _sort_if_dict(node: object) -> object:
+    if type(node) is dict and len(node) > 1:
+        return {key: node[key] for key in total_order_sorted(node)}
+    return node
+
+
+class PyTreeDef:
+    """The structure of a pytree, without its leaves."""
+
+    __slots__ = ("_spec",)
+
+    def __init__(self, spec: Spec) -> None:
+        self._spec = spec
+
+    @property
+    def num_leaves(self) -> int:
+        return self._spec.num_leaves
+
+    @property
+    def num_nodes(self) -> int:
+        return self._spec.num_nodes
+
+    def children(self) -> list[PyTreeDef]:
+        """The structures of the root's children."""
+        return [PyTreeDef(child) for child in self._spec.children()]
+
+    def unflatten(self, leaves: Iterable[object]) -> object:
+        """A tree of this structure. Dicts come out sorted by key, as in JAX."""
+        return self._spec.traverse(leaves, _sort_if_dict)
+
+    def flatten_up_to(self, tree: object) -> list[object]:
+        """The subtrees of `tree` that stand where this structure has leaves."""
+        up_to: Callable[..., Iterable[object]] = self._spec.flatten_up_to
+        return list(up_to(tree))
+
+    def compose(self, inner: PyTreeDef) -> PyTreeDef:
+        """This structure with `inner` in place of each leaf."""
+        return PyTreeDef(self._spec.compose(inner._spec))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, PyTreeDef) and self._spec == other._spec
+
+    def __hash__(self) -> int:
+        return hash((self.num_leaves, self.num_nodes))
+
+    def __repr__(self) -> str:
+        return f"PyTreeDef({describe(self)})"
+
+
+LEAF = PyTreeDef(optree.treespec_leaf())
+
+
+def flatten(tree: object, is_leaf: IsLeaf = None) -> tuple[list[object], PyTreeDef]:
+    leaves, spec = _flatten(tree, is_leaf, namespace=NAMESPACE)
+    return leaves, PyTreeDef(spec)
+
+
+def describe(structure: PyTreeDef) -> str:
+    """The structure as text, with `*` for each leaf."""
+    text = repr(structure._spec).removeprefix("PyTreeSpec(").removesuffix(")")
+    return text.removesuffix(f", namespace={NAMESPACE!r}")
+
+
+def leaf_path(structure: PyTreeDef, position: int) -> str:
+    """The way to one leaf, as Python code such as `['w'][0]`."""
+    return structure._spec.accessors()[position].codify("")
+
+
+def match(structure: PyTreeDef, tree: object, complaint: str) -> list[object]:
+    """`flatten_up_to`, with an error that begins with `complaint` and shows both structures."""
+    try:
+        return structure.flatten_up_to(tree)
+    except ValueError:
+        raise mismatch(structure, flatten(tree)[1], complaint) from None
+
+
+def mismatch(expected: PyTreeDef, found: PyTreeDef, complaint: str) -> TreeError:
+    return TreeError(f"{complaint}: expected {describe(expected)}, but got {describe(found)}.")
+
+
+def expand_prefix(prefix: object, tree: object, complaint: str) -> list[object]:
+    """An entry of `prefix` for each leaf of `tree`. None is an entry like any other."""
+    entries, structure = flatten(prefix, lambda entry: entry is None)
+    subtrees = match(structure, tree, complaint)
+    return [entry for entry, subtree in zip(entries, subtrees) for _ in flatten(subtree)[0]]
+
+
+def exact_data(spec: Spec) -> tuple[Hashable, ...]:
+    """Keys for the dict keys and auxiliary data that optree would confuse, such as 1 and 1.0."""
+    keys: list[Hashable] = []
+
+    def visit(cls: type, data: object, children: object) -> None:
+        if isinstance(data, list) and all(type(key) is str for key in data):
+            return
+        if data is not None and not isinstance(data, type):
+            items = data if isinstance(data, tuple) else (data,)
+            keys.extend(map(hashable_key, items))
+
+    spec.walk(range(spec.num_leaves), visit)
+    return tuple(keys)

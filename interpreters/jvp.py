@@ -1,0 +1,109 @@
+"""Forward-mode differentiation. A tracer holds a primal and its tangent, which is never zero."""
+
+from collections.abc import Sequence
+
+from pullback.core.array import Array
+from pullback.core.concrete import zeros
+from pullback.core.flags import Flags, pick, present, spread
+from pullback.core.primitive import Primitive, Tangent
+from pullback.core.program import Program, memoised
+from pullback.core.trace import FlatFunction, Params, Trace, Tracer, escaped
+from pullback.core.types import Value
+from pullback.interpreters.evaluate import evaluate
+from pullback.interpreters.stage import stage_closed
+
+
+class Differentiated(Tracer):
+    """A tracer that has a derivative, which leaving the transformation would drop."""
+
+    __slots__ = ()
+
+    def _refusal(self, use: str) -> str:
+        return (
+            f"{self.trace.name} is differentiating, which would silently drop its derivative. "
+            "Keep it as an array and use pullback.numpy's functions, not the math module's. To "
+            "log it, return it with has_aux=True, print it, or call lax.stop_gradient first."
+        )
+
+
+class Dual(Differentiated):
+    __slots__ = ("primal", "tangent")
+
+    def __init__(self, trace: Trace, primal: Array, tangent: Array) -> None:
+        self.trace = trace
+        self.primal = primal
+        self.tangent = tangent
+        self.type = primal.type
+        self.weak_type = False
+
+    def _twin(self) -> Array:
+        return Dual(self.trace, self.primal, self.tangent)
+
+    def _peek(self, use: str) -> Value:
+        if not self.trace.alive:
+            raise escaped(self)
+        return self.primal._peek(use)
+
+
+class JvpTrace(Trace):
+    __slots__ = ()
+
+    def pair(self, primal: Array, tangent: Tangent) -> Array:
+        return primal if tangent is None else Dual(self, primal, tangent)
+
+    def unpair(self, x: Array) -> tuple[Array, Tangent]:
+        if type(x) is Dual and x.trace is self:
+            return x.primal, x.tangent
+        return x, None
+
+    def process(
+        self, primitive: Primitive, operands: Sequence[Array], params: Params
+    ) -> list[Array]:
+        for x in operands:
+            if isinstance(x, Tracer) and x.trace is self:
+                break
+        else:
+            return primitive.bind(operands, params)
+        primals, tangents = zip(*map(self.unpair, operands))
+        primal, tangent = primitive.jvp(primals, tangents, **params)
+        if isinstance(primal, list):
+            assert isinstance(tangent, list)
+            return list(map(self.pair, primal, tangent))
+        assert not isinstance(tangent, list)
+        return [self.pair(primal, tangent)]
+
+    def differentiate(
+        self, function: FlatFunction, primals: Sequence[Array], tangents: Sequence[Tangent]
+    ) -> tuple[list[Array], list[Tangent]]:
+        """Run a function under this trace, and return its results and their tangents."""
+        outputs = self.run(function, *map(self.pair, primals, tangents))
+        pairs = [self.unpair(x) for x in outputs]
+        return [primal for primal, _ in pairs], [tangent for _, tangent in pairs]
+
+
+@memoised
+def jvp_program(
+    program: Program, nonzero: Flags, wanted: Flags | None = None
+) -> tuple[Program, Flags]:
+    """A program from primals and `nonzero` tangents to the same of the outputs, and which those are.
+
+    Outputs that are `wanted` get a tangent even if it is zero.
+    """
+    count = len(program.inputs)
+    nonzero_out: Flags = ()
+
+    def differentiated(*inputs: Array) -> list[Array]:
+        nonlocal nonzero_out
+        outputs, tangents = JvpTrace("jvp").differentiate(
+            lambda *primals: evaluate(program, *primals),
+            inputs[:count],
+            spread(nonzero, inputs[count:]),
+        )
+        for position in pick(range(len(outputs)), wanted or ()):
+            if tangents[position] is None:
+                tangents[position] = zeros(outputs[position].type)
+        nonzero_out, arrays = present(tangents)
+        return outputs + arrays
+
+    types = program.input_types
+    return stage_closed(differentiated, types + pick(types, nonzero)), nonzero_out

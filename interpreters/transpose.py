@@ -1,0 +1,147 @@
+"""Transposition: running a linear function's equations backwards, from outputs to inputs."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from enum import Enum
+from typing import TypeAlias
+
+from pullback.core.array import Array
+from pullback.core.cotangent import Cotangent, LinearVar, Masked
+from pullback.core.program import Atom, Equation, Program, Var, memoised
+from pullback.core.trace import FlatFunction, active
+from pullback.core.types import BOOL, ArrayType
+from pullback.interpreters.dead_code import remove_dead_code
+from pullback.interpreters.evaluate import evaluate
+from pullback.interpreters.masks import add_cotangents, apply_mask
+from pullback.interpreters.partial_eval import Recorder
+from pullback.interpreters.stage import stage_closed
+
+Cotangents: TypeAlias = dict[Var, Array | Masked]
+
+
+def accumulate(store: Cotangents, target: Atom | None, cotangent: Cotangent) -> None:
+    if cotangent is None or not isinstance(target, LinearVar):
+        return
+    if not target.fragile:
+        cotangent = apply_mask(cotangent)
+    earlier = store.get(target)
+    store[target] = cotangent if earlier is None else add_cotangents(earlier, cotangent)
+
+
+def transpose_equation(equation: Equation, outputs: Sequence[Cotangent]) -> Sequence[Cotangent]:
+    """The cotangents of an equation's operands, from those of its outputs."""
+    primitive, operands, params, _, _ = equation
+    if primitive.multiple:
+        return primitive.transpose(outputs, *operands, **params)
+    (cotangent,) = outputs
+    assert cotangent is not None
+    if primitive.masking:
+        return primitive.masking.transpose(primitive, cotangent, operands, params)
+    return primitive.transpose(cotangent, *operands, **params)
+
+
+def sweep(backwards: Iterable[Equation], store: Cotangents) -> None:
+    """Turn the outputs' cotangents in `store` into the inputs'."""
+    outer_source = active.source
+    try:
+        for equation in backwards:
+            outputs = [store.pop(var, None) for var in equation.outputs]
+            if any(cotangent is not None for cotangent in outputs):
+                active.source = equation.source
+                for operand, result in zip(equation.operands, transpose_equation(equation, outputs)):
+                    accumulate(store, operand, result)
+    finally:
+        active.source = outer_source
+
+
+def transpose_function(
+    function: FlatFunction, operands: Sequence[Atom], cotangents: Sequence[Cotangent], name: str
+) -> list[Cotangent]:
+    """Transpose a function in those of its operands that are variables, holding the rest fixed."""
+    recorder = Recorder(name)
+    inputs = [recorder.new(x.type, x.fragile) if isinstance(x, LinearVar) else x for x in operands]
+    store: Cotangents = {}
+    for output, cotangent in zip(recorder.run(function, *inputs), cotangents):
+        accumulate(store, recorder.variable(output), cotangent)
+    sweep(reversed(recorder.equations), store)
+    variables = [recorder.variable(x) if isinstance(x, Array) else None for x in inputs]
+    return [store.get(var) if var else None for var in variables]
+
+
+class Role(Enum):
+    """What an input of a linear program is."""
+
+    KNOWN, LINEAR, FRAGILE = range(3)
+
+
+class Form(Enum):
+    """How a cotangent crosses a program's boundary: as no array, as one, or with its mask."""
+
+    ZERO, PLAIN, MASKED, CLEAN = range(4)
+
+
+Roles: TypeAlias = tuple[Role, ...]
+Forms: TypeAlias = tuple[Form, ...]
+
+
+def roles_of(operands: Iterable[Atom]) -> Roles:
+    return tuple(
+        (Role.FRAGILE if x.fragile else Role.LINEAR) if isinstance(x, LinearVar) else Role.KNOWN
+        for x in operands
+    )
+
+
+def pack(cotangents: Iterable[Cotangent]) -> tuple[Forms, list[Array]]:
+    forms, arrays = [], []
+    for cotangent in cotangents:
+        if cotangent is None:
+            forms.append(Form.ZERO)
+        elif isinstance(cotangent, Masked):
+            forms.append(Form.CLEAN if cotangent.clean else Form.MASKED)
+            arrays += [cotangent.value, cotangent.mask]
+        else:
+            forms.append(Form.PLAIN)
+            arrays.append(cotangent)
+    return tuple(forms), arrays
+
+
+def unpack(forms: Forms, arrays: Iterable[Array]) -> list[Cotangent]:
+    remaining = iter(arrays)
+
+    def take(form: Form) -> Cotangent:
+        if form is Form.ZERO:
+            return None
+        value = next(remaining)
+        return value if form is Form.PLAIN else Masked(value, next(remaining), form is Form.CLEAN)
+
+    return [take(form) for form in forms]
+
+
+def packed_types(forms: Forms, types: Iterable[ArrayType]) -> Iterator[ArrayType]:
+    for form, type in zip(forms, types):
+        if form is not Form.ZERO:
+            yield type
+        if form in (Form.MASKED, Form.CLEAN):
+            yield type.with_dtype(BOOL)
+
+
+@memoised
+def transpose_program(program: Program, roles: Roles, forms: Forms) -> tuple[Program, Forms]:
+    """A program from the known inputs and packed output cotangents to packed input cotangents."""
+    known_types = [var.type for var, role in zip(program.inputs, roles) if role is Role.KNOWN]
+    input_forms: Forms = ()
+
+    def transposed(*arrays: Array) -> list[Array]:
+        nonlocal input_forms
+        remaining = iter(arrays)
+        operands = [
+            next(remaining) if role is Role.KNOWN else LinearVar(var.type, role is Role.FRAGILE)
+            for var, role in zip(program.inputs, roles)
+        ]
+        cotangents = transpose_function(
+            lambda *inputs: evaluate(program, *inputs), operands, unpack(forms, remaining), "vjp"
+        )
+        input_forms, results = pack(cotangents)
+        return results
+
+    types = [*known_types, *packed_types(forms, program.output_types)]
+    return remove_dead_code(stage_closed(transposed, types)), input_forms

@@ -1,0 +1,128 @@
+"""Programs as XLA executables, by way of `jax.lax` and `jax.jit`."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+
+from pullback.core.array import Array
+from pullback.core.buffers import private_copy
+from pullback.core.cache import Cache, exact_key
+from pullback.core.concrete import (
+    AcceleratorArray,
+    Borrowed,
+    Concrete,
+    DeviceArray,
+    Filled,
+    HostArray,
+)
+from pullback.core.lazy import jax, lax
+from pullback.core.primitive import Primitive, as_list
+from pullback.core.program import Atom, Equation, Program, Var, memoised
+from pullback.core.trace import Params
+from pullback.core.types import Value
+from pullback.interpreters.simplify import simplify
+
+# XLA folds literals at compile time, which is slow for large ones and copies them.
+_LARGEST_LITERAL = 64
+
+
+def lower(program: Program, *inputs: jax.Array) -> list[jax.Array]:
+    """Emit a program's operations into the jax trace that is running."""
+    values = dict(zip(program.inputs, inputs, strict=True))
+
+    def read(atom: Atom) -> jax.Array | Value:
+        if isinstance(atom, Var):
+            return values[atom]
+        assert isinstance(atom, Concrete)
+        if isinstance(atom, Filled) and atom.shape:
+            return lax.full(atom.shape, atom.scalar, atom.dtype)
+        return atom.value
+
+    for primitive, operands, params, outputs, _ in program.equations:
+        values.update(zip(outputs, as_list(primitive.xla(*map(read, operands), **params))))
+    return [jax.numpy.asarray(read(atom)) for atom in program.outputs]
+
+
+def _hoist_constants(program: Program) -> tuple[Program, list[Concrete]]:
+    """The program with its large constants as extra inputs at the end, and those constants."""
+    hoisted: dict[int, tuple[Var, Concrete]] = {}
+
+    def read(atom: Atom) -> Atom:
+        if isinstance(atom, HostArray | DeviceArray) and atom.size > _LARGEST_LITERAL:
+            return hoisted.setdefault(id(atom), (Var(atom.type), atom))[0]
+        return atom
+
+    equations = [e._replace(operands=tuple(map(read, e.operands))) for e in program.equations]
+    outputs = [read(atom) for atom in program.outputs]
+    inputs = [*program.inputs, *(var for var, _ in hoisted.values())]
+    return Program(inputs, equations, outputs), [constant for _, constant in hoisted.values()]
+
+
+def to_device(x: Concrete, device: jax.Device | None = None) -> jax.Array:
+    """An array's buffer on a device, by default jax's."""
+    with jax.enable_x64(True):
+        buffer: jax.Array = jax.device_put(
+            x.buffer if isinstance(x, DeviceArray) else private_copy(x.value), device
+        )
+    return buffer
+
+
+def wrapper_for(buffer: jax.Array) -> type[DeviceArray]:
+    on_host = next(iter(buffer.devices())).platform == "cpu"
+    return DeviceArray if on_host else AcceleratorArray
+
+
+def argument(x: Concrete) -> jax.Array | Value:
+    """What to hand to an executable, which may read it after the call has returned."""
+    if isinstance(x, DeviceArray):
+        return x.buffer
+    if type(x) is not HostArray:
+        return private_copy(x.value) if type(x) is Borrowed else x.value
+    # A transfer ahead of the call costs more than one within it, so it pays from the second use.
+    if x.buffer is None:
+        x.buffer = x.value
+        return private_copy(x.value)
+    if x.buffer is x.value:
+        x.buffer = to_device(x)
+    return x.buffer
+
+
+class Executable:
+    """A program that XLA compiles when it is first called. `donated` inputs may be reused."""
+
+    def __init__(self, program: Program, donated: tuple[int, ...] = ()) -> None:
+        self.output_types = program.output_types
+        self.has_effects = program.has_effects
+        program, constants = _hoist_constants(simplify(program))
+
+        def pullback_program(*inputs: jax.Array) -> list[jax.Array]:
+            return lower(program, *inputs)
+
+        self.constants = [to_device(constant) for constant in constants]
+        self.function = jax.jit(pullback_program, donate_argnums=donated)
+        self.x64 = jax.enable_x64
+        self.cpu_only = jax.default_backend() == "cpu"
+
+    def __call__(self, arguments: Sequence[jax.Array | Value]) -> list[Array]:
+        with self.x64(True):
+            buffers = self.function(*arguments, *self.constants)
+        wrap = DeviceArray if self.cpu_only or not buffers else wrapper_for(buffers[0])
+        return list(map(wrap, buffers, self.output_types))
+
+
+compile_xla = memoised(Executable)
+
+_single_primitives: Cache[Hashable, Executable] = Cache(2048)
+
+
+def run_primitive(primitive: Primitive, operands: Sequence[Concrete], params: Params) -> list[Array]:
+    """Run one primitive with XLA, for un-jitted code whose arrays are on an accelerator."""
+    types = [x.type for x in operands]
+    key = (primitive, exact_key(tuple(params.items())), *types)
+    executable = _single_primitives.get(key)
+    if executable is None:
+        inputs = tuple(map(Var, types))
+        outputs = tuple(map(Var, as_list(primitive.abstract(*types, **params))))
+        program = Program(inputs, [Equation(primitive, inputs, params, outputs, None)], outputs)
+        executable = _single_primitives.store(key, Executable(program))
+    return executable([argument(x) for x in operands])

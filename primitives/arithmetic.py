@@ -1,0 +1,134 @@
+"""Adding, subtracting, multiplying and dividing."""
+
+from __future__ import annotations
+
+from functools import reduce
+
+import numpy as np
+
+from pullback.core.array import Array
+from pullback.core.lazy import jax, jnp, lax
+from pullback.core.primitive import Primitive, Tangent
+from pullback.core.program import Atom, Var
+from pullback.core.types import BOOL, Value
+from pullback.interpreters.batch import batch_all
+from pullback.interpreters.masks import KEEPS, SCALES
+from pullback.primitives.helpers import (
+    INEXACT,
+    NUMBERS,
+    Elementwise,
+    Primals,
+    Tangents,
+    known,
+    same_type,
+)
+
+
+def _xla_add(x: jax.Array, y: jax.Array) -> jax.Array:
+    return lax.bitwise_or(x, y) if x.dtype == BOOL else lax.add(x, y)
+
+
+add: Elementwise = Elementwise(
+    "add",
+    numpy=np.add,
+    operator="{} + {}",
+    xla=_xla_add,
+    partials=[lambda t, x, y, z: t, lambda t, x, y, z: t],
+    transpose=lambda ct, x, y: (ct, ct),
+    masking=KEEPS,
+)
+
+neg: Elementwise = Elementwise(
+    "neg",
+    numpy=np.negative,
+    operator="-{}",
+    xla=lambda x: lax.neg(x),
+    partials=[lambda t, x, y: neg(t)],
+    transpose=lambda ct, x: (neg(ct),),
+    masking=KEEPS,
+    kinds=NUMBERS,
+)
+
+sub: Elementwise = Elementwise(
+    "sub",
+    numpy=np.subtract,
+    operator="{} - {}",
+    xla=lambda x, y: lax.sub(x, y),
+    partials=[lambda t, x, y, z: t, lambda t, x, y, z: neg(t)],
+    transpose=lambda ct, x, y: (ct, neg(ct) if isinstance(y, Var) else None),
+    masking=KEEPS,
+    kinds=NUMBERS,
+)
+
+
+def _mul_transpose(ct: Array, x: Atom, y: Atom) -> tuple[Tangent, Tangent]:
+    if isinstance(x, Var):
+        return mul(ct, known("mul", y)), None
+    return None, mul(x, ct)
+
+
+mul: Elementwise = Elementwise(
+    "mul",
+    numpy=np.multiply,
+    operator="{} * {}",
+    xla=lambda x, y: lax.bitwise_and(x, y) if x.dtype == BOOL else lax.mul(x, y),
+    partials=[lambda t, x, y, z: mul(t, y), lambda t, x, y, z: mul(x, t)],
+    transpose=_mul_transpose,
+    masking=SCALES,
+)
+
+div: Elementwise = Elementwise(
+    "div",
+    numpy=np.divide,
+    operator="{} / {}",
+    xla=lambda x, y: lax.div(x, y),
+    # Not `x / y**2`, whose square overflows; nor `z / y`, which XLA rewrites to that.
+    partials=[lambda t, x, y, z: div(t, y), lambda t, x, y, z: mul(t, mul(z, div(-1, y)))],
+    transpose=lambda ct, x, y: (div(ct, known("div", y)), None),
+    masking=SCALES,
+    kinds=INEXACT,
+)
+
+floor_divide: Elementwise = Elementwise(
+    "floor_divide", numpy=np.floor_divide, xla=lambda x, y: jnp.floor_divide(x, y), kinds="uif"
+)
+
+remainder: Elementwise = Elementwise(
+    "remainder",
+    numpy=np.remainder,
+    xla=lambda x, y: jnp.remainder(x, y),
+    partials=[lambda t, x, y, z: t, lambda t, x, y, z: mul(t, neg(floor_divide(x, y)))],
+    kinds="uif",
+)
+
+
+def _numpy_add_n(*terms: Value) -> Value:
+    result: Value = terms[0] + terms[1]
+    for term in terms[2:]:
+        result += term
+    return result
+
+
+def _add_n_jvp(primals: Primals, tangents: Tangents) -> tuple[Array, Tangent]:
+    nonzero = [t for t in tangents if t is not None]
+    return add_n(*primals), add_n(*nonzero) if len(nonzero) > 1 else nonzero[0]
+
+
+def _xla_add_n(*terms: jax.Array) -> jax.Array:
+    # Pairwise: XLA's passes are slow on a chain of thousands of additions.
+    while len(terms) > 8:
+        terms = tuple(reduce(_xla_add, terms[n : n + 8]) for n in range(0, len(terms), 8))
+    return reduce(_xla_add, terms)
+
+
+# It takes two operands or more.
+add_n: Primitive = Primitive(
+    "add_n",
+    abstract=lambda *types: same_type("add_n", types),
+    numpy=_numpy_add_n,
+    xla=_xla_add_n,
+    jvp=_add_n_jvp,
+    transpose=lambda ct, *terms: [ct] * len(terms),
+    batch=lambda size, terms, batched: add_n(*batch_all(size, terms, batched)),
+    masking=KEEPS,
+)

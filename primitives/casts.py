@@ -1,0 +1,98 @@
+"""Changing dtype, taking complex numbers apart, and stopping a gradient.
+
+Transposes pair a cotangent with a tangent by `real(sum(ct * t))`, with no conjugate, as in JAX.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pullback.core.array import Array
+from pullback.core.concrete import Filled, zeros
+from pullback.core.lazy import lax
+from pullback.core.types import DType, Value, is_inexact, real_dtype
+from pullback.interpreters.masks import KEEPS
+from pullback.primitives.arithmetic import neg
+from pullback.primitives.helpers import Elementwise
+from pullback.primitives.logic import not_equal
+
+# From complex it only goes to complex: `cast` takes the real part first.
+convert: Elementwise = Elementwise(
+    "convert",
+    numpy=lambda x, dtype: x.astype(dtype),
+    xla=lambda x, dtype: lax.convert_element_type(x, dtype),
+    dtype=lambda old, /, dtype: dtype,
+    partials=[lambda t, x, y, dtype: cast(t, dtype) if is_inexact(dtype) else None],
+    transpose=lambda ct, x, dtype: (cast(ct, x.dtype),),
+    masking=KEEPS,
+)
+
+
+def cast(x: Array, dtype: DType) -> Array:
+    if x.type.dtype == dtype:
+        return x
+    if x.dtype.kind == "c" and dtype.kind != "c":
+        return not_equal(x, 0) if dtype.kind == "b" else cast(real(x), dtype)
+    if type(x) is Filled:
+        return Filled(x.type.with_dtype(dtype), x.scalar.astype(dtype))
+    return convert(x, dtype=dtype)
+
+
+real: Elementwise = Elementwise(
+    "real",
+    numpy=lambda z: z.real,
+    xla=lambda z: lax.real(z),
+    dtype=real_dtype,
+    partials=[lambda t, z, x: real(t)],
+    transpose=lambda ct, z: (cast(ct, z.dtype),),
+    masking=KEEPS,
+    kinds="c",
+    view=True,
+)
+
+imag: Elementwise = Elementwise(
+    "imag",
+    numpy=lambda z: z.imag,
+    xla=lambda z: lax.imag(z),
+    dtype=real_dtype,
+    partials=[lambda t, z, y: imag(t)],
+    transpose=lambda ct, z: (make_complex(zeros(ct.type), neg(ct)),),
+    masking=KEEPS,
+    kinds="c",
+    view=True,
+)
+
+conj: Elementwise = Elementwise(
+    "conj",
+    numpy=np.conj,
+    xla=lambda z: lax.conj(z),
+    partials=[lambda t, z, y: conj(t)],
+    transpose=lambda ct, z: (conj(ct),),
+    masking=KEEPS,
+    kinds="c",
+)
+
+
+def _complex_dtype(dtype: DType) -> DType:
+    return np.promote_types(dtype, np.complex64)
+
+
+def _numpy_complex(x: Value, y: Value) -> Value:
+    # Not `x + 1j * y`, which makes the real part NaN when y is infinite.
+    z = np.empty(np.broadcast_shapes(x.shape, y.shape), _complex_dtype(x.dtype))
+    z.real, z.imag = x, y
+    return z
+
+
+make_complex: Elementwise = Elementwise(
+    "complex",
+    numpy=_numpy_complex,
+    xla=lambda x, y: lax.complex(x, y),
+    dtype=_complex_dtype,
+    partials=[lambda t, x, y, z: make_complex(t, 0), lambda t, x, y, z: make_complex(0, t)],
+    transpose=lambda ct, x, y: (real(ct), neg(imag(ct))),
+    masking=KEEPS,
+    kinds="f",
+)
+
+stop_gradient = Elementwise("stop_gradient", numpy=lambda x: x, xla=lambda x: x, view=True)

@@ -1,0 +1,144 @@
+"""Running sums and products along an axis, and the recurrence that differentiates the products."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from pullback.core.array import Array
+from pullback.core.cotangent import Cotangent, Masked, Masking
+from pullback.core.flags import Flags
+from pullback.core.lazy import jax, lax
+from pullback.core.primitive import Primitive, Tangent
+from pullback.core.program import Atom
+from pullback.core.trace import Params
+from pullback.core.types import BOOL, Value
+from pullback.interpreters.batch import batch_all
+from pullback.interpreters.masks import SUMS, apply_mask
+from pullback.primitives.arithmetic import mul
+from pullback.primitives.helpers import Linear, Primals, Tangents, known, same_type, total
+from pullback.primitives.logic import keep
+from pullback.primitives.slicing import shifted
+
+
+def _accumulating(ufunc: np.ufunc) -> Callable[..., Value]:
+    def accumulate(x: Value, axis: int, reverse: bool) -> Value:
+        if reverse:
+            return np.flip(ufunc.accumulate(np.flip(x, axis), axis, x.dtype), axis)
+        return ufunc.accumulate(x, axis, x.dtype)
+
+    return accumulate
+
+
+def _batching(primitive: Callable[[], Primitive]) -> Callable[..., Array]:
+    def batch(size: int, operands: Primals, batched: Flags, axis: int, reverse: bool) -> Array:
+        return primitive()(*batch_all(size, operands, batched), axis=axis + 1, reverse=reverse)
+
+    return batch
+
+
+def previous(x: Array, axis: int, reverse: bool, first: int) -> Array:
+    """The entry that comes before each one in the running order."""
+    return shifted(x, axis, -1 if reverse else 1, first)
+
+
+def _xla_cumsum(x: jax.Array, axis: int, reverse: bool) -> jax.Array:
+    if x.dtype == BOOL:
+        return lax.cummax(x.astype(np.uint8), axis, reverse).astype(BOOL)
+    return lax.cumsum(x, axis, reverse)
+
+
+cumsum: Linear = Linear(
+    "cumsum",
+    abstract=lambda x, axis, reverse: x,
+    numpy=_accumulating(np.add),
+    xla=_xla_cumsum,
+    transpose=lambda ct, x, axis, reverse: (cumsum(ct, axis=axis, reverse=not reverse),),
+    batch=_batching(lambda: cumsum),
+    masking=SUMS,
+)
+
+
+def _cumprod_jvp(
+    primals: Primals, tangents: Sequence[Array], axis: int, reverse: bool
+) -> tuple[Array, Tangent]:
+    # The product rule, one step at a time. Dividing by x instead would fail at zeros.
+    (x,), (t,) = primals, tangents
+    y = cumprod(x, axis=axis, reverse=reverse)
+    return y, recurrence(x, mul(t, previous(y, axis, reverse, 1)), axis=axis, reverse=reverse)
+
+
+cumprod: Primitive = Primitive(
+    "cumprod",
+    abstract=lambda x, axis, reverse: x,
+    numpy=_accumulating(np.multiply),
+    xla=lambda x, axis, reverse: lax.cumprod(x, axis, reverse),
+    jvp=_cumprod_jvp,
+    batch=_batching(lambda: cumprod),
+)
+
+
+def _solve_recurrence(a: Value, b: Value) -> Value:
+    """Along the first axis: solve for the odd positions, by joining pairs, then for the even."""
+    y = np.array(b)
+    if len(b) > 1:
+        y[1::2] = _solve_recurrence(a[1::2] * a[:-1:2], a[1::2] * b[:-1:2] + b[1::2])
+        y[2::2] += a[2::2] * y[1:-1:2]
+    return y
+
+
+def _numpy_recurrence(a: Value, b: Value, axis: int, reverse: bool) -> Value:
+    order = slice(None, None, -1 if reverse else 1)
+    y = _solve_recurrence(a.swapaxes(0, axis)[order], b.swapaxes(0, axis)[order])
+    return y[order].swapaxes(0, axis)
+
+
+def _xla_recurrence(a: jax.Array, b: jax.Array, axis: int, reverse: bool) -> jax.Array:
+    def join(first: Sequence[jax.Array], second: Sequence[jax.Array]) -> Sequence[jax.Array]:
+        return first[0] * second[0], first[1] * second[0] + second[1]
+
+    y: jax.Array = lax.associative_scan(join, (a, b), reverse, axis)[1]
+    return y
+
+
+def _recurrence_jvp(
+    primals: Primals, tangents: Tangents, axis: int, reverse: bool
+) -> tuple[Array, Tangent]:
+    (a, b), (a_tangent, b_tangent) = primals, tangents
+    y = recurrence(a, b, axis=axis, reverse=reverse)
+    through_a = None if a_tangent is None else mul(a_tangent, previous(y, axis, reverse, 0))
+    forcing = total([through_a, b_tangent])
+    assert forcing is not None
+    return y, recurrence(a, forcing, axis=axis, reverse=reverse)
+
+
+def _recurrence_transpose(ct: Array, a: Atom, b: Atom, axis: int, reverse: bool) -> list[Tangent]:
+    following = previous(known("recurrence", a), axis, not reverse, 0)
+    return [None, recurrence(following, ct, axis=axis, reverse=not reverse)]
+
+
+def _mask_recurrence(
+    primitive: Primitive, ct: Array | Masked, operands: Sequence[Atom], params: Params
+) -> Sequence[Cotangent]:
+    if not isinstance(ct, Masked):
+        return primitive.transpose(ct, *operands, **params)
+    # Factors beyond the last result that is kept take no part.
+    live = cumsum(ct.mask, axis=params["axis"], reverse=not params["reverse"])
+    factors = keep(live, known("recurrence", operands[0]))
+    _, result = primitive.transpose(apply_mask(ct), factors, operands[1], **params)
+    assert isinstance(result, Array)
+    return None, Masked(result, live, clean=True)
+
+
+# y[i] = a[i] * y[i - 1] + b[i], starting from y[0] = b[0]. Its derivatives are recurrences too.
+recurrence: Primitive = Primitive(
+    "recurrence",
+    abstract=lambda a, b, axis, reverse: same_type("recurrence", [a, b]),
+    numpy=_numpy_recurrence,
+    xla=_xla_recurrence,
+    jvp=_recurrence_jvp,
+    transpose=_recurrence_transpose,
+    batch=_batching(lambda: recurrence),
+    masking=Masking(_mask_recurrence, scales=lambda operands: True),
+)

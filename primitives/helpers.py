@@ -1,0 +1,186 @@
+"""The two shapes that most primitives have: elementwise, and linear."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import TypeAlias
+
+from pullback.core.algebra import algebra
+from pullback.core.array import Array
+from pullback.core.concrete import Filled, zeros
+from pullback.core.cotangent import Masking
+from pullback.core.errors import ShapeError
+from pullback.core.flags import Flags
+from pullback.core.primitive import (
+    AbstractRule,
+    BatchRule,
+    JvpRule,
+    NumpyRule,
+    Primitive,
+    Tangent,
+    TransposeRule,
+    XlaRule,
+)
+from pullback.core.program import Atom, Var
+from pullback.core.types import ArrayType, DType, Scalar, is_inexact, kind
+from pullback.interpreters.batch import batch_all
+
+Primals: TypeAlias = Sequence[Array]
+Tangents: TypeAlias = Sequence[Tangent]
+# partial(tangent, *operands, result): one operand's share of the result's tangent
+Partial: TypeAlias = Callable[..., Tangent] | None
+
+NUMBERS = "uifc"
+REALS = "buif"
+INEXACT = "fc"
+
+
+def same_type(name: str, types: Sequence[ArrayType]) -> ArrayType:
+    first = types[0]
+    for other in types:
+        if other != first:
+            raise ShapeError(f"{name}: operands must have one type, but got {first} and {other}.")
+    return first
+
+
+def instantiate(tangent: Tangent, like: Array) -> Array:
+    return zeros(like.type) if tangent is None else tangent
+
+
+def total(terms: Sequence[Tangent]) -> Tangent:
+    nonzero = [term for term in terms if term is not None]
+    return reduce(algebra.add, nonzero) if nonzero else None
+
+
+def known(name: str, operand: Atom) -> Array:
+    """An operand that a transpose rule needs the value of."""
+    if isinstance(operand, Var):
+        raise TypeError(f"{name}: cannot be transposed, as this use is not linear in the input.")
+    return operand
+
+
+def without_derivative(primitive: Callable[[], Primitive]) -> JvpRule:
+    """The JVP rule of a primitive whose result is an integer, or constant almost everywhere."""
+    return lambda primals, tangents, **params: (primitive()(*primals, **params), None)
+
+
+class Elementwise(Primitive):
+    """A primitive that works entry by entry, on operands of one type.
+
+    `partials` holds a rule for each operand, or is empty if there is no derivative. `kinds` are the
+    dtypes it takes, `dtype` gives the result's from the operands', and `operator` is its Python
+    spelling, which is much quicker than a ufunc on scalars.
+    """
+
+    elementwise = True
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        numpy: NumpyRule,
+        xla: XlaRule,
+        partials: Sequence[Partial] = (),
+        transpose: TransposeRule | None = None,
+        masking: Masking | None = None,
+        kinds: str = "b" + NUMBERS,
+        dtype: Callable[..., DType] | None = None,
+        operator: str | None = None,
+        view: bool = False,
+    ) -> None:
+        super().__init__(
+            name,
+            abstract=self._abstract,
+            numpy=numpy,
+            xla=xla,
+            jvp=self._jvp,
+            transpose=transpose,
+            batch=self._batch,
+            inline=self._inline,
+            masking=masking,
+            view=view,
+        )
+        self.partials = partials
+        self.kinds = kinds
+        self.dtype = dtype
+        self.operator = operator
+
+    def __call__(self, *operands: Array | Scalar, **params: object) -> Array:
+        """Apply the primitive. A Python number takes the type of the other operand."""
+        like = operands[0] if isinstance(operands[0], Array) else operands[1]
+        assert isinstance(like, Array)
+        arrays = [x if isinstance(x, Array) else Filled(like.type, x) for x in operands]
+        return self.bind(arrays, params)[0]
+
+    def _abstract(self, *types: ArrayType, **params: object) -> ArrayType:
+        result = same_type(self.name, types)
+        if kind(result.dtype) not in self.kinds:
+            raise TypeError(f"{self.name}: does not take {result.dtype.name} operands.")
+        return result.with_dtype(self.dtype(result.dtype, **params)) if self.dtype else result
+
+    def _jvp(self, primals: Primals, tangents: Tangents, **params: object) -> tuple[Array, Tangent]:
+        result = self.bind(primals, params)[0]
+        tangent = None
+        for partial, t in zip(self.partials, tangents):
+            if t is not None and partial is not None:
+                term = partial(t, *primals, result, **params)
+                if term is not None:
+                    tangent = term if tangent is None else algebra.add(tangent, term)
+        return result, tangent
+
+    def _batch(self, size: int, operands: Primals, batched: Flags, **params: object) -> Array:
+        return self.bind(batch_all(size, operands, batched), params)[0]
+
+    def _inline(self, *types: ArrayType, **params: object) -> str | None:
+        # Operators on integer scalars warn of overflow, where the ufuncs wrap.
+        return self.operator if is_inexact(types[0].dtype) else None
+
+
+class Linear(Primitive):
+    """A primitive that is linear in its first `count` operands together (by default, in all).
+
+    It is its own JVP. Any further operands are integers, such as indices. One that only `moves`
+    entries about keeps a `Filled` array filled.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        abstract: AbstractRule,
+        numpy: NumpyRule,
+        xla: XlaRule,
+        transpose: TransposeRule,
+        batch: BatchRule,
+        masking: Masking | None,
+        inline: Callable[..., str | None] | None = None,
+        count: int | None = None,
+        moves: bool = False,
+    ) -> None:
+        super().__init__(
+            name,
+            abstract=abstract,
+            numpy=numpy,
+            xla=xla,
+            jvp=self._jvp,
+            transpose=transpose,
+            batch=batch,
+            inline=inline,
+            masking=masking,
+            view=moves,
+        )
+        self.count = count
+        self.moves = moves
+
+    def __call__(self, *operands: Array, **params: object) -> Array:
+        first = operands[0]
+        if self.moves and type(first) is Filled:
+            result = self.abstract(*[x.type for x in operands], **params)
+            assert isinstance(result, ArrayType)
+            return Filled(result, first.scalar)
+        return self.bind(operands, params)[0]
+
+    def _jvp(self, primals: Primals, tangents: Tangents, **params: object) -> tuple[Array, Tangent]:
+        linear = list(map(instantiate, tangents[: self.count], primals))
+        return self(*primals, **params), self(*linear, *primals[len(linear) :], **params)

@@ -1,0 +1,175 @@
+"""The scatters that set, multiply or keep an extreme. `gather.py` describes their indices."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from pullback.core.array import Array
+from pullback.core.concrete import Filled, zeros
+from pullback.core.primitive import Primitive, Tangent
+from pullback.core.program import Atom, Var
+from pullback.core.types import INDEX
+from pullback.interpreters.masks import DROPS
+from pullback.primitives.arithmetic import add, div, mul
+from pullback.primitives.casts import cast
+from pullback.primitives.gather import (
+    for_entries,
+    gather,
+    is_in_range,
+    numpy_scatter,
+    read,
+    scatter_abstract,
+    scatter_add,
+    scatter_batch,
+    xla_scatter,
+)
+from pullback.primitives.helpers import Primals, Tangents, instantiate, known, total
+from pullback.primitives.kinks import attains
+from pullback.primitives.layout import iota, reshaped
+from pullback.primitives.logic import equal, keep
+from pullback.primitives.reductions import argsort
+from pullback.primitives.slicing import shifted
+
+
+def _numbered(like: Array) -> Array:
+    return reshaped(iota(shape=(like.size,), axis=0, dtype=INDEX), like.shape)
+
+
+def _last_writes(x: Array, indices: Primals, in_range: bool) -> list[Array]:
+    """The indices, with each that a later one overwrites sent out of range."""
+    numbers = _numbered(indices[0])
+    unwritten = Filled(numbers.type.with_shape(x.shape[: len(indices)]), -1)
+    latest = scatter_max(unwritten, numbers, *indices, in_range=in_range)
+    survives = equal(numbers, read(latest, indices, in_range, -1))
+    return [keep(survives, indices[0], -1), *indices[1:]]
+
+
+def _set_jvp(
+    primals: Primals, tangents: Tangents, in_range: bool, unique: bool
+) -> tuple[Array, Tangent]:
+    x, updates, *indices = primals
+    if not unique:
+        # A device may keep any of the repeated writes: value and tangent must keep the same one.
+        indices, in_range = _last_writes(x, indices, in_range), False
+    result = scatter_set(x, updates, *indices, in_range=in_range, unique=True)
+    linear = map(instantiate, tangents[:2], primals)
+    return result, scatter_set(*linear, *indices, in_range=in_range, unique=True)
+
+
+def _set_transpose(
+    ct: Array, x: Atom, updates: Atom, *indices: Atom, in_range: bool, unique: bool
+) -> Sequence[Tangent]:
+    positions = [known("scatter_set", index) for index in indices]
+    if not unique:
+        positions, in_range = _last_writes(ct, positions, in_range), False
+    blank = zeros(ct.type.with_shape(updates.shape))
+    return [
+        scatter_set(ct, blank, *positions, in_range=in_range, unique=True)
+        if isinstance(x, Var)
+        else None,
+        read(ct, positions, in_range) if isinstance(updates, Var) else None,
+        *[None] * len(indices),
+    ]
+
+
+scatter_set: Primitive = Primitive(
+    "scatter_set",
+    abstract=scatter_abstract,
+    numpy=numpy_scatter(np.ndarray.__setitem__),
+    xla=xla_scatter("scatter"),
+    jvp=_set_jvp,
+    transpose=_set_transpose,
+    batch=scatter_batch(lambda: scatter_set),
+    masking=DROPS,
+)
+
+
+def _combining(name: str, ufunc: np.ufunc, tangent: Callable[..., Tangent]) -> Primitive:
+    def jvp(primals: Primals, tangents: Tangents, in_range: bool) -> tuple[Array, Tangent]:
+        result = primitive(*primals, in_range=in_range)
+        return result, tangent(*tangents[:2], *primals[:2], primals[2:], result, in_range)
+
+    primitive: Primitive = Primitive(
+        name,
+        abstract=scatter_abstract,
+        numpy=numpy_scatter(ufunc.at),
+        xla=xla_scatter(name),
+        jvp=jvp,
+        batch=scatter_batch(lambda: primitive),
+    )
+    return primitive
+
+
+def _extremum_tangent(
+    x_tangent: Tangent,
+    updates_tangent: Tangent,
+    x: Array,
+    updates: Array,
+    indices: Primals,
+    result: Array,
+    in_range: bool,
+) -> Tangent:
+    """At each position, the mean of the tangents of the entries that tie for first place."""
+    x_wins, updates_win = attains(x, result), attains(updates, read(result, indices, in_range))
+    count = scatter_add(cast(x_wins, x.dtype), cast(updates_win, x.dtype), *indices, in_range=in_range)
+    tangent = zeros(x.type) if x_tangent is None else keep(x_wins, x_tangent)
+    if updates_tangent is not None:
+        tangent = scatter_add(tangent, keep(updates_win, updates_tangent), *indices, in_range=in_range)
+    return div(tangent, count)
+
+
+scatter_max = _combining("scatter_max", np.maximum, _extremum_tangent)
+scatter_min = _combining("scatter_min", np.minimum, _extremum_tangent)
+
+
+def _product_of_neighbours(factors: Array, keys: Array, direction: int) -> Array:
+    """For each row, the product of the rows on one side of it that have the same sorted key."""
+
+    def neighbour(x: Array, distance: int) -> Array:
+        same_key = equal(keys, shifted(keys, 0, direction * distance, -2))
+        return keep(for_entries(same_key, x), shifted(x, 0, direction * distance, 1), 1)
+
+    product = neighbour(factors, 1)
+    for doublings in range(math.ceil(math.log2(max(keys.size - 1, 1)))):
+        product = mul(product, neighbour(product, 1 << doublings))
+    return product
+
+
+def _product_of_others(x: Array, updates: Array, indices: Primals) -> Array:
+    """For each update, the product of the others at its position, found without dividing."""
+    position = indices[0]
+    for index, length in zip(indices[1:], x.shape[1:]):
+        position = add(mul(position, length), index)
+    keys = reshaped(keep(is_in_range(x, indices), position, -1), (position.size,))
+    order = argsort(keys, axis=0)
+    keys = gather(keys, order)
+    rows = gather(reshaped(updates, keys.shape + x.shape[len(indices) :]), order)
+    others = mul(_product_of_neighbours(rows, keys, 1), _product_of_neighbours(rows, keys, -1))
+    unsorted = scatter_set(zeros(others.type), others, order, in_range=True, unique=True)
+    return reshaped(unsorted, updates.shape)
+
+
+def _mul_tangent(
+    x_tangent: Tangent,
+    updates_tangent: Tangent,
+    x: Array,
+    updates: Array,
+    indices: Primals,
+    result: Array,
+    in_range: bool,
+) -> Tangent:
+    terms = []
+    if x_tangent is not None:
+        factor = scatter_mul(Filled(x.type, 1), updates, *indices, in_range=in_range)
+        terms.append(mul(x_tangent, factor))
+    if updates_tangent is not None:
+        others = mul(read(x, indices, in_range), _product_of_others(x, updates, indices))
+        changes = mul(updates_tangent, others)
+        terms.append(scatter_add(zeros(x.type), changes, *indices, in_range=in_range))
+    return total(terms)
+
+
+scatter_mul: Primitive = _combining("scatter_mul", np.multiply, _mul_tangent)

@@ -1,0 +1,112 @@
+"""Smooth functions of one variable, each with its derivative in terms of `x` and its result `y`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pullback.core.array import Array
+from pullback.core.lazy import jax, lax
+from pullback.core.primitive import NumpyRule, XlaRule
+from pullback.core.types import Value
+from pullback.primitives.arithmetic import add, div, mul, neg
+from pullback.primitives.helpers import INEXACT, Elementwise
+
+
+def smooth(
+    name: str,
+    *,
+    numpy: NumpyRule,
+    xla: XlaRule,
+    derivative: Callable[[Array, Array], Array] | None = None,
+    one_over_derivative: Callable[[Array, Array], Array] | None = None,
+) -> Elementwise:
+    """A holomorphic function. Where its derivative is a reciprocal, dividing saves a step."""
+
+    def tangent(t: Array, x: Array, y: Array) -> Array:
+        if one_over_derivative:
+            return div(t, one_over_derivative(x, y))
+        assert derivative
+        return mul(t, derivative(x, y))
+
+    return Elementwise(name, numpy=numpy, xla=xla, partials=[tangent], kinds=INEXACT)
+
+
+exp = smooth("exp", numpy=np.exp, xla=lambda x: lax.exp(x), derivative=lambda x, y: y)
+
+expm1 = smooth(
+    "expm1",
+    numpy=np.expm1,
+    xla=lambda x: lax.expm1(x),
+    # The result plus one is the same in exact arithmetic, but cancels for negative x.
+    derivative=lambda x, y: exp(x),
+)
+
+log = smooth("log", numpy=np.log, xla=lambda x: lax.log(x), one_over_derivative=lambda x, y: x)
+
+log1p = smooth(
+    "log1p", numpy=np.log1p, xla=lambda x: lax.log1p(x), one_over_derivative=lambda x, y: add(1, x)
+)
+
+sin: Elementwise = smooth(
+    "sin", numpy=np.sin, xla=lambda x: lax.sin(x), derivative=lambda x, y: cos(x)
+)
+
+cos: Elementwise = smooth(
+    "cos", numpy=np.cos, xla=lambda x: lax.cos(x), derivative=lambda x, y: neg(sin(x))
+)
+
+sqrt = smooth(
+    "sqrt", numpy=np.sqrt, xla=lambda x: lax.sqrt(x), one_over_derivative=lambda x, y: add(y, y)
+)
+
+rsqrt = smooth(
+    "rsqrt",
+    numpy=lambda x: np.reciprocal(np.sqrt(x)),
+    xla=lambda x: lax.rsqrt(x),
+    derivative=lambda x, y: mul(y, div(-0.5, x)),
+)
+
+tanh: Elementwise = smooth(
+    "tanh",
+    numpy=np.tanh,
+    xla=lambda x: lax.tanh(x),
+    # Not `1 - y**2`, which is exactly zero beyond x = 19.
+    derivative=lambda x, y: sech_squared(x),
+)
+
+
+def _numpy_sech_squared(x: Value) -> Value:
+    result: Value = np.square(np.reciprocal(np.cosh(x)))
+    # A complex cosh overflows to inf + inf j, whose reciprocal is NaN.
+    return np.where(abs(x.real) > 400, 0, result).astype(x.dtype) if x.dtype.kind == "c" else result
+
+
+def _xla_sech_squared(x: jax.Array) -> jax.Array:
+    # An even function: reflect x so that the exponential cannot overflow.
+    decay = lax.exp(-2 * (lax.select(x.real < 0, -x, x) if x.dtype.kind == "c" else lax.abs(x)))
+    return 4 * decay / lax.square(1 + decay)
+
+
+sech_squared: Elementwise = smooth(
+    "sech_squared",
+    numpy=_numpy_sech_squared,
+    xla=_xla_sech_squared,
+    derivative=lambda x, y: mul(mul(-2, tanh(x)), y),
+)
+
+
+@np.errstate(over="ignore")
+def _numpy_sigmoid(x: Value) -> Value:
+    result: Value = np.reciprocal(np.exp(-x) + x.dtype.type(1))
+    return result
+
+
+sigmoid = smooth(
+    "sigmoid",
+    numpy=_numpy_sigmoid,
+    xla=lambda x: lax.logistic(x),
+    # Not `y * (1 - y)`, which is exactly zero beyond x = 37.
+    derivative=lambda x, y: mul(0.25, sech_squared(mul(0.5, x))),
+)
