@@ -36,7 +36,12 @@ def link_package() -> Path:
     package = ROOT / "build" / "links" / "pullback"
     shutil.rmtree(package, ignore_errors=True)
     package.mkdir(parents=True)
-    for path in [*(ROOT / "api").iterdir(), ROOT / "core", ROOT / "interpreters", ROOT / "primitives"]:
+    for path in [
+        *(ROOT / "api").iterdir(),
+        ROOT / "core",
+        ROOT / "interpreters",
+        ROOT / "primitives",
+    ]:
         (package / path.name).symlink_to(path)
     return package.parent
 

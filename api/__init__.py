@@ -13,8 +13,36 @@ from pullback._vmap import vmap
 from pullback.core.array import Array
 from pullback.core.config import config
 
-__all__ = ["Array", "Program", "ShapeDtypeStruct", "block_until_ready", "config", "device_put", "devices", "errors", "eval_shape",
- "grad", "hessian", "jacfwd", "jacobian", "jacrev", "jit", "jvp", "lax", "linear_transpose", "linearize", "make_program", "nn", "numpy", "ops", "tree", "tree_util", "value_and_grad", "vjp", "vmap"]
+__all__ = [
+    "Array",
+    "Program",
+    "ShapeDtypeStruct",
+    "block_until_ready",
+    "config",
+    "device_put",
+    "devices",
+    "errors",
+    "eval_shape",
+    "grad",
+    "hessian",
+    "jacfwd",
+    "jacobian",
+    "jacrev",
+    "jit",
+    "jvp",
+    "lax",
+    "linear_transpose",
+    "linearize",
+    "make_program",
+    "nn",
+    "numpy",
+    "ops",
+    "tree",
+    "tree_util",
+    "value_and_grad",
+    "vjp",
+    "vmap",
+]
 
 if TYPE_CHECKING:
     from pullback import lax, nn, ops, tree, tree_util

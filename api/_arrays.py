@@ -113,7 +113,9 @@ def converted(x: Array, dtype: DType) -> Array:
     return cast(x, dtype)
 
 
-def promoted(arrays: Sequence[Array], adjust: Callable[[DType], DType] | None = None) -> list[Array]:
+def promoted(
+    arrays: Sequence[Array], adjust: Callable[[DType], DType] | None = None
+) -> list[Array]:
     """The arrays in their common dtype, after `adjust` has had its say."""
     dtype = arrays[0].type.dtype
     for x in arrays:

@@ -7,16 +7,15 @@ from pullback._boundary import Function, check_callable, name_of, named_like, pu
 from pullback._differentiable import Argnums, Differentiable, instantiated, matching_tangents
 from pullback._programs import placeholders
 from pullback.core import tree
-from pullback.core.array import Array
 from pullback.core.concrete import Filled, zeros
 from pullback.core.cotangent import LinearVar
-from pullback.core.types import is_inexact
+from pullback.core.program import Atom
 from pullback.interpreters.dead_code import remove_dead_code
 from pullback.interpreters.evaluate import evaluate
-from pullback.interpreters.stage import stage
 from pullback.interpreters.jvp import JvpTrace
 from pullback.interpreters.linearize import Linearization
 from pullback.interpreters.masks import apply_mask
+from pullback.interpreters.stage import stage
 from pullback.interpreters.transpose import transpose_function
 
 
@@ -38,20 +37,29 @@ def _value_and_grad(
             advice = "Sum it" if is_leaf else "Pass has_aux=True to return (loss, extras)"
             raise TypeError(
                 f"{name}: {label} must return a {'complex' if holomorphic else 'real'} scalar, but "
-                f"returned {found}.\n{advice}, or use pullback.jacobian for a vector-valued function."
+                f"returned {found}.\n{advice}, or use pullback.jacobian for a vector-valued "
+                "function."
             )
         function.require_outputs(outputs, holomorphic)
         cotangents = linear.pull_back([Filled(outputs[0].type, 1)], last_use=True)
         gradients = function.like_arguments(cotangents)
         value = outputs[0]._with_weak_type(function.weak[0])
-        return value, function.aux(outputs), gradients if isinstance(argnums, Sequence) else gradients[0]
+        return (
+            value,
+            function.aux(outputs),
+            gradients if isinstance(argnums, Sequence) else gradients[0],
+        )
 
     return compute
 
 
 @public
 def grad(
-    fun: Function, argnums: Argnums = 0, has_aux: bool = False, holomorphic: bool = False, allow_int: bool = False
+    fun: Function,
+    argnums: Argnums = 0,
+    has_aux: bool = False,
+    holomorphic: bool = False,
+    allow_int: bool = False,
 ) -> Function:
     """The function that gives the gradient of a function with a real scalar result.
 
@@ -76,7 +84,11 @@ def grad(
 
 @public
 def value_and_grad(
-    fun: Function, argnums: Argnums = 0, has_aux: bool = False, holomorphic: bool = False, allow_int: bool = False
+    fun: Function,
+    argnums: Argnums = 0,
+    has_aux: bool = False,
+    holomorphic: bool = False,
+    allow_int: bool = False,
 ) -> Callable[..., tuple[object, object]]:
     """Like `grad`, but the new function returns `(value, gradient)` for the same cost.
 
@@ -110,9 +122,17 @@ def jvp(
     if not isinstance(primals, tuple | list) or not isinstance(tangents, tuple | list):
         raise TypeError("jvp: primals and tangents must be tuples, as in jvp(f, (x,), (v,)).")
     function = Differentiable(fun, primals, "jvp", has_aux)
-    given = matching_tangents(tuple(tangents), function.arguments, function.primals, "jvp: tangents")
-    outputs, results = JvpTrace(f"jvp of {name_of(fun)}").differentiate(function, function.primals, given)
-    return function.result(outputs), function.result(instantiated(results, outputs)), *function.aux(outputs)
+    given = matching_tangents(
+        tuple(tangents), function.arguments, function.primals, "jvp: tangents"
+    )
+    outputs, results = JvpTrace(f"jvp of {name_of(fun)}").differentiate(
+        function, function.primals, given
+    )
+    return (
+        function.result(outputs),
+        function.result(instantiated(results, outputs)),
+        *function.aux(outputs),
+    )
 
 
 @transformed
@@ -131,7 +151,9 @@ def linearize(fun: Function, *primals: object, has_aux: bool = False) -> tuple[o
 
     @transformed
     def push_forward(*tangents: object) -> object:
-        given = matching_tangents(tangents, function.arguments, function.primals, "linearize: tangents")
+        given = matching_tangents(
+            tangents, function.arguments, function.primals, "linearize: tangents"
+        )
         return function.result(instantiated(linear.push_forward(given), linear.outputs))
 
     return function.result(linear.outputs), push_forward, *function.aux(linear.outputs)
@@ -177,9 +199,13 @@ def linear_transpose(fun: Function, *primals: object) -> Callable[[object], tupl
 
     @transformed
     def transpose(cotangent: object) -> tuple[object, ...]:
-        given = matching_tangents(cotangent, function.structure, outputs, "linear_transpose: cotangent")
-        operands = [*captured, *(LinearVar(x.type) for x in function.primals)]
+        given = matching_tangents(
+            cotangent, function.structure, outputs, "linear_transpose: cotangent"
+        )
+        operands: list[Atom] = [*captured, *(LinearVar(x.type) for x in function.primals)]
         results = transpose_function(partial(evaluate, program), operands, given, name)
-        return function.like_arguments([None if x is None else apply_mask(x) for x in results[len(captured) :]])
+        return function.like_arguments(
+            [None if x is None else apply_mask(x) for x in results[len(captured) :]]
+        )
 
     return transpose

@@ -15,7 +15,7 @@ def as_ints(value: Ints) -> tuple[int, ...]:
     """One integer or several, as a tuple."""
     if type(value) is int:
         return (value,)
-    if isinstance(value, Iterable) and getattr(value, "ndim", 1):
+    if isinstance(value, Iterable) and getattr(value, "ndim", None) != 0:
         return tuple(map(operator.index, value))
     assert not isinstance(value, Iterable) or isinstance(value, SupportsIndex)
     return (operator.index(value),)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TypeVar, cast
+from typing import TypeVar
 
 from pullback._axes import refuse
 from pullback._boundary import flatten_arrays, public

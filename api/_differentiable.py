@@ -9,7 +9,6 @@ from pullback._boundary import (
     Flattened,
     Function,
     checked,
-    flatten_arrays,
     leaf_arrays,
     weak_types,
     with_weak_types,
@@ -33,7 +32,11 @@ class Differentiable(Flattened):
     """
 
     def __init__(
-        self, function: Function, args: Sequence[object], name: str, has_aux: bool = False,
+        self,
+        function: Function,
+        args: Sequence[object],
+        name: str,
+        has_aux: bool = False,
         numbers: Sequence[int] | None = None,
     ) -> None:
         leaves, arguments = tree.flatten(tuple(args))
@@ -46,8 +49,13 @@ class Differentiable(Flattened):
 
     @classmethod
     def of_arguments(
-        cls, function: Function, argnums: Argnums, args: Sequence[object], kwargs: Mapping[str, object],
-        name: str, has_aux: bool,
+        cls,
+        function: Function,
+        argnums: Argnums,
+        args: Sequence[object],
+        kwargs: Mapping[str, object],
+        name: str,
+        has_aux: bool,
     ) -> "Differentiable":
         """The function of the arguments at `argnums`, with the others held fixed."""
         numbers = as_ints(argnums)
@@ -82,7 +90,9 @@ class Differentiable(Flattened):
                 f"but it returned {tree.describe(tree.flatten(result)[1])}."
             )
         self.aux_leaves, self.aux_structure = tree.flatten(result[1])
-        return self.record(result[0]) + [checked(x) for x in self.aux_leaves if isinstance(x, Array)]
+        return self.record(result[0]) + [
+            checked(x) for x in self.aux_leaves if isinstance(x, Array)
+        ]
 
     def main(self, outputs: Sequence[Tangent]) -> list[Tangent]:
         return list(outputs[: len(self.weak)])
@@ -105,7 +115,9 @@ class Differentiable(Flattened):
         assert isinstance(result, tuple)
         return result
 
-    def require_inputs(self, holomorphic: bool, allow_int: bool, allow_complex: bool = True) -> None:
+    def require_inputs(
+        self, holomorphic: bool, allow_int: bool, allow_complex: bool = True
+    ) -> None:
         for position, x in enumerate(self.primals):
             letter = x.type.dtype.kind
             if holomorphic and letter != "c":
@@ -121,7 +133,9 @@ class Differentiable(Flattened):
                 continue
             raise TypeError(f"{self.locate(position)} is {x.type}, but {advice}.")
 
-    def require_outputs(self, outputs: Sequence[Array], holomorphic: bool, allow_complex: bool = False) -> None:
+    def require_outputs(
+        self, outputs: Sequence[Array], holomorphic: bool, allow_complex: bool = False
+    ) -> None:
         for y in outputs[: len(self.weak)]:
             letter = y.type.dtype.kind
             if holomorphic and letter != "c":
@@ -142,9 +156,13 @@ def instantiated(tangents: Sequence[Tangent], primals: Sequence[Array]) -> list[
     ]
 
 
-def matching_tangents(given: object, structure: PyTreeDef, primals: Sequence[Array], what: str) -> list[Tangent]:
+def matching_tangents(
+    given: object, structure: PyTreeDef, primals: Sequence[Array], what: str
+) -> list[Tangent]:
     """A user's tangents or cotangents, checked against the values that they belong to."""
-    leaves = tree.match(structure, given, f"{what} must have the structure of the values they belong to")
+    leaves = tree.match(
+        structure, given, f"{what} must have the structure of the values they belong to"
+    )
     tangents: list[Tangent] = []
     for position, (leaf, x) in enumerate(zip(leaves, primals)):
         try:

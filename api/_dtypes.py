@@ -36,7 +36,9 @@ def resolve(dtype: DTypeLike, name: str) -> DType:
     """A user's `dtype` argument."""
     resolved = np.dtype(dtype).newbyteorder("=")
     if not is_supported(resolved):
-        raise TypeError(f"{name}: arrays cannot have dtype {resolved}. Use a numeric dtype or bool.")
+        raise TypeError(
+            f"{name}: arrays cannot have dtype {resolved}. Use a numeric dtype or bool."
+        )
     return narrowed(resolved)
 
 
@@ -70,7 +72,11 @@ def result_dtype(arrays: Sequence[Array]) -> DType:
     for other in weak:
         if other is not dtype and _RANK[kind(other)] > _RANK[kind(dtype)]:
             complex_of_float = is_inexact(dtype)
-            dtype = promote(dtype, np.dtype("c8")) if complex_of_float else default(kind(other).replace("u", "i"))
+            dtype = (
+                promote(dtype, np.dtype("c8"))
+                if complex_of_float
+                else default(kind(other).replace("u", "i"))
+            )
     return dtype
 
 

@@ -52,14 +52,18 @@ def _over_basis(
 
 
 def _assemble(
-    function: Differentiable, outputs: Sequence[Array], block: Callable[[int, int], Tangent], argnums: Argnums
+    function: Differentiable,
+    outputs: Sequence[Array],
+    block: Callable[[int, int], Tangent],
+    argnums: Argnums,
 ) -> object:
     """The result's tree, with a tree like the arguments at each leaf."""
     rows = []
     for i, y in enumerate(outputs[: len(function.weak)]):
         blocks = [(block(i, j), x) for j, x in enumerate(function.primals)]
         row = function.arguments.unflatten(
-            None if b is None else reshaped(b, y.shape + x.shape)._with_weak_type(False) for b, x in blocks
+            None if b is None else reshaped(b, y.shape + x.shape)._with_weak_type(False)
+            for b, x in blocks
         )
         assert isinstance(row, tuple)
         rows.append(row if isinstance(argnums, Sequence) else row[0])
@@ -69,7 +73,9 @@ def _assemble(
 
 
 @public
-def jacfwd(fun: Function, argnums: Argnums = 0, has_aux: bool = False, holomorphic: bool = False) -> Function:
+def jacfwd(
+    fun: Function, argnums: Argnums = 0, has_aux: bool = False, holomorphic: bool = False
+) -> Function:
     """The function that gives a Jacobian by forward mode, which suits few inputs.
 
     Its shape is the result's followed by the argument's. For pytrees, it has the result's
@@ -106,7 +112,11 @@ def jacfwd(fun: Function, argnums: Argnums = 0, has_aux: bool = False, holomorph
 
 @public
 def jacrev(
-    fun: Function, argnums: Argnums = 0, has_aux: bool = False, holomorphic: bool = False, allow_int: bool = False
+    fun: Function,
+    argnums: Argnums = 0,
+    has_aux: bool = False,
+    holomorphic: bool = False,
+    allow_int: bool = False,
 ) -> Function:
     """The function that gives a Jacobian by reverse mode, which suits few outputs.
 
@@ -137,7 +147,9 @@ jacobian = jacrev
 
 
 @public
-def hessian(fun: Function, argnums: Argnums = 0, has_aux: bool = False, holomorphic: bool = False) -> Function:
+def hessian(
+    fun: Function, argnums: Argnums = 0, has_aux: bool = False, holomorphic: bool = False
+) -> Function:
     """The function that gives second derivatives, by forward mode over reverse mode.
 
     >>> pb.hessian(pnp.prod)(pnp.array([0.0, 7.0, 0.0])).tolist()

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial, update_wrapper
 from types import MethodType
-from typing import Generic, ParamSpec, Self, TypedDict, TypeVar, Unpack, cast, overload
+from typing import Generic, ParamSpec, TypedDict, TypeVar, Unpack, cast, overload
 
 from pullback._arrays import as_array
 from pullback._boundary import Function, check_callable, name_of, public, transformed
@@ -50,8 +50,8 @@ class _Compiled:
         arguments = [x.buffer if type(x) is DeviceArray else argument(concrete(x)) for x in arrays]
         for position in self.donated:
             # The buffer of an array on the host is a cache, and not the user's to give away.
-            if not isinstance(x := concrete(arrays[position]), DeviceArray):
-                arguments[position] = private_copy(x.value)
+            if not isinstance(arrays[position], DeviceArray):
+                arguments[position] = private_copy(concrete(arrays[position]).value)
         try:
             results = self.executable(arguments)
         except (RuntimeError, ValueError):
@@ -59,7 +59,11 @@ class _Compiled:
                 if isinstance(x, DeviceArray):
                     x.require_buffer()
             raise
-        return self.traced.result(results) if self.any_weak else self.traced.structure.unflatten(results)
+        return (
+            self.traced.result(results)
+            if self.any_weak
+            else self.traced.structure.unflatten(results)
+        )
 
     @transformed
     def run(self, arrays: Sequence[Array], backend: str) -> object:
@@ -69,8 +73,7 @@ class _Compiled:
         return self.traced.result(call_program(program, [*captured, *arrays], backend))
 
 
-
-_Signatures = Cache[Hashable, _Compiled]
+_Signatures = Cache[object, _Compiled]
 _by_function: Cache[int, tuple[weakref.ref[Function], _Signatures]] = Cache(2048)
 
 
@@ -90,7 +93,9 @@ def _signatures_of(function: Function) -> _Signatures:
 class Jitted(Generic[P, R]):
     """What `jit` returns."""
 
-    def __init__(self, function: Callable[P, R], static: Selection, donated: Selection, backend: str) -> None:
+    def __init__(
+        self, function: Callable[P, R], static: Selection, donated: Selection, backend: str
+    ) -> None:
         update_wrapper(self, function, updated=())
         self._function = function
         self._static = static or None
@@ -101,20 +106,26 @@ class Jitted(Generic[P, R]):
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         try:
             compiled, arrays = self._find(args, kwargs)
-            if self._backend == "xla" and active.trace is EVALUATOR and not compiled.traced.captured:
+            if (
+                self._backend == "xla"
+                and active.trace is EVALUATOR
+                and not compiled.traced.captured
+            ):
                 return cast(R, compiled.run_xla(arrays))
             return cast(R, compiled.run(arrays, self._backend))
         except Exception as error:
             hide_our_frames(error)
             raise
 
-    def _find(self, args: tuple[object, ...], kwargs: dict[str, object]) -> tuple[_Compiled, list[Array]]:
+    def _find(
+        self, args: tuple[object, ...], kwargs: dict[str, object]
+    ) -> tuple[_Compiled, list[Array]]:
         static: Static = {}
         if self._static:
             static, args, kwargs = self._static.take(args, kwargs)
         leaves, spec = tree.flatten_to_spec((args, kwargs))
         arrays = self._arrays(leaves, spec)
-        key: Hashable = (
+        key: object = (
             spec,
             static_key(static, "jit") if static else None,
             self._donated,
@@ -143,12 +154,16 @@ class Jitted(Generic[P, R]):
         except TypeError:
             return argument_arrays(leaves, PyTreeDef(spec), "jit")
 
-    def _donated_leaves(self, args: tuple[object, ...], kwargs: dict[str, object]) -> tuple[int, ...]:
+    def _donated_leaves(
+        self, args: tuple[object, ...], kwargs: dict[str, object]
+    ) -> tuple[int, ...]:
         if not self._donated:
             return ()
         taken, _, _ = self._donated.take(args, kwargs)
         by_position = tuple(n in taken or n - len(args) in taken for n in range(len(args)))
-        flags = tree.expand_prefix((by_position, {name: name in taken for name in kwargs}), (args, kwargs), "jit")
+        flags = tree.expand_prefix(
+            (by_position, {name: name in taken for name in kwargs}), (args, kwargs), "jit"
+        )
         return tuple(position for position, flag in enumerate(flags) if flag)
 
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., R]:
@@ -172,8 +187,14 @@ def jit(fun: Callable[P, R], /, **options: Unpack[_Options]) -> Jitted[P, R]: ..
 def jit(**options: Unpack[_Options]) -> Callable[[Callable[P, R]], Jitted[P, R]]: ...
 @public
 def jit(
-    fun: Function | None = None, /, *, static_argnums: Numbers = None, static_argnames: Names = None,
-    donate_argnums: Numbers = None, donate_argnames: Names = None, backend: str | None = None,
+    fun: Function | None = None,
+    /,
+    *,
+    static_argnums: Numbers = None,
+    static_argnames: Names = None,
+    donate_argnums: Numbers = None,
+    donate_argnames: Names = None,
+    backend: str | None = None,
 ) -> object:
     """The function, compiled as a whole. Use it as `jit(f)`, `@jit` or `@jit(static_argnums=1)`.
 
@@ -194,13 +215,20 @@ def jit(
     Array([1., 2., 4., 8.])
     """
     if backend not in (None, "xla", "numpy"):
-        raise ValueError(f"jit: backend must be 'xla' or 'numpy', not {backend!r}. XLA uses jax's default device.")
+        raise ValueError(
+            f"jit: backend must be 'xla' or 'numpy', not {backend!r}. XLA uses jax's default "
+            "device."
+        )
 
     @public
     def compile(function: Function) -> object:
         check_callable(function, "jit")
-        static = Selection.of(function, static_argnums, static_argnames, "jit: the static arguments include")
-        donated = Selection.of(function, donate_argnums, donate_argnames, "jit: the donated arguments include")
+        static = Selection.of(
+            function, static_argnums, static_argnames, "jit: the static arguments include"
+        )
+        donated = Selection.of(
+            function, donate_argnums, donate_argnames, "jit: the donated arguments include"
+        )
         if static.numbers & donated.numbers or static.names & donated.names:
             raise ValueError("jit: an argument cannot be both static and donated.")
         return Jitted(function, static, donated, backend or "xla")

@@ -1,8 +1,7 @@
-"""`operation`: how an array function runs, by a cached kernel if it can and by primitives if not."""
+"""How an array function runs: by a cached kernel if it can, and by primitives if not."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
-from types import NotImplementedType
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -24,15 +23,15 @@ PATIENCE = 8
 _ENTRIES_PER_CALL = 10_000
 _MOST_OPERANDS = 32
 
-kernels: Cache[Hashable, Kernel] = Cache(4096)
-_sightings: Cache[Hashable, int] = Cache(4096)
+kernels: Cache[object, Kernel] = Cache(4096)
+_sightings: Cache[object, int] = Cache(4096)
 
 
 class Operation(Protocol):
     def __call__(self, *operands: ArrayLike, **static: object) -> Array: ...
 
 
-def _signature(x: object) -> Hashable:
+def _signature(x: object) -> object:
     """What a kernel must know about an operand that is not an `Array`; None if none can take it."""
     cls = type(x)
     if cls is float:
@@ -58,7 +57,7 @@ class _Definition(NamedTuple):
         return result._with_weak_type(static.get("dtype") is None)
 
     def general(
-        self, key: tuple[Hashable, ...], operands: Sequence[object], static: Mapping[str, object]
+        self, key: tuple[object, ...], operands: Sequence[object], static: Mapping[str, object]
     ) -> Array:
         name = str(static.get("name", self.name))
         result = self.apply([as_array(x, name) for x in operands], static)
@@ -107,7 +106,7 @@ def operation(function: Callable[..., Array]) -> Operation:
 
     @wraps(function)
     def dispatch(*operands: ArrayLike, **static: object) -> Array:
-        key: tuple[Hashable, ...] = (None,)
+        key: tuple[object, ...] = (None,)
         if len(operands) <= _MOST_OPERANDS:
             signatures = [x._signature if isinstance(x, Array) else _signature(x) for x in operands]
             key = (function, options.default_float, exact_key(static), *signatures)
@@ -133,7 +132,11 @@ def unary(function: Callable[[Array], Array]) -> Unary:
 
     @wraps(function)
     def dispatch(x: ArrayLike, /) -> Array:
-        key = function, options.default_float, x._signature if isinstance(x, Array) else _signature(x)
+        key = (
+            function,
+            options.default_float,
+            x._signature if isinstance(x, Array) else _signature(x),
+        )
         kernel = kernels.get(key)
         if kernel is not None and (result := kernel(x)) is not None:
             return result
@@ -170,13 +173,13 @@ def binary(function: Callable[[Array, Array], Array]) -> Binary:
     return dispatch
 
 
-Operator = Callable[[Array, object], Array | NotImplementedType]
+Operator = Callable[[Array, object], object]
 
 
 def operator(function: Binary, reflected: bool = False) -> Operator:
     """A binary function as a method such as `__add__`, which defers to types it does not know."""
 
-    def method(self: Array, other: object) -> Array | NotImplementedType:
+    def method(self: Array, other: object) -> object:
         try:
             return call(other, self) if reflected else call(self, other)
         except Exception as error:

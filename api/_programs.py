@@ -1,13 +1,13 @@
 """Staging a user's function: `make_program`, `eval_shape`, and the first half of `jit`."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from pullback import _dtypes
+from pullback._arrays import converted
 from pullback._axes import Ints, as_shape
 from pullback._boundary import (
     Flattened,
@@ -24,7 +24,6 @@ from pullback._boundary import (
     weak_types,
     with_weak_types,
 )
-from pullback._arrays import converted
 from pullback._static import Names, Numbers, Selection, restoring
 from pullback.core import program as ir
 from pullback.core import tree
@@ -61,7 +60,10 @@ class ShapeDtypeStruct:
         return ArrayType(self.shape, self.dtype).size
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, ShapeDtypeStruct) and (self.shape, self.dtype) == (other.shape, other.dtype)
+        return isinstance(other, ShapeDtypeStruct) and (self.shape, self.dtype) == (
+            other.shape,
+            other.dtype,
+        )
 
     def __hash__(self) -> int:
         return hash((self.shape, self.dtype))
@@ -95,7 +97,7 @@ def argument_arrays(leaves: Sequence[object], structure: PyTreeDef, name: str) -
 
 
 class Traced(NamedTuple):
-    """A function's program, whose first inputs are the `captured` tracers, and its result's form."""
+    """A function's program, whose first inputs are `captured` tracers, and its result's tree."""
 
     program: ir.Program
     captured: list[Array]
@@ -114,7 +116,9 @@ def trace(function: Function, arguments: PyTreeDef, arrays: Sequence[Array], nam
     return Traced(program, captured, flat.structure, flat.weak)
 
 
-def trace_call(function: Function, arguments: PyTreeDef, arrays: Sequence[Array], name: str) -> Traced:
+def trace_call(
+    function: Function, arguments: PyTreeDef, arrays: Sequence[Array], name: str
+) -> Traced:
     """`trace`, for arguments that are a pair `(args, kwargs)`."""
     return trace(lambda *pair: call_with(function, pair), arguments, arrays, name)
 
@@ -138,7 +142,9 @@ class Program(ir.Program):
     def __call__(self, *args: object, **kwargs: object) -> object:
         leaves, structure = tree.flatten((args, kwargs))
         if structure != self._arguments:
-            raise tree.mismatch(self._arguments, structure, "Program: the (args, kwargs) do not fit")
+            raise tree.mismatch(
+                self._arguments, structure, "Program: the (args, kwargs) do not fit"
+            )
         captured = self._traced.captured
         arrays = argument_arrays(leaves, structure, "Program")
         for position, (x, var) in enumerate(zip(arrays, self.inputs[len(captured) :])):
@@ -160,7 +166,9 @@ class Program(ir.Program):
 
 
 @public
-def make_program(fun: Function, static_argnums: Numbers = None, static_argnames: Names = None) -> Callable[..., Program]:
+def make_program(
+    fun: Function, static_argnums: Numbers = None, static_argnames: Names = None
+) -> Callable[..., Program]:
     """The function that gives the `Program` of `fun`, for arguments of the types it is given.
 
     >>> pb.make_program(lambda x: pnp.sin(x) * 2)(pnp.ones(3))
@@ -170,14 +178,20 @@ def make_program(fun: Function, static_argnums: Numbers = None, static_argnames:
       return c
     """
     check_callable(fun, "make_program")
-    selection = Selection.of(fun, static_argnums, static_argnames, "make_program: the static arguments include")
+    selection = Selection.of(
+        fun, static_argnums, static_argnames, "make_program: the static arguments include"
+    )
 
     def make(*args: object, **kwargs: object) -> Program:
         static, blanked, blanked_by_name = selection.take(args, kwargs)
         leaves, structure = tree.flatten(placeholders((blanked, blanked_by_name)))
         arrays = argument_arrays(leaves, structure, "make_program")
-        traced = trace_call(restoring(fun, static), structure, arrays, f"make_program of {name_of(fun)}")
-        dynamic = tuple(x for n, x in enumerate(args) if n not in static and n - len(args) not in static)
+        traced = trace_call(
+            restoring(fun, static), structure, arrays, f"make_program of {name_of(fun)}"
+        )
+        dynamic = tuple(
+            x for n, x in enumerate(args) if n not in static and n - len(args) not in static
+        )
         by_name = {name: x for name, x in kwargs.items() if name not in static}
         return Program(traced, tree.flatten((dynamic, by_name))[1])
 
@@ -196,4 +210,6 @@ def eval_shape(fun: Function, *args: object, **kwargs: object) -> object:
     arrays = argument_arrays(leaves, structure, "eval_shape")
     traced = trace_call(fun, structure, arrays, f"eval_shape of {name_of(fun)}")
     types = zip(traced.program.output_types, traced.weak)
-    return traced.structure.unflatten(ShapeDtypeStruct(*type, weak_type=weak) for type, weak in types)
+    return traced.structure.unflatten(
+        ShapeDtypeStruct(*type, weak_type=weak) for type, weak in types
+    )

@@ -1,7 +1,7 @@
 """Arguments that are picked out by position or by name, such as `jit`'s static ones."""
 
 import inspect
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple, TypeAlias
 
 from pullback._axes import as_ints
@@ -37,9 +37,19 @@ class Selection(NamedTuple):
             unknown |= {n for n in given_numbers if not -len(positional) <= n < len(positional)}
             given_numbers = {n % len(positional) for n in given_numbers - unknown}
         if unknown:
-            raise ValueError(f"{option} {sorted(unknown, key=str)}, but the function's parameters are {list(parameters)}.")
-        both = [(n, name) for n, name in enumerate(positional) if n in given_numbers or name in given_names]
-        return cls(frozenset(given_numbers | {n for n, _ in both}), frozenset(given_names | {name for _, name in both}))
+            raise ValueError(
+                f"{option} {sorted(unknown, key=str)}, but the function's parameters are "
+                f"{list(parameters)}."
+            )
+        both = [
+            (n, name)
+            for n, name in enumerate(positional)
+            if n in given_numbers or name in given_names
+        ]
+        return cls(
+            frozenset(given_numbers | {n for n, _ in both}),
+            frozenset(given_names | {name for _, name in both}),
+        )
 
     def __bool__(self) -> bool:
         return bool(self.numbers or self.names)
@@ -74,7 +84,7 @@ def restoring(function: Function, static: Static) -> Function:
     return restored
 
 
-def static_key(static: Static, name: str) -> Hashable:
+def static_key(static: Static, name: str) -> object:
     for place, value in static.items():
         try:
             hash(value)
@@ -82,9 +92,10 @@ def static_key(static: Static, name: str) -> Hashable:
             advice = (
                 "It is traced here, so take it out of the static arguments"
                 if isinstance(value, Tracer)
-                else "Use a tuple for a list and a frozen dataclass for a dict; an array need not be static"
+                else "Use a tuple for a list, or a frozen dataclass. An array need not be static"
             )
             raise UnhashableError(
-                f"{name}: static argument {place!r} must be hashable, but a {type(value).__name__} is not. {advice}."
+                f"{name}: static argument {place!r} must be hashable, but a "
+                f"{type(value).__name__} is not. {advice}."
             ) from None
     return exact_key(static)

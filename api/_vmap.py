@@ -46,9 +46,13 @@ def _common_size(lanes: Sequence[Array], names: Callable[[int], str], axis_size:
     if axis_size is not None:
         sizes[operator.index(axis_size)] = -1
     if not sizes:
-        raise ValueError("vmap: no argument is mapped. Give one an axis in in_axes, or pass axis_size.")
+        raise ValueError(
+            "vmap: no argument is mapped. Give one an axis in in_axes, or pass axis_size."
+        )
     if len(sizes) > 1:
-        found = ", ".join(f"{size} for {names(n) if n >= 0 else 'axis_size'}" for size, n in sizes.items())
+        found = ", ".join(
+            f"{size} for {names(n) if n >= 0 else 'axis_size'}" for size, n in sizes.items()
+        )
         raise ShapeError(
             f"vmap: the mapped axes must have one length, but have {found}. "
             "Put None in in_axes for an argument that all lanes share."
@@ -58,7 +62,10 @@ def _common_size(lanes: Sequence[Array], names: Callable[[int], str], axis_size:
 
 @public
 def vmap(
-    fun: Function, in_axes: object = 0, out_axes: object = 0, axis_name: None = None,
+    fun: Function,
+    in_axes: object = 0,
+    out_axes: object = 0,
+    axis_name: None = None,
     axis_size: int | None = None,
 ) -> Function:
     """The function that applies `fun` to each lane of its arguments, all at once.
@@ -95,7 +102,9 @@ def vmap(
         lanes = []
         for position, (x, axis) in enumerate(zip(arrays, pick(axes, batched))):
             if not -x.ndim <= _index(axis) < x.ndim:
-                raise ShapeError(f"vmap: {locate(position)} is {x.type}, which has no axis {axis}. {advice}")
+                raise ShapeError(
+                    f"vmap: {locate(position)} is {x.type}, which has no axis {axis}. {advice}"
+                )
             lanes.append(move_axis(checked(x._kept()), _index(axis) % x.ndim, 0))
         size = _common_size(lanes, locate, axis_size)
 
@@ -111,12 +120,18 @@ def vmap(
 
 
 def _placed(
-    outputs: Sequence[Array], batched: Sequence[bool], size: int, out_axes: object, structure: PyTreeDef
+    outputs: Sequence[Array],
+    batched: Sequence[bool],
+    size: int,
+    out_axes: object,
+    structure: PyTreeDef,
 ) -> list[Array]:
     """The outputs, with the mapped axis where `out_axes` wants it."""
     axes = [out_axes] * len(outputs)
     if not isinstance(out_axes, int | None):
-        axes = tree.expand_prefix(out_axes, structure.unflatten(outputs), "vmap: the result must match out_axes")
+        axes = tree.expand_prefix(
+            out_axes, structure.unflatten(outputs), "vmap: the result must match out_axes"
+        )
     placed = []
     for position, (y, is_batched, axis) in enumerate(zip(outputs, batched, axes)):
         if axis is not None:

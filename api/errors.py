@@ -1,12 +1,28 @@
 """Pullback's exception classes. Each is a subclass of a built-in one."""
 
 from pullback.core.errors import (
-    ConcretizationTypeError, NonConcreteBooleanIndexError, ShapeError, TracerArrayConversionError,
-    TracerBoolConversionError, TracerIntegerConversionError, TreeError, UnexpectedTracerError, UnhashableError,
+    ConcretizationTypeError,
+    NonConcreteBooleanIndexError,
+    ShapeError,
+    TracerArrayConversionError,
+    TracerBoolConversionError,
+    TracerIntegerConversionError,
+    TreeError,
+    UnexpectedTracerError,
+    UnhashableError,
 )
 
-__all__ = ["ConcretizationTypeError", "NonConcreteBooleanIndexError", "ShapeError", "TracerArrayConversionError",
-    "TracerBoolConversionError", "TracerIntegerConversionError", "TreeError", "UnexpectedTracerError", "UnhashableError"]
+__all__ = [
+    "ConcretizationTypeError",
+    "NonConcreteBooleanIndexError",
+    "ShapeError",
+    "TracerArrayConversionError",
+    "TracerBoolConversionError",
+    "TracerIntegerConversionError",
+    "TreeError",
+    "UnexpectedTracerError",
+    "UnhashableError",
+]
 
 for _name in __all__:
     globals()[_name].__module__ = __name__

@@ -62,7 +62,9 @@ def log_softmax(x: ArrayLike, axis: Ints | None = -1) -> Array:
 
 
 @public
-def one_hot(x: ArrayLike, num_classes: int, *, dtype: DTypeLike | None = None, axis: int = -1) -> Array:
+def one_hot(
+    x: ArrayLike, num_classes: int, *, dtype: DTypeLike | None = None, axis: int = -1
+) -> Array:
     """Labels as vectors with a single 1, along a new axis. A label out of range gives zeros.
 
     >>> pb.nn.one_hot([2, 0], 3).tolist()

@@ -21,20 +21,31 @@ from pullback.primitives.kinks import maximum, minimum
 
 __all__ = ["segment_max", "segment_mean", "segment_min", "segment_prod", "segment_sum"]
 
-_SCATTERS = {"sum": scatter_add, "prod": scatter.scatter_mul, "max": scatter.scatter_max, "min": scatter.scatter_min}
+_SCATTERS = {
+    "sum": scatter_add,
+    "prod": scatter.scatter_mul,
+    "max": scatter.scatter_max,
+    "min": scatter.scatter_min,
+}
 
 
 def _combine(how: str, data: Array, ids: Array, count: int) -> Array:
-    start = Filled(data.type.with_shape((count, *data.shape[ids.ndim :])), MONOIDS[how].identity(data.dtype))
+    start = Filled(
+        data.type.with_shape((count, *data.shape[ids.ndim :])), MONOIDS[how].identity(data.dtype)
+    )
     return _SCATTERS[how](start, data, ids, in_range=False)
 
 
 @operation
 def _segments(data: Array, ids: Array, /, *, name: str, count: int, clip: bool) -> Array:
     if ids.dtype.kind not in "iu" and ids.size:
-        raise TypeError(f"{name}: segment_ids must be integers, but are {ids.type}. Use .astype(int).")
+        raise TypeError(
+            f"{name}: segment_ids must be integers, but are {ids.type}. Use .astype(int)."
+        )
     if data.shape[: ids.ndim] != ids.shape:
-        raise ShapeError(f"{name}: needs an id for each row, but data is {data.type} and segment_ids {ids.type}.")
+        raise ShapeError(
+            f"{name}: needs an id for each row, but data is {data.type} and segment_ids {ids.type}."
+        )
     how = name.removeprefix("segment_")
     if how in ("min", "max") and data.dtype.kind == "c":
         raise TypeError(f"{name}: complex numbers have no order. Take abs or real first.")
@@ -50,15 +61,26 @@ def _segments(data: Array, ids: Array, /, *, name: str, count: int, clip: bool) 
 
 class _Segmented(Protocol):
     def __call__(
-        self, data: ArrayLike, segment_ids: ArrayLike, num_segments: int | None = None,
-        indices_are_sorted: bool = False, unique_indices: bool = False, *, mode: str | None = None,
+        self,
+        data: ArrayLike,
+        segment_ids: ArrayLike,
+        num_segments: int | None = None,
+        indices_are_sorted: bool = False,
+        unique_indices: bool = False,
+        *,
+        mode: str | None = None,
     ) -> Array: ...
 
 
 def _segmented(name: str, summary: str, example: str) -> _Segmented:
     def reduce(
-        data: ArrayLike, segment_ids: ArrayLike, num_segments: int | None = None,
-        indices_are_sorted: bool = False, unique_indices: bool = False, *, mode: str | None = None,
+        data: ArrayLike,
+        segment_ids: ArrayLike,
+        num_segments: int | None = None,
+        indices_are_sorted: bool = False,
+        unique_indices: bool = False,
+        *,
+        mode: str | None = None,
     ) -> Array:
         if mode not in MODES:
             raise ValueError(f"{name}: mode must be one of {MODES}, not {mode!r}.")
@@ -66,7 +88,8 @@ def _segmented(name: str, summary: str, example: str) -> _Segmented:
         if num_segments is None:
             if not isinstance(ids, Concrete):
                 raise ConcretizationTypeError(
-                    f"{name}: segment_ids is traced, so it cannot decide the result's shape. Pass num_segments."
+                    f"{name}: segment_ids is traced, so it cannot decide the result's shape. Pass "
+                    "num_segments."
                 )
             num_segments = int(ids.value.max(initial=0)) + 1 if ids.size else 0
         (count,) = as_shape(num_segments, name)
@@ -86,7 +109,15 @@ def _segmented(name: str, summary: str, example: str) -> _Segmented:
 
 
 segment_sum = _segmented("segment_sum", "Each segment's sum.", "[2.0, 0.0, 5.0]")
-segment_mean = _segmented("segment_mean", "Each segment's mean, or 0 if it is empty.", "[2.0, 0.0, 2.5]")
-segment_prod = _segmented("segment_prod", "Each segment's product, with exact derivatives at zeros.", "[2.0, 1.0, 4.0]")
-segment_min = _segmented("segment_min", "Each segment's minimum. Ties share the gradient.", "[2.0, inf, 1.0]")
-segment_max = _segmented("segment_max", "Each segment's maximum. Ties share the gradient.", "[2.0, -inf, 4.0]")
+segment_mean = _segmented(
+    "segment_mean", "Each segment's mean, or 0 if it is empty.", "[2.0, 0.0, 2.5]"
+)
+segment_prod = _segmented(
+    "segment_prod", "Each segment's product, with exact derivatives at zeros.", "[2.0, 1.0, 4.0]"
+)
+segment_min = _segmented(
+    "segment_min", "Each segment's minimum. Ties share the gradient.", "[2.0, inf, 1.0]"
+)
+segment_max = _segmented(
+    "segment_max", "Each segment's maximum. Ties share the gradient.", "[2.0, -inf, 4.0]"
+)

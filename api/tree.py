@@ -46,13 +46,18 @@ def map(f: Callable[..., object], tree: object, *rest: object, is_leaf: IsLeaf =
     {'a': 11, 'b': [22]}
     """
     first, treedef = flatten(tree, is_leaf)
-    others = [_tree.match(treedef, other, "tree.map: the trees must have one structure") for other in rest]
+    others = [
+        _tree.match(treedef, other, "tree.map: the trees must have one structure") for other in rest
+    ]
     return treedef.unflatten([f(*items) for items in zip(first, *others)])
 
 
 @public
 def reduce(
-    function: Callable[..., object], tree: object, initializer: object = _NOTHING, is_leaf: IsLeaf = None
+    function: Callable[..., object],
+    tree: object,
+    initializer: object = _NOTHING,
+    is_leaf: IsLeaf = None,
 ) -> object:
     """A tree's leaves folded into one value, from left to right."""
     start = [] if initializer is _NOTHING else [initializer]
@@ -65,10 +70,14 @@ def all(tree: object, *, is_leaf: IsLeaf = None) -> bool:
 
 
 @public
-def transpose(outer_treedef: PyTreeDef, inner_treedef: PyTreeDef | None, pytree_to_transpose: object) -> object:
+def transpose(
+    outer_treedef: PyTreeDef, inner_treedef: PyTreeDef | None, pytree_to_transpose: object
+) -> object:
     """A tree of trees turned inside out, such as a list of dicts into a dict of lists."""
     complaint = "tree.transpose: the tree must have the given structures"
     subtrees = _tree.match(outer_treedef, pytree_to_transpose, complaint)
     inner = inner_treedef or structure(subtrees[0])
     rows = [_tree.match(inner, subtree, complaint) for subtree in subtrees]
-    return inner.unflatten(outer_treedef.unflatten(row[n] for row in rows) for n in range(inner.num_leaves))
+    return inner.unflatten(
+        outer_treedef.unflatten(row[n] for row in rows) for n in range(inner.num_leaves)
+    )

@@ -17,8 +17,20 @@ from pullback.tree import structure as tree_structure
 from pullback.tree import transpose as tree_transpose
 from pullback.tree import unflatten as tree_unflatten
 
-__all__ = ["PyTreeDef", "register_dataclass", "register_pytree_node", "register_pytree_node_class", "tree_all",
-    "tree_flatten", "tree_leaves", "tree_map", "tree_reduce", "tree_structure", "tree_transpose", "tree_unflatten"]
+__all__ = [
+    "PyTreeDef",
+    "register_dataclass",
+    "register_pytree_node",
+    "register_pytree_node_class",
+    "tree_all",
+    "tree_flatten",
+    "tree_leaves",
+    "tree_map",
+    "tree_reduce",
+    "tree_structure",
+    "tree_transpose",
+    "tree_unflatten",
+]
 
 T = TypeVar("T")
 Aux = TypeVar("Aux")
@@ -47,7 +59,9 @@ def register_pytree_node_class(cls: type[T]) -> type[T]:
 
 
 def register_dataclass(
-    nodetype: type[T], data_fields: Sequence[str] | None = None, meta_fields: Sequence[str] | None = None,
+    nodetype: type[T],
+    data_fields: Sequence[str] | None = None,
+    meta_fields: Sequence[str] | None = None,
     drop_fields: Sequence[str] = (),
 ) -> type[T]:
     """Make a dataclass a pytree node, whose children are `data_fields`; `meta_fields` are static.
@@ -65,19 +79,36 @@ def register_dataclass(
     """
     is_dataclass = dataclasses.is_dataclass(nodetype)
     if (data_fields is None) != (meta_fields is None) or (data_fields is None and not is_dataclass):
-        raise TypeError("register_dataclass: give a dataclass, or both data_fields and meta_fields.")
+        raise TypeError(
+            "register_dataclass: give a dataclass, or both data_fields and meta_fields."
+        )
     declared = dataclasses.fields(nodetype) if dataclasses.is_dataclass(nodetype) else ()
-    static = {f.name: f.metadata.get("static") for f in declared if f.init and f.name not in drop_fields}
-    data = tuple(name for name in static if not static[name]) if data_fields is None else tuple(data_fields)
-    meta = tuple(name for name in static if static[name]) if meta_fields is None else tuple(meta_fields)
+    static = {
+        f.name: f.metadata.get("static") for f in declared if f.init and f.name not in drop_fields
+    }
+    data = (
+        tuple(name for name in static if not static[name])
+        if data_fields is None
+        else tuple(data_fields)
+    )
+    meta = (
+        tuple(name for name in static if static[name])
+        if meta_fields is None
+        else tuple(meta_fields)
+    )
     if is_dataclass and sorted(data + meta) != sorted(static):
         raise ValueError(
-            f"register_dataclass: data_fields and meta_fields must name each of {list(static)} once, "
+            f"register_dataclass: data_fields and meta_fields must name each of {list(static)} "
+            "once, "
             f"but name {list(data + meta)}."
         )
 
     def flatten(node: T) -> tuple[object, ...]:
-        return [getattr(node, name) for name in data], tuple(getattr(node, name) for name in meta), data
+        return (
+            [getattr(node, name) for name in data],
+            tuple(getattr(node, name) for name in meta),
+            data,
+        )
 
     def unflatten(aux: tuple[object, ...], children: Sequence[object]) -> T:
         return nodetype(**dict(zip(meta + data, (*aux, *children))))

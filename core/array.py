@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Hashable
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -32,8 +31,11 @@ class Array(_Base):
     # Whether it came from Python scalars alone, and so adopts the precision of other operands.
     # Only promotion reads this: primitives and programs know nothing of it.
     weak_type: bool
-    # What a cached kernel needs to know about this operand; None if no kernel can take it.
-    _signature: Hashable = None
+
+    @property
+    def _signature(self) -> object:
+        """What a cached kernel needs to know about this operand; None if none can take it."""
+        return None
 
     def __init__(self) -> None:
         raise TypeError("Array: make arrays with pullback.numpy.array(data).")

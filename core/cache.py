@@ -30,7 +30,7 @@ class Cache(dict[K, V]):
 _PLAIN = frozenset({type(None), int, str, type, range})
 
 
-def exact_key(value: object) -> Hashable:
+def exact_key(value: object) -> object:
     """A key under which `1`, `1.0` and `True` differ, as do `0.0` and `-0.0`, at any depth.
 
     The key of an unhashable value other than a list or dict is unhashable too.
@@ -50,11 +50,11 @@ def exact_key(value: object) -> Hashable:
         return cls, *map(exact_key, value.items())
     if dataclasses.is_dataclass(value) and cls.__eq__ is not object.__eq__:
         fields = [getattr(value, f.name) for f in dataclasses.fields(value) if f.compare]
-        return cls, value if cls.__hash__ else None, *map(hashable_key, fields)
+        return cls, value if isinstance(value, Hashable) else None, *map(hashable_key, fields)
     return cls, value
 
 
-def hashable_key(value: object) -> Hashable:
+def hashable_key(value: object) -> object:
     """`exact_key`, for a value whose equality is checked elsewhere and may have no hash."""
     key = exact_key(value)
     try:

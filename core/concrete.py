@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
 from typing import Self
 
 import numpy as np
@@ -23,7 +22,7 @@ class Concrete(Array):
         raise NotImplementedError
 
     @property
-    def _signature(self) -> Hashable:
+    def _signature(self) -> object:
         return self.type, self.weak_type
 
     def _peek(self, use: str) -> Value:

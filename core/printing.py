@@ -29,7 +29,9 @@ class _Printer:
         self.sources = sources
         self.names: dict[Var, str] = {}
         self.constants: dict[int, int] = {}
-        self.fresh = ("".join(name) for n in count(1) for name in product(ascii_lowercase, repeat=n))
+        self.fresh = (
+            "".join(name) for n in count(1) for name in product(ascii_lowercase, repeat=n)
+        )
 
     def declare(self, variables: tuple[Var, ...]) -> str:
         self.names.update(zip(variables, self.fresh))

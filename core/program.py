@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, wraps
 from typing import Concatenate, NamedTuple, ParamSpec, TypeAlias, TypeVar, cast
 
@@ -63,7 +63,7 @@ class Program:
         self._inputs = tuple(inputs)
         self._equations = tuple(equations)
         self._outputs = tuple(outputs)
-        self._derived: Cache[Hashable, object] = Cache(128)
+        self._derived: Cache[object, object] = Cache(128)
 
     @property
     def inputs(self) -> tuple[Var, ...]:

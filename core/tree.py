@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
 import optree
@@ -111,9 +111,9 @@ def expand_prefix(prefix: object, tree: object, complaint: str) -> list[object]:
     return [entry for entry, subtree in zip(entries, subtrees) for _ in flatten(subtree)[0]]
 
 
-def exact_data(spec: Spec) -> tuple[Hashable, ...]:
+def exact_data(spec: Spec) -> tuple[object, ...]:
     """Keys for the dict keys and auxiliary data that optree would confuse, such as 1 and 1.0."""
-    keys: list[Hashable] = []
+    keys: list[object] = []
 
     def visit(cls: type, data: object, children: object) -> None:
         if isinstance(data, list) and all(type(key) is str for key in data):

@@ -85,7 +85,7 @@ class JvpTrace(Trace):
 def jvp_program(
     program: Program, nonzero: Flags, wanted: Flags | None = None
 ) -> tuple[Program, Flags]:
-    """A program from primals and `nonzero` tangents to the same of the outputs, and which those are.
+    """A program from primals and `nonzero` tangents to the same of the outputs, and their flags.
 
     Outputs that are `wanted` get a tangent even if it is zero.
     """

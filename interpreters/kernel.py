@@ -16,7 +16,7 @@ from pullback.core.buffers import snapshot
 from pullback.core.concrete import HostArray
 from pullback.core.cotangent import LinearVar
 from pullback.core.flags import pick
-from pullback.core.program import Equation, Program, Var
+from pullback.core.program import Program, Var
 from pullback.core.trace import active
 from pullback.core.types import Value
 from pullback.interpreters.evaluate import evaluate
@@ -55,7 +55,9 @@ class _LinearStep(Step):
             result = next(results)
             if result_form is not Form.PLAIN:
                 result = f"Pending({result}, {next(results)}, {result_form is Form.CLEAN})"
-            code.lines.append(f"store[{var}] = store[{var}] + {result} if {var} in store else {result}")
+            code.lines.append(
+                f"store[{var}] = store[{var}] + {result} if {var} in store else {result}"
+            )
         return code.define(["entry", "ct", "store"])
 
     @cached_property
@@ -130,14 +132,21 @@ def make_kernel(program: Program, examples: Sequence[object], weak_type: bool) -
             code.lines.append(f"var = {variables[linear.inputs.index(linear.outputs[0])]}")
         signature = code.constant((program.output_types[0], weak_type, fragile))
         _construct(
-            code, "result", "Taped", value=value, var="var", trace="trace", _signature=signature, **fields
+            code,
+            "result",
+            "Taped",
+            value=value,
+            var="var",
+            trace="trace",
+            _signature=signature,
+            **fields,
         )
     code.lines.append("return result")
     return cast(Kernel, code.define(names))
 
 
 def _halves(program: Program, taped: tuple[bool, ...]) -> tuple[Program, Program | None]:
-    """A program for the result and residuals, and one from residuals and tangents to its tangent."""
+    """Programs for the result and residuals, and from residuals and tangents to its tangent."""
     if any(taped):
         differentiated, (nonzero,) = jvp_program(program, taped)
         if nonzero:

@@ -58,15 +58,15 @@ class Linearization:
         return map(list.pop, [self._entries] * len(self._entries))
 
     def pull_back(self, cotangents: Sequence[Tangent], last_use: bool = False) -> list[Tangent]:
-        """The inputs' cotangents from the outputs'. After its `last_use`, the derivative is gone."""
+        """The inputs' cotangents from the outputs'. Its `last_use` empties the record."""
         seeds = [
             (var, cotangent)
             for var, cotangent in zip(self._output_vars, cotangents)
             if var is not None and cotangent is not None
         ]
-        if self._on_host and active.trace is EVALUATOR:
-            if all(type(cotangent) in _ON_HOST for _, cotangent in seeds):
-                return self._pull_back_values(seeds, last_use)
+        plain = self._on_host and active.trace is EVALUATOR
+        if plain and all(type(cotangent) in _ON_HOST for _, cotangent in seeds):
+            return self._pull_back_values(seeds, last_use)
         store: Cotangents = {}
         for var, cotangent in seeds:
             accumulate(store, var, cotangent)

@@ -27,9 +27,8 @@ def apply_mask(cotangent: Array | Masked) -> Array:
 
 def with_mask(value: Array, mask: Array, clean: bool = False) -> Array | Masked:
     """A masked cotangent, or a plain one if the mask is known to discard nothing."""
-    if isinstance(mask, Filled | HostArray):
-        if (mask.scalar if isinstance(mask, Filled) else mask.value).all():
-            return value
+    if (type(mask) is Filled and mask.scalar) or (type(mask) is HostArray and mask.value.all()):
+        return value
     return Masked(value, mask, clean)
 
 
@@ -54,7 +53,11 @@ def is_fragile(operand: Atom) -> bool:
 
 
 def _move_mask(
-    primitive: Primitive, value: Array, mask: Array, operands: Sequence[Atom], params: Params,
+    primitive: Primitive,
+    value: Array,
+    mask: Array,
+    operands: Sequence[Atom],
+    params: Params,
     clean: bool,
 ) -> list[Cotangent]:
     values = primitive.transpose(value, *operands, **params)
@@ -64,7 +67,9 @@ def _move_mask(
     trace = EVALUATOR if _is_constant([mask, *operands]) else active.trace
     masks = under(trace, primitive.transpose, mask, *boolean, **params)
     return [
-        with_mask(value, mask, clean) if isinstance(value, Array) and isinstance(mask, Array) else None
+        with_mask(value, mask, clean)
+        if isinstance(value, Array) and isinstance(mask, Array)
+        else None
         for value, mask in zip(values, masks)
     ]
 

@@ -78,11 +78,17 @@ class _Emitter:
     def __init__(self, code: Code, program: Program, inputs: Iterable[str]) -> None:
         self.code = code
         self.statements: list[_Statement] = []
-        self.operands = {var: _Operand(name, var.shape) for var, name in zip(program.inputs, inputs)}
+        self.operands = {
+            var: _Operand(name, var.shape) for var, name in zip(program.inputs, inputs)
+        }
         self.expansions: dict[tuple[str, Shape], _Operand] = {}
 
     def assign(
-        self, shapes: Sequence[Shape], expression: str, reads: list[_Operand], multiple: bool = False
+        self,
+        shapes: Sequence[Shape],
+        expression: str,
+        reads: list[_Operand],
+        multiple: bool = False,
     ) -> list[_Operand]:
         prefix = f"v{len(self.code.lines) + len(self.statements)}"
         targets = [_Operand(f"{prefix}_{n}", shape) for n, shape in enumerate(shapes)]
@@ -127,7 +133,9 @@ class _Emitter:
         else:
             function = partial(primitive.numpy, **params) if params else primitive.numpy
             expression = f"{self.code.constant(function)}({', '.join(names)})"
-        self.operands.update(zip(outputs, self.assign(shapes, expression, reads, primitive.multiple)))
+        self.operands.update(
+            zip(outputs, self.assign(shapes, expression, reads, primitive.multiple))
+        )
 
 
 def _with_deletions(statements: list[_Statement], outputs: list[_Operand]) -> list[str]:

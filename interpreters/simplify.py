@@ -1,19 +1,17 @@
 """Tidying a program before it is compiled: each value is computed once, and only if it is used."""
 
-from collections.abc import Hashable
-
 from pullback.core.cache import exact_key
 from pullback.core.concrete import Filled
 from pullback.core.program import Atom, Program, Var
 from pullback.interpreters.dead_code import live_equations
 
 
-def _identity(atom: Atom) -> Hashable:
+def _identity(atom: Atom) -> object:
     return (atom.type, atom.scalar.tobytes()) if isinstance(atom, Filled) else id(atom)
 
 
 def simplify(program: Program) -> Program:
-    earlier: dict[Hashable, tuple[Var, ...]] = {}
+    earlier: dict[object, tuple[Var, ...]] = {}
     replaced: dict[Var, Var] = {}
 
     def read(atom: Atom) -> Atom:

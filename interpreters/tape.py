@@ -7,7 +7,7 @@ interpreting anything.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeAlias, cast
 
 import numpy as np
@@ -28,7 +28,7 @@ from pullback.interpreters.transpose import transpose_equation
 
 class Taped(Differentiated):
     __slots__ = ("_signature", "value", "var")
-    _signature: Hashable
+    _signature: object
     trace: Tape
 
     def __init__(self, trace: Tape, value: Value, var: LinearVar, weak_type: bool = False) -> None:
@@ -148,8 +148,8 @@ def sweep_values(backwards: Iterable[Equation | Entry], store: Store) -> None:
     """The backward sweep, on plain values."""
     take = store.pop
     for entry in backwards:
-        if type(entry) is not tuple:
-            _sweep_equation(cast(Equation, entry), store)
+        if isinstance(entry, Equation):
+            _sweep_equation(entry, store)
             continue
         cotangent = take(entry[1], None)
         if type(cotangent) is Pending:
@@ -166,7 +166,11 @@ def _wrap(cotangent: Value | Pending | None) -> Cotangent:
     if not isinstance(cotangent, Pending):
         return None if cotangent is None else HostArray(cotangent)
     value = HostArray(cotangent.value)
-    return value if cotangent.mask is None else Masked(value, HostArray(cotangent.mask), cotangent.clean)
+    return (
+        value
+        if cotangent.mask is None
+        else Masked(value, HostArray(cotangent.mask), cotangent.clean)
+    )
 
 
 def _sweep_equation(equation: Equation, store: Store) -> None:

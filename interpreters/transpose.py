@@ -47,7 +47,9 @@ def sweep(backwards: Iterable[Equation], store: Cotangents) -> None:
             outputs = [store.pop(var, None) for var in equation.outputs]
             if any(cotangent is not None for cotangent in outputs):
                 active.source = equation.source
-                for operand, result in zip(equation.operands, transpose_equation(equation, outputs)):
+                for operand, result in zip(
+                    equation.operands, transpose_equation(equation, outputs)
+                ):
                     accumulate(store, operand, result)
     finally:
         active.source = outer_source

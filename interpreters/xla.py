@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 
 from pullback.core.array import Array
 from pullback.core.buffers import private_copy
@@ -112,10 +112,12 @@ class Executable:
 
 compile_xla = memoised(Executable)
 
-_single_primitives: Cache[Hashable, Executable] = Cache(2048)
+_single_primitives: Cache[object, Executable] = Cache(2048)
 
 
-def run_primitive(primitive: Primitive, operands: Sequence[Concrete], params: Params) -> list[Array]:
+def run_primitive(
+    primitive: Primitive, operands: Sequence[Concrete], params: Params
+) -> list[Array]:
     """Run one primitive with XLA, for un-jitted code whose arrays are on an accelerator."""
     types = [x.type for x in operands]
     key = (primitive, exact_key(tuple(params.items())), *types)

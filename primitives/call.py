@@ -45,7 +45,9 @@ def _split(
     split = split_program(program, unknown)
     known, residuals = split.separate(call_program(split.known, omit(operands, unknown), backend))
     late = recorder.record(
-        call, residuals + pick(operands, split.needed), {"program": split.unknown, "backend": backend}
+        call,
+        residuals + pick(operands, split.needed),
+        {"program": split.unknown, "backend": backend},
     )
     return merge(split.unknown_outputs, late, known)
 

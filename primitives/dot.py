@@ -57,7 +57,9 @@ def _plan(subscripts: str) -> _Plan:
         return tuple(map(x.index, x_labels)), tuple(map(y.index, y_labels))
 
     order = tuple(map((batch + x_free + y_free).index, result))
-    return _Plan(swap, axes(batch, batch), axes(contracted, contracted), axes(x_free, y_free), order)
+    return _Plan(
+        swap, axes(batch, batch), axes(contracted, contracted), axes(x_free, y_free), order
+    )
 
 
 def _abstract(x: ArrayType, y: ArrayType, subscripts: str, precision: str) -> ArrayType:
@@ -78,7 +80,9 @@ def _numpy(x: Value, y: Value, subscripts: str, precision: str) -> Value:
     columns = [y.shape[axis] for axis in free[1]]
     size = math.prod(inner)
     left = x.transpose(batch[0] + free[0] + contracted[0]).reshape(*lanes, math.prod(rows), size)
-    right = y.transpose(batch[1] + contracted[1] + free[1]).reshape(*lanes, size, math.prod(columns))
+    right = y.transpose(batch[1] + contracted[1] + free[1]).reshape(
+        *lanes, size, math.prod(columns)
+    )
     product: Value = left * right if size == 1 else np.matmul(left, right)
     return product.astype(x.dtype, copy=False).reshape(lanes + rows + columns).transpose(order)
 

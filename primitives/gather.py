@@ -101,7 +101,9 @@ def read(x: Array, indices: Primals, in_range: bool, otherwise: Scalar = 0) -> A
     return keep(for_entries(valid, entries), entries, otherwise)
 
 
-def scatter_abstract(x: ArrayType, updates: ArrayType, *indices: ArrayType, **params: bool) -> ArrayType:
+def scatter_abstract(
+    x: ArrayType, updates: ArrayType, *indices: ArrayType, **params: bool
+) -> ArrayType:
     same_type("scatter", [updates, _gather_abstract(x, *indices)])
     return x
 
@@ -129,7 +131,9 @@ def xla_scatter(name: str) -> Callable[..., jax.Array]:
         if not x.size:
             return x
         axes = tuple(range(len(indices)))
-        numbers = lax.ScatterDimensionNumbers(tuple(range(indices[0].ndim, updates.ndim)), axes, axes)
+        numbers = lax.ScatterDimensionNumbers(
+            tuple(range(indices[0].ndim, updates.ndim)), axes, axes
+        )
         mode = "promise_in_bounds" if in_range else "drop"
         # XLA does no arithmetic on booleans, for which adding is "or" and multiplying is "and".
         logical = {"scatter_add": "scatter_max", "scatter_mul": "scatter_min"}

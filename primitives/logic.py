@@ -38,9 +38,13 @@ less = _test("less", np.less, lambda x, y: lax.lt(x, y), "{} < {}", REALS)
 less_equal = _test("less_equal", np.less_equal, lambda x, y: lax.le(x, y), "{} <= {}", REALS)
 is_finite = _test("is_finite", np.isfinite, lambda x: jnp.isfinite(x))
 
-bit_and = Elementwise("and", numpy=np.bitwise_and, xla=lambda x, y: lax.bitwise_and(x, y), kinds="bui")
+bit_and = Elementwise(
+    "and", numpy=np.bitwise_and, xla=lambda x, y: lax.bitwise_and(x, y), kinds="bui"
+)
 bit_or = Elementwise("or", numpy=np.bitwise_or, xla=lambda x, y: lax.bitwise_or(x, y), kinds="bui")
-bit_xor = Elementwise("xor", numpy=np.bitwise_xor, xla=lambda x, y: lax.bitwise_xor(x, y), kinds="bui")
+bit_xor = Elementwise(
+    "xor", numpy=np.bitwise_xor, xla=lambda x, y: lax.bitwise_xor(x, y), kinds="bui"
+)
 bit_not = Elementwise("not", numpy=np.invert, xla=lambda x: lax.bitwise_not(x), kinds="bui")
 
 

@@ -72,7 +72,9 @@ def _xla_min(x: jax.Array, axes: Axes) -> jax.Array:
     return lax.reduce_and(x, axes) if x.dtype == BOOL else lax.reduce_min(x, axes)
 
 
-reduce_prod = _reduction("prod", np.multiply, lambda x, axes: lax.reduce_prod(x, axes), _prod_tangent)
+reduce_prod = _reduction(
+    "prod", np.multiply, lambda x, axes: lax.reduce_prod(x, axes), _prod_tangent
+)
 reduce_max = _reduction("max", np.maximum, _xla_max, _extremum_tangent)
 reduce_min = _reduction("min", np.minimum, _xla_min, _extremum_tangent)
 

@@ -114,10 +114,14 @@ def _extremum_tangent(
 ) -> Tangent:
     """At each position, the mean of the tangents of the entries that tie for first place."""
     x_wins, updates_win = attains(x, result), attains(updates, read(result, indices, in_range))
-    count = scatter_add(cast(x_wins, x.dtype), cast(updates_win, x.dtype), *indices, in_range=in_range)
+    count = scatter_add(
+        cast(x_wins, x.dtype), cast(updates_win, x.dtype), *indices, in_range=in_range
+    )
     tangent = zeros(x.type) if x_tangent is None else keep(x_wins, x_tangent)
     if updates_tangent is not None:
-        tangent = scatter_add(tangent, keep(updates_win, updates_tangent), *indices, in_range=in_range)
+        tangent = scatter_add(
+            tangent, keep(updates_win, updates_tangent), *indices, in_range=in_range
+        )
     return div(tangent, count)
 
 

@@ -52,7 +52,9 @@ def _numpy_index(window: Window) -> tuple[int | slice, ...]:
 def _ascending(window: Window) -> list[range]:
     """A non-empty window as XLA wants it: an increasing range for every axis."""
     ranges = [entry if isinstance(entry, range) else range(entry, entry + 1) for entry in window]
-    return [range(min(r[0], r[-1]), max(r[0], r[-1]) + 1, abs(r.step) if r[1:] else 1) for r in ranges]
+    return [
+        range(min(r[0], r[-1]), max(r[0], r[-1]) + 1, abs(r.step) if r[1:] else 1) for r in ranges
+    ]
 
 
 def _xla_reverse(block: jax.Array, window: Window) -> jax.Array:
@@ -66,7 +68,9 @@ def _xla_ascending(block: jax.Array, window: Window) -> jax.Array:
 
 
 def _check(name: str, shape: Shape, window: Window) -> Shape:
-    ends = [(entry[0], entry[-1]) if isinstance(entry, range) and entry else entry for entry in window]
+    ends = [
+        (entry[0], entry[-1]) if isinstance(entry, range) and entry else entry for entry in window
+    ]
     if len(window) != len(shape) or not all(
         0 <= position < length
         for end, length in zip(ends, shape)
@@ -114,7 +118,9 @@ def _numpy_embed(block: Value, shape: Shape, window: Window) -> Value:
 def _xla_embed(block: jax.Array, shape: Shape, window: Window) -> jax.Array:
     if not block.size:
         return lax.full(shape, 0, block.dtype)
-    padding = [(r.start, length - r.stop, r.step - 1) for r, length in zip(_ascending(window), shape)]
+    padding = [
+        (r.start, length - r.stop, r.step - 1) for r, length in zip(_ascending(window), shape)
+    ]
     return lax.pad(_xla_ascending(block, window), np.zeros((), block.dtype), padding)
 
 
@@ -156,7 +162,9 @@ def _xla_overwrite(x: jax.Array, block: jax.Array, window: Window) -> jax.Array:
     return lax.select(inside, _xla_embed(block, x.shape, window), x)
 
 
-def _overwrite_transpose(ct: Array, x: Atom, block: Atom, window: Window) -> tuple[Tangent, Tangent]:
+def _overwrite_transpose(
+    ct: Array, x: Atom, block: Atom, window: Window
+) -> tuple[Tangent, Tangent]:
     blank = zeros(ct.type.with_shape(block.shape))
     return (
         overwrite(ct, blank, window=window) if isinstance(x, Var) else None,

@@ -32,7 +32,13 @@ def logistic(x: Array, /) -> Array:
 def complex(x: Array, y: Array, /) -> Array:
     """The complex number with real part `x` and imaginary part `y`."""
     single = np.dtype(np.float32)
-    return apply(casts.make_complex, "complex", x, y, adjust=lambda dtype: _dtypes.promote(_dtypes.inexact(dtype), single))
+    return apply(
+        casts.make_complex,
+        "complex",
+        x,
+        y,
+        adjust=lambda dtype: _dtypes.promote(_dtypes.inexact(dtype), single),
+    )
 
 
 @unary
@@ -48,13 +54,18 @@ def stop_gradient(x: object) -> object:
     Array(3.)
     """
     leaves, structure = tree.flatten(x)
-    return structure.unflatten(_stop_gradient(leaf) if isinstance(leaf, Tracer) else leaf for leaf in leaves)
+    return structure.unflatten(
+        _stop_gradient(leaf) if isinstance(leaf, Tracer) else leaf for leaf in leaves
+    )
 
 
 @operation
 def _add_n(*arrays: Array) -> Array:
     if len({x.shape for x in arrays}) > 1:
-        raise ShapeError(f"add_n: the arrays must have one shape, but are {describe(arrays)}. To broadcast, use +.")
+        raise ShapeError(
+            f"add_n: the arrays must have one shape, but are {describe(arrays)}. To broadcast, "
+            "use +."
+        )
     return arithmetic.add_n(*promoted(arrays)) if len(arrays) > 1 else arrays[0]
 
 
@@ -67,13 +78,19 @@ def add_n(arrays: Sequence[ArrayLike]) -> Array:
     """
     if not isinstance(arrays, list | tuple):
         advice = "Pass list(d.values())" if isinstance(arrays, dict) else "Pass [a, b, ...]"
-        raise TypeError(f"add_n: expected a list or tuple of arrays, but got a {type(arrays).__name__}. {advice}.")
+        raise TypeError(
+            f"add_n: expected a list or tuple of arrays, but got a {type(arrays).__name__}. "
+            f"{advice}."
+        )
     if not arrays:
-        raise ValueError("add_n: the list is empty, so the sum has no shape. Pass at least one array.")
+        raise ValueError(
+            "add_n: the list is empty, so the sum has no shape. Pass at least one array."
+        )
     for position, item in enumerate(arrays):
         if isinstance(item, list | tuple | dict):
             raise TypeError(
-                f"add_n: the list must be flat, but item {position} is a nested {type(item).__name__}. "
+                f"add_n: the list must be flat, but item {position} is a nested "
+                f"{type(item).__name__}. "
                 "Flatten it with pullback.tree.leaves, or make that item an array."
             )
     return _add_n(*arrays)

@@ -9,13 +9,19 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from pullback import _dtypes
-from pullback._arrays import ArrayLike, as_array, broadcast_to, broadcast_together, converted, promoted
-from pullback._axes import Ints, as_shape, one_axis, refuse
+from pullback._arrays import (
+    ArrayLike,
+    as_array,
+    broadcast_to,
+    broadcast_together,
+    converted,
+    promoted,
+)
+from pullback._axes import Ints, as_shape, one_axis
 from pullback._boundary import checked, public
 from pullback._operation import operation
 from pullback.core.array import Array
 from pullback.core.concrete import Borrowed, Filled, HostArray
-from pullback.core.trace import Tracer
 from pullback.core.types import INDEX, ArrayType, DType, Value, is_inexact
 from pullback.numpy._elementwise import floor, where
 from pullback.primitives.arithmetic import add
@@ -47,7 +53,9 @@ def _convert(a: object, dtype: DTypeLike | None, name: str) -> Array:
 
 
 @public
-def array(object: ArrayLike, dtype: DTypeLike | None = None, copy: bool = True, ndmin: int = 0) -> Array:
+def array(
+    object: ArrayLike, dtype: DTypeLike | None = None, copy: bool = True, ndmin: int = 0
+) -> Array:
     """An array with a copy of the data, which may be nested lists of numbers, arrays or tracers.
 
     >>> pnp.array([[1, 2]], dtype=pnp.float32)
@@ -110,7 +118,11 @@ def full_like(
 ) -> Array:
     """An array filled with a value, with the shape and dtype of `a` unless they are given."""
     like = as_array(a, "full_like")
-    result = full(like.shape if shape is None else shape, fill_value, _dtype_or(dtype, like.dtype, "full_like"))
+    result = full(
+        like.shape if shape is None else shape,
+        fill_value,
+        _dtype_or(dtype, like.dtype, "full_like"),
+    )
     return result._with_weak_type(like.weak_type and dtype is None)
 
 
@@ -127,14 +139,19 @@ def ones_like(a: ArrayLike, dtype: DTypeLike | None = None, shape: Ints | None =
 
 
 @public
-def empty_like(prototype: ArrayLike, dtype: DTypeLike | None = None, shape: Ints | None = None) -> Array:
+def empty_like(
+    prototype: ArrayLike, dtype: DTypeLike | None = None, shape: Ints | None = None
+) -> Array:
     """The same as `zeros_like`."""
     return full_like(prototype, 0, dtype, shape)
 
 
 @public
 def eye(
-    N: SupportsIndex, M: SupportsIndex | None = None, k: SupportsIndex = 0, dtype: DTypeLike | None = None
+    N: SupportsIndex,
+    M: SupportsIndex | None = None,
+    k: SupportsIndex = 0,
+    dtype: DTypeLike | None = None,
 ) -> Array:
     """An `N` by `M` matrix with ones on the diagonal that lies `k` above the main one."""
     shape = as_shape((N, N if M is None else M), "eye")
@@ -151,7 +168,9 @@ def identity(n: SupportsIndex, dtype: DTypeLike | None = None) -> Array:
 
 @public
 def arange(
-    start: ArrayLike, stop: ArrayLike | None = None, step: ArrayLike | None = None,
+    start: ArrayLike,
+    stop: ArrayLike | None = None,
+    step: ArrayLike | None = None,
     dtype: DTypeLike | None = None,
 ) -> Array:
     """Numbers from `start` (or 0) up to but not including `stop`. It carries no gradient."""
@@ -164,8 +183,13 @@ def arange(
 
 @public
 def linspace(
-    start: ArrayLike, stop: ArrayLike, num: SupportsIndex = 50, endpoint: bool = True,
-    retstep: bool = False, dtype: DTypeLike | None = None, axis: SupportsIndex = 0,
+    start: ArrayLike,
+    stop: ArrayLike,
+    num: SupportsIndex = 50,
+    endpoint: bool = True,
+    retstep: bool = False,
+    dtype: DTypeLike | None = None,
+    axis: SupportsIndex = 0,
 ) -> Array | tuple[Array, Array]:
     """`num` evenly spaced numbers, differentiable in `start` and `stop`."""
     (count,) = as_shape(num, "linspace")

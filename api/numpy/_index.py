@@ -47,7 +47,13 @@ def _entry(item: object) -> object:
         return int(item)
     if isinstance(item, list | tuple) and not item:
         return HostArray(np.zeros(0, INDEX))
-    x = None if isinstance(item, str | dict) else item if isinstance(item, Array) else as_array(item, "index")
+    x = (
+        None
+        if isinstance(item, str | dict)
+        else item
+        if isinstance(item, Array)
+        else as_array(item, "index")
+    )
     if x is None or x.dtype.kind not in "biu":
         raise IndexError(
             "An index holds integers, slices, ..., None, and integer or boolean arrays, "
@@ -96,7 +102,11 @@ def _positions(x: Array, axis: int, length: int, mode: str | None) -> tuple[Arra
         values = np.asarray(x.value, INDEX)
         low, high = (values.min(), values.max()) if x.size else (0, -1)
         if -length <= low and high < length:
-            return (HostArray(np.where(values < 0, values + length, values)) if low < 0 else cast(x, INDEX)), True
+            return (
+                HostArray(np.where(values < 0, values + length, values))
+                if low < 0
+                else cast(x, INDEX)
+            ), True
         if mode is None:
             raise _out_of_range(high if high >= length else low, axis, length)
     x = cast(x, INDEX)
@@ -142,7 +152,9 @@ class _Planner:
             for positions in found[: entry.ndim]:
                 self.pick(positions)
         else:
-            self.positions[self.rank], certain = _positions(entry, axis, self.shape[axis], self.mode)
+            self.positions[self.rank], certain = _positions(
+                entry, axis, self.shape[axis], self.mode
+            )
             self.in_range &= certain
             self.block_shapes.append(entry.shape)
             self.window.append(range(self.shape[axis]))

@@ -1,6 +1,7 @@
 """Reading with `x[index]`, and making changed copies with `x.at[index]`."""
 
 import math
+import typing
 from collections.abc import Callable
 from functools import partial
 from typing import TypedDict, Unpack
@@ -12,12 +13,22 @@ from pullback._arrays import ArrayLike, as_array, broadcast_to, converted
 from pullback._boundary import public
 from pullback._operation import operation
 from pullback.core.array import Array
-from pullback.core.concrete import Concrete, Filled, HostArray
+from pullback.core.concrete import Filled, HostArray
 from pullback.core.cotangent import LinearVar
-from pullback.core.program import Equation
 from pullback.core.source import hide_our_frames
 from pullback.core.trace import Tracer, active
-from pullback.core.types import BOOL, INDEX, ArrayType, Axes, DType, Scalar, Shape, Value, is_inexact, kind
+from pullback.core.types import (
+    BOOL,
+    INDEX,
+    ArrayType,
+    Axes,
+    DType,
+    Scalar,
+    Shape,
+    Value,
+    is_inexact,
+    kind,
+)
 from pullback.interpreters.partial_eval import Recorder, Unknown
 from pullback.interpreters.tape import Entry, Pending, Step, Store, Taped, owned_buffer
 from pullback.numpy._elementwise import where
@@ -38,8 +49,15 @@ def _missing(dtype: DType) -> Scalar:
 
 @operation
 def _read(
-    x: Array, /, *positions: Array, window: Window, order: Axes, in_range: bool, gathered: Shape,
-    final_order: Axes, fill: Scalar | None,
+    x: Array,
+    /,
+    *positions: Array,
+    window: Window,
+    order: Axes,
+    in_range: bool,
+    gathered: Shape,
+    final_order: Axes,
+    fill: Scalar | None,
 ) -> Array:
     x = permuted(sliced(x, window), order)
     if positions:
@@ -53,8 +71,14 @@ def _read(
 def _get(x: Array, steps: Plan, fill: Scalar | None = None) -> Array:
     window, order, positions, in_range, gathered, final_order = steps
     return _read(
-        x, *positions, window=window, order=order, in_range=in_range, gathered=gathered,
-        final_order=final_order, fill=fill,
+        x,
+        *positions,
+        window=window,
+        order=order,
+        in_range=in_range,
+        gathered=gathered,
+        final_order=final_order,
+        fill=fill,
     )._with_weak_type(x.weak_type)
 
 
@@ -69,7 +93,12 @@ class _ViewStep(Step):
         self.backward = self._add
 
     @staticmethod
-    def _add(entry: tuple[Step, LinearVar, LinearVar, int], ct: Value, store: Store, live: Value | bool = True) -> None:
+    def _add(
+        entry: tuple[Step, LinearVar, LinearVar, int],
+        ct: Value,
+        store: Store,
+        live: Value | bool = True,
+    ) -> None:
         _, _, operand, index = entry
         buffer = owned_buffer(store, operand)
         buffer.value[index] += ct
@@ -80,7 +109,7 @@ class _ViewStep(Step):
         self.backward(entry, cotangent.applied(), store, cotangent.mask)
 
     def replay(self, entry: Entry, recorder: Recorder) -> Array:
-        _, _, operand, index = entry
+        operand, index = list(entry[2:])
         assert isinstance(operand, LinearVar)
         return _get(Unknown(recorder, operand), plan(operand.shape, index))
 
@@ -91,7 +120,9 @@ _BASIC = frozenset({int, slice, type(None), type(...), np.int64, np.int32})
 
 def getitem(x: Array, index: object) -> Array:
     try:
-        basic = _BASIC.issuperset(map(type, index)) if type(index) is tuple else type(index) in _BASIC
+        basic = (
+            _BASIC.issuperset(map(type, index)) if type(index) is tuple else type(index) in _BASIC
+        )
         if basic and (view := _view(x, index)) is not None:
             return view
         return _get(x, plan(x.type.shape, index))
@@ -104,12 +135,14 @@ def _view(x: Array, index: object) -> Array | None:
     """Basic indexing of a plain value, by NumPy itself: a kernel for each index would not pay."""
     trace = active.trace
     taped = type(x) is Taped and x.trace is trace
-    if not (taped or (type(x) is HostArray and not trace.staging)) or _dtypes.narrowed(x.type.dtype) is not x.type.dtype:
+    if (
+        not (taped or (type(x) is HostArray and not trace.staging))
+        or _dtypes.narrowed(x.type.dtype) is not x.type.dtype
+    ):
         return None
     assert isinstance(x, Taped | HostArray)
     try:
-        take: Callable[[object], Value] = x.value.__getitem__
-        value = take(index)
+        value = x.value[typing.cast(slice, index)]
     except (IndexError, TypeError):
         # The general path words the error.
         return None
@@ -131,8 +164,16 @@ _UPDATES: dict[str, tuple[Callable[..., Array], Callable[[Array, Array], Array]]
 
 @operation
 def _write(
-    x: Array, values: Array, /, *positions: Array, name: str, window: Window, order: Axes,
-    in_range: bool, gathered: Shape, final_order: Axes,
+    x: Array,
+    values: Array,
+    /,
+    *positions: Array,
+    name: str,
+    window: Window,
+    order: Axes,
+    in_range: bool,
+    gathered: Shape,
+    final_order: Axes,
 ) -> Array:
     scattering, combine = _UPDATES[name]
     shape = tuple(gathered[axis] for axis in final_order)
@@ -142,10 +183,14 @@ def _write(
     values = permuted(values, inverse(final_order))
     if not positions:
         values = reshaped(values, window_shape(window))
-        return overwritten(x, values if name == "set" else combine(sliced(x, window), values), window)
+        return overwritten(
+            x, values if name == "set" else combine(sliced(x, window), values), window
+        )
     region = permuted(sliced(x, window), order)
     values = reshaped(values, positions[0].shape + region.shape[len(positions) :])
-    region = scattering(region, values, *(cast(index, INDEX) for index in positions), in_range=in_range)
+    region = scattering(
+        region, values, *(cast(index, INDEX) for index in positions), in_range=in_range
+    )
     return overwritten(x, permuted(region, inverse(order)), window)
 
 
@@ -185,8 +230,12 @@ class IndexedAt:
 
     @public
     def get(
-        self, *, mode: str | None = None, fill_value: Scalar | None = None,
-        indices_are_sorted: bool = False, unique_indices: bool = False,
+        self,
+        *,
+        mode: str | None = None,
+        fill_value: Scalar | None = None,
+        indices_are_sorted: bool = False,
+        unique_indices: bool = False,
     ) -> Array:
         """`x[index]`."""
         mode = "fill" if mode is None and fill_value is not None else mode
@@ -194,11 +243,19 @@ class IndexedAt:
         return _get(self._array, plan(self._array.shape, self._index, mode), fill)
 
     def _update(
-        self, name: str, values: ArrayLike, mode: str | None, indices_are_sorted: bool = False,
+        self,
+        name: str,
+        values: ArrayLike,
+        mode: str | None,
+        indices_are_sorted: bool = False,
         unique_indices: bool = False,
     ) -> Array:
         x, index = self._array, self._index
-        if isinstance(index, Tracer) and index.dtype == BOOL and index.shape == x.shape[: index.ndim]:
+        if (
+            isinstance(index, Tracer)
+            and index.dtype == BOOL
+            and index.shape == x.shape[: index.ndim]
+        ):
             # No entry is chosen twice, and one value serves them all, so the count does not matter.
             value = as_array(values, name)
             if value.ndim <= x.ndim - index.ndim:
@@ -206,32 +263,49 @@ class IndexedAt:
                 return where(for_entries(index, x), changed, x)
         window, order, positions, in_range, gathered, final_order = plan(x.shape, index, mode)
         return _write(
-            x, values, *positions, name=name, window=window, order=order, in_range=in_range,
-            gathered=gathered, final_order=final_order,
+            x,
+            values,
+            *positions,
+            name=name,
+            window=window,
+            order=order,
+            in_range=in_range,
+            gathered=gathered,
+            final_order=final_order,
         )
 
     @public
-    def set(self, values: ArrayLike, *, mode: str | None = None, **promises: Unpack[_Promises]) -> Array:
+    def set(
+        self, values: ArrayLike, *, mode: str | None = None, **promises: Unpack[_Promises]
+    ) -> Array:
         """A copy after `x[index] = values`."""
         return self._update("set", values, mode, **promises)
 
     @public
-    def add(self, values: ArrayLike, *, mode: str | None = None, **promises: Unpack[_Promises]) -> Array:
+    def add(
+        self, values: ArrayLike, *, mode: str | None = None, **promises: Unpack[_Promises]
+    ) -> Array:
         """A copy after `x[index] += values`."""
         return self._update("add", values, mode, **promises)
 
     @public
-    def multiply(self, values: ArrayLike, *, mode: str | None = None, **promises: Unpack[_Promises]) -> Array:
+    def multiply(
+        self, values: ArrayLike, *, mode: str | None = None, **promises: Unpack[_Promises]
+    ) -> Array:
         """A copy after `x[index] *= values`."""
         return self._update("multiply", values, mode, **promises)
 
     @public
-    def min(self, values: ArrayLike, *, mode: str | None = None, **promises: Unpack[_Promises]) -> Array:
+    def min(
+        self, values: ArrayLike, *, mode: str | None = None, **promises: Unpack[_Promises]
+    ) -> Array:
         """A copy after `x[index] = minimum(x[index], values)`."""
         return self._update("min", values, mode, **promises)
 
     @public
-    def max(self, values: ArrayLike, *, mode: str | None = None, **promises: Unpack[_Promises]) -> Array:
+    def max(
+        self, values: ArrayLike, *, mode: str | None = None, **promises: Unpack[_Promises]
+    ) -> Array:
         """A copy after `x[index] = maximum(x[index], values)`."""
         return self._update("max", values, mode, **promises)
 

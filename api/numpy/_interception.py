@@ -37,13 +37,20 @@ def _to_numpy(item: object) -> object:
     return item
 
 
-def _in_numpy(function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]) -> object:
-    return function(*map(_to_numpy, args), **{key: _to_numpy(value) for key, value in kwargs.items()})
+def _in_numpy(
+    function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]
+) -> object:
+    return function(
+        *map(_to_numpy, args), **{key: _to_numpy(value) for key, value in kwargs.items()}
+    )
 
 
 def _ours(name: str | None, called: str) -> Callable[..., Array]:
     if name not in _functions:
-        raise TypeError(f"{called}: cannot take a tracer, as Pullback has no such function. Build it from pullback.numpy's.")
+        raise TypeError(
+            f"{called}: cannot take a tracer, as Pullback has no such function. Build it from "
+            "pullback.numpy's."
+        )
     return _functions[name]
 
 
@@ -55,7 +62,9 @@ def _refuse_writing(called: str) -> TypeError:
 
 
 @public
-def _array_ufunc(self: Array, ufunc: np.ufunc, method: str, *inputs: object, **kwargs: object) -> object:
+def _array_ufunc(
+    self: Array, ufunc: np.ufunc, method: str, *inputs: object, **kwargs: object
+) -> object:
     name = ufunc.__name__
     if not (isinstance(self, Tracer) or _has_tracer([*inputs, *kwargs.values()])):
         return _in_numpy(getattr(ufunc, method), inputs, kwargs)
@@ -69,14 +78,20 @@ def _array_ufunc(self: Array, ufunc: np.ufunc, method: str, *inputs: object, **k
         return _ours(table.get(name), called)(*inputs, **{"axis": 0, **kwargs})
     function = _ours(None if method == "reduceat" else name, called)
     if kwargs:
-        raise NotImplementedError(f"{called}: with a tracer, `{next(iter(kwargs))}` is not supported.")
+        raise NotImplementedError(
+            f"{called}: with a tracer, `{next(iter(kwargs))}` is not supported."
+        )
     x, y = map(_functions["positive"], inputs)
     return function(x[(..., *[None] * y.ndim)], y)
 
 
 @public
 def _array_function(
-    self: Array, function: Callable[..., object], types: object, args: Sequence[object], kwargs: Mapping[str, object]
+    self: Array,
+    function: Callable[..., object],
+    types: object,
+    args: Sequence[object],
+    kwargs: Mapping[str, object],
 ) -> object:
     if not _has_tracer([*args, *kwargs.values()]):
         # Not `function`, which would come back here for an array inside an unusual container.
@@ -84,7 +99,9 @@ def _array_function(
     called = f"{function.__module__.replace('numpy', 'np')}.{function.__name__}"
     if kwargs.get("out") is not None:
         raise _refuse_writing(called)
-    return _ours(function.__name__ if function.__module__ == "numpy" else None, called)(*args, **kwargs)
+    return _ours(function.__name__ if function.__module__ == "numpy" else None, called)(
+        *args, **kwargs
+    )
 
 
 def install(namespace: ModuleType) -> None:

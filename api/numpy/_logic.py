@@ -130,7 +130,11 @@ def _isclose(a: Array, b: Array, rtol: Array, atol: Array, /, *, equal_nan: bool
 
 @public
 def isclose(
-    a: ArrayLike, b: ArrayLike, rtol: ArrayLike = 1e-5, atol: ArrayLike = 1e-8, equal_nan: bool = False
+    a: ArrayLike,
+    b: ArrayLike,
+    rtol: ArrayLike = 1e-5,
+    atol: ArrayLike = 1e-8,
+    equal_nan: bool = False,
 ) -> Array:
     """Where `abs(a - b) <= atol + rtol * abs(b)`."""
     return _isclose(a, b, rtol, atol, equal_nan=equal_nan)
@@ -138,7 +142,11 @@ def isclose(
 
 @public
 def allclose(
-    a: ArrayLike, b: ArrayLike, rtol: ArrayLike = 1e-5, atol: ArrayLike = 1e-8, equal_nan: bool = False
+    a: ArrayLike,
+    b: ArrayLike,
+    rtol: ArrayLike = 1e-5,
+    atol: ArrayLike = 1e-8,
+    equal_nan: bool = False,
 ) -> Array:
     """Whether `isclose` holds everywhere."""
     return _reductions.all(isclose(a, b, rtol, atol, equal_nan))

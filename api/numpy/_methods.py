@@ -3,21 +3,17 @@
 They need promotion, which `core` must not know of, so they are attached here.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from types import ModuleType
 from typing import cast
 
-import numpy as np
-
+from pullback._arrays import as_array
 from pullback._axes import Ints
 from pullback._boundary import public
-from pullback._operation import Binary, operator
+from pullback._operation import operator
 from pullback.core.array import Array
-from pullback._arrays import as_array
 from pullback.core.config import config
 from pullback.core.types import Value
-from pullback.core.errors import TracerArrayConversionError
-from pullback.core.trace import Tracer
 from pullback.numpy import _shapes
 from pullback.numpy._indexing import At, getitem
 
@@ -32,10 +28,27 @@ _COMPARISONS = {
 }  # fmt: skip
 _UNARY = {"neg": "negative", "pos": "positive", "abs": "absolute", "invert": "invert"}
 _PROPERTIES = {"T": "transpose", "mT": "matrix_transpose", "real": "real", "imag": "imag"}
-_METHODS = (
-    "all any argmax argmin astype clip conj conjugate cumprod cumsum dot max mean min prod ravel "
-    "squeeze sum swapaxes"
-).split()
+_METHODS = [
+    "all",
+    "any",
+    "argmax",
+    "argmin",
+    "astype",
+    "clip",
+    "conj",
+    "conjugate",
+    "cumprod",
+    "cumsum",
+    "dot",
+    "max",
+    "mean",
+    "min",
+    "prod",
+    "ravel",
+    "squeeze",
+    "sum",
+    "swapaxes",
+]
 
 
 @public

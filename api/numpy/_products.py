@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from string import ascii_letters
 from typing import TypeAlias
+from typing import cast as cast_type
 
 from numpy.typing import DTypeLike
 
@@ -16,7 +17,7 @@ from pullback.core.array import Array
 from pullback.core.config import CHOICES, options
 from pullback.core.errors import ShapeError
 from pullback.core.lazy import opt_einsum
-from pullback.core.types import BOOL, INDEX, DType
+from pullback.core.types import BOOL, INDEX, Axes, DType
 from pullback.numpy._elementwise import multiply
 from pullback.numpy._shapes import ravel
 from pullback.primitives.casts import cast
@@ -28,7 +29,12 @@ from pullback.primitives.sums import summed
 
 # An array, and a label for each of its axes.
 _Term: TypeAlias = tuple[Array, str]
-_JAX_PRECISIONS = {"float32": "highest", "tensorfloat32": "high", "bfloat16": "default", "fastest": "default"}
+_JAX_PRECISIONS = {
+    "float32": "highest",
+    "tensorfloat32": "high",
+    "bfloat16": "default",
+    "fastest": "default",
+}
 
 
 def _settings(name: str, precision: object, dtype: DTypeLike | None) -> dict[str, object]:
@@ -38,7 +44,10 @@ def _settings(name: str, precision: object, dtype: DTypeLike | None) -> dict[str
         chosen = str(getattr(precision, "name", precision)).lower()
         chosen = _JAX_PRECISIONS.get(chosen, chosen)
         if chosen not in CHOICES["matmul_precision"]:
-            raise ValueError(f"{name}: precision must be one of {CHOICES['matmul_precision']}, not {precision!r}.")
+            raise ValueError(
+                f"{name}: precision must be one of {CHOICES['matmul_precision']}, not "
+                f"{precision!r}."
+            )
     return {"precision": chosen, "dtype": None if dtype is None else _dtypes.resolve(dtype, name)}
 
 
@@ -59,7 +68,10 @@ def _diagonals(term: _Term) -> _Term:
         if count > 1:
             order = tuple(sorted(range(len(labels)), key=lambda axis: labels[axis] != label))
             positions = iota(shape=(x.shape[order[0]],), axis=0, dtype=INDEX)
-            x, labels = gather(permuted(x, order), *[positions] * count), label + labels.replace(label, "")
+            x, labels = (
+                gather(permuted(x, order), *[positions] * count),
+                label + labels.replace(label, ""),
+            )
     return x, labels
 
 
@@ -74,10 +86,15 @@ def _unstretched(terms: Sequence[_Term]) -> list[_Term]:
 
 
 def _product(left: _Term, right: _Term, result: str, precision: str) -> Array:
-    (x, x_labels), (y, y_labels) = _summed_down(left, right[1] + result), _summed_down(right, left[1] + result)
+    (x, x_labels), (y, y_labels) = (
+        _summed_down(left, right[1] + result),
+        _summed_down(right, left[1] + result),
+    )
     subscripts = f"{x_labels},{y_labels}->{result}"
     if x.dtype == BOOL:
-        counts = dot_primitive(cast(x, INDEX), cast(y, INDEX), subscripts=subscripts, precision=precision)
+        counts = dot_primitive(
+            cast(x, INDEX), cast(y, INDEX), subscripts=subscripts, precision=precision
+        )
         return cast(counts, BOOL)
     return dot_primitive(x, y, subscripts=subscripts, precision=precision)
 
@@ -98,17 +115,25 @@ def _check_inner(name: str, x: Array, y: Array) -> None:
 @operation
 def _matmul(x: Array, y: Array, /, *, precision: str, dtype: DType | None) -> Array:
     if not x.ndim or not y.ndim:
-        raise ShapeError(f"matmul: got shapes {x.shape} and {y.shape}. Multiply by a scalar with *.")
+        raise ShapeError(
+            f"matmul: got shapes {x.shape} and {y.shape}. Multiply by a scalar with *."
+        )
     _check_inner("matmul", x, y)
     x, y = _operands([x, y], dtype)
     lanes = ascii_letters[26:][: len(common_shape([x.shape[:-2], y.shape[:-2]], "matmul"))]
-    left, right = _unstretched([(x, (lanes + "ij")[-x.ndim :]), (y, (lanes + "jk")[-y.ndim :] if y.ndim > 1 else "j")])
+    left, right = _unstretched(
+        [(x, (lanes + "ij")[-x.ndim :]), (y, (lanes + "jk")[-y.ndim :] if y.ndim > 1 else "j")]
+    )
     return _product(left, right, lanes + "i" * (x.ndim > 1) + "k" * (y.ndim > 1), precision)
 
 
 @public
 def matmul(
-    a: ArrayLike, b: ArrayLike, *, precision: object = None, preferred_element_type: DTypeLike | None = None
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    precision: object = None,
+    preferred_element_type: DTypeLike | None = None,
 ) -> Array:
     """`a @ b`: the matrix product of the last two axes, broadcast over the others.
 
@@ -130,7 +155,11 @@ def _dot(x: Array, y: Array, /, *, precision: str, dtype: DType | None) -> Array
 
 @public
 def dot(
-    a: ArrayLike, b: ArrayLike, *, precision: object = None, preferred_element_type: DTypeLike | None = None
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    precision: object = None,
+    preferred_element_type: DTypeLike | None = None,
 ) -> Array:
     """The sum of products over the last axis of `a` and the last but one of `b`."""
     return _dot(a, b, **_settings("dot", precision, preferred_element_type))
@@ -148,7 +177,9 @@ def _parse(subscripts: str, arrays: Sequence[Array]) -> tuple[list[_Term], str]:
     text, arrow, result = subscripts.replace(" ", "").partition("->")
     written = text.split(",")
     if len(written) != len(arrays):
-        raise ValueError(f"einsum: {subscripts!r} has {len(written)} terms, for {len(arrays)} operands.")
+        raise ValueError(
+            f"einsum: {subscripts!r} has {len(written)} terms, for {len(arrays)} operands."
+        )
     hidden = [x.ndim - len(term.replace("...", "")) for term, x in zip(written, arrays)]
     spare = ""
     for _ in range(max(hidden)):
@@ -157,13 +188,19 @@ def _parse(subscripts: str, arrays: Sequence[Array]) -> tuple[list[_Term], str]:
     for term, x, count in zip(written, arrays, hidden):
         labels = term.replace("...", spare[len(spare) - count :], 1)
         if len(labels) != x.ndim or not all(map(str.isalpha, labels)):
-            raise ShapeError(f"einsum: the term {term!r} must have a letter for each axis of {x.type}.")
+            raise ShapeError(
+                f"einsum: the term {term!r} must have a letter for each axis of {x.type}."
+            )
         terms.append((x, labels))
     if not arrow:
         result = "..." + "".join(sorted(c for c in text if c.isalpha() and text.count(c) == 1))
     result = result.replace("...", spare, 1)
-    if len(set(result)) < len(result) or not set(result) <= {c for _, labels in terms for c in labels}:
-        raise ValueError(f"einsum: each label after -> must stand there once, and in an operand: {subscripts!r}.")
+    if len(set(result)) < len(result) or not set(result) <= {
+        c for _, labels in terms for c in labels
+    }:
+        raise ValueError(
+            f"einsum: each label after -> must stand there once, and in an operand: {subscripts!r}."
+        )
     return terms, result
 
 
@@ -173,11 +210,16 @@ def _check_lengths(terms: Sequence[_Term], subscripts: str) -> None:
         for label, n in zip(labels, x.shape):
             if lengths.setdefault(label, n) != n:
                 shown = repr(label) if label in subscripts else "'...'"
-                raise ShapeError(f"einsum: in {subscripts!r}, {shown} has both length {lengths[label]} and length {n}.")
+                raise ShapeError(
+                    f"einsum: in {subscripts!r}, {shown} has both length {lengths[label]} and "
+                    f"length {n}."
+                )
 
 
 @operation
-def _einsum(*arrays: Array, subscripts: str, optimize: object, precision: str, dtype: DType | None) -> Array:
+def _einsum(
+    *arrays: Array, subscripts: str, optimize: object, precision: str, dtype: DType | None
+) -> Array:
     terms, result = _parse(subscripts, _operands(arrays, dtype))
     for term in terms:
         _check_lengths([term], subscripts)
@@ -195,26 +237,36 @@ def _einsum(*arrays: Array, subscripts: str, optimize: object, precision: str, d
     return _arranged(_summed_down(terms[0], result), result)
 
 
-def _contraction_order(terms: Sequence[_Term], result: str, optimize: object) -> Sequence[Sequence[int]]:
+def _contraction_order(
+    terms: Sequence[_Term], result: str, optimize: object
+) -> Sequence[Sequence[int]]:
     if len(terms) < 3 or optimize is False:
         return [range(len(terms))]
     if isinstance(optimize, tuple):
         return [step for step in optimize if step != "einsum_path"]
-    search: Callable[..., tuple[Sequence[Sequence[int]], object]] = opt_einsum.contract_path
+    search = cast_type(Callable[..., tuple[list[Axes], object]], opt_einsum.contract_path)
     equation = f"{','.join(labels for _, labels in terms)}->{result}"
     return search(equation, *(x.shape for x, _ in terms), shapes=True, optimize=optimize)[0]
 
 
 def _spell(labels: object) -> str:
     if not isinstance(labels, Sequence):
-        raise TypeError("einsum: expected a string of subscripts first, or a list after each operand.")
-    return "".join("..." if label is ... else (ascii_letters[26:] + ascii_letters)[label] for label in labels)
+        raise TypeError(
+            "einsum: expected a string of subscripts first, or a list after each operand."
+        )
+    return "".join(
+        "..." if label is ... else (ascii_letters[26:] + ascii_letters)[label] for label in labels
+    )
 
 
 @public
 def einsum(
-    subscripts: str | ArrayLike, /, *operands: ArrayLike, out: None = None,
-    optimize: str | bool | Sequence[Sequence[int]] = "auto", precision: object = None,
+    subscripts: str | ArrayLike,
+    /,
+    *operands: ArrayLike,
+    out: None = None,
+    optimize: str | bool | Sequence[Sequence[int]] = "auto",
+    precision: object = None,
     preferred_element_type: DTypeLike | None = None,
 ) -> Array:
     """A sum of products, written in Einstein's notation, with any number of operands.

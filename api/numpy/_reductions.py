@@ -68,8 +68,14 @@ def _reduction_dtype(name: str, x: Array, dtype: DType | None) -> DType:
 
 @operation
 def _reduce(
-    x: Array, /, *extras: Array, name: str, axes: Axes | None, keepdims: bool,
-    dtype: DType | None, has_initial: bool,
+    x: Array,
+    /,
+    *extras: Array,
+    name: str,
+    axes: Axes | None,
+    keepdims: bool,
+    dtype: DType | None,
+    has_initial: bool,
 ) -> Array:
     """`extras` are the initial value if there is one, and then the mask if there is one."""
     reduce, combine, identity = MONOIDS[name]
@@ -100,8 +106,14 @@ def _mask(where: Array, x: Array, name: str) -> Array:
 
 
 def _reduction(
-    name: str, a: ArrayLike, axis: Ints | None, dtype: DTypeLike | None, out: None, keepdims: bool,
-    initial: ArrayLike | None, where: ArrayLike | None,
+    name: str,
+    a: ArrayLike,
+    axis: Ints | None,
+    dtype: DTypeLike | None,
+    out: None,
+    keepdims: bool,
+    initial: ArrayLike | None,
+    where: ArrayLike | None,
 ) -> Array:
     if out is not None:
         refuse(name, out=out)
@@ -118,8 +130,13 @@ def _reduction(
 
 @public
 def sum(
-    a: ArrayLike, axis: Ints | None = None, dtype: DTypeLike | None = None, out: None = None,
-    keepdims: bool = False, initial: ArrayLike | None = None, where: ArrayLike | None = None,
+    a: ArrayLike,
+    axis: Ints | None = None,
+    dtype: DTypeLike | None = None,
+    out: None = None,
+    keepdims: bool = False,
+    initial: ArrayLike | None = None,
+    where: ArrayLike | None = None,
 ) -> Array:
     """The sum over `axis` of the entries that `where` selects, starting from `initial`.
 
@@ -131,8 +148,13 @@ def sum(
 
 @public
 def prod(
-    a: ArrayLike, axis: Ints | None = None, dtype: DTypeLike | None = None, out: None = None,
-    keepdims: bool = False, initial: ArrayLike | None = None, where: ArrayLike | None = None,
+    a: ArrayLike,
+    axis: Ints | None = None,
+    dtype: DTypeLike | None = None,
+    out: None = None,
+    keepdims: bool = False,
+    initial: ArrayLike | None = None,
+    where: ArrayLike | None = None,
 ) -> Array:
     """The product over `axis`. Its derivatives never divide, so they are exact at zeros.
 
@@ -144,8 +166,12 @@ def prod(
 
 @public
 def max(
-    a: ArrayLike, axis: Ints | None = None, out: None = None, keepdims: bool = False,
-    initial: ArrayLike | None = None, where: ArrayLike | None = None,
+    a: ArrayLike,
+    axis: Ints | None = None,
+    out: None = None,
+    keepdims: bool = False,
+    initial: ArrayLike | None = None,
+    where: ArrayLike | None = None,
 ) -> Array:
     """The largest entry over `axis`. Entries that tie share the gradient equally.
 
@@ -157,8 +183,12 @@ def max(
 
 @public
 def min(
-    a: ArrayLike, axis: Ints | None = None, out: None = None, keepdims: bool = False,
-    initial: ArrayLike | None = None, where: ArrayLike | None = None,
+    a: ArrayLike,
+    axis: Ints | None = None,
+    out: None = None,
+    keepdims: bool = False,
+    initial: ArrayLike | None = None,
+    where: ArrayLike | None = None,
 ) -> Array:
     """The smallest entry over `axis`. Entries that tie share the gradient equally."""
     return _reduction("min", a, axis, None, out, keepdims, initial, where)
@@ -166,7 +196,11 @@ def min(
 
 @public
 def any(
-    a: ArrayLike, axis: Ints | None = None, out: None = None, keepdims: bool = False, *,
+    a: ArrayLike,
+    axis: Ints | None = None,
+    out: None = None,
+    keepdims: bool = False,
+    *,
     where: ArrayLike | None = None,
 ) -> Array:
     """Whether some entry over `axis` is non-zero."""
@@ -175,7 +209,11 @@ def any(
 
 @public
 def all(
-    a: ArrayLike, axis: Ints | None = None, out: None = None, keepdims: bool = False, *,
+    a: ArrayLike,
+    axis: Ints | None = None,
+    out: None = None,
+    keepdims: bool = False,
+    *,
     where: ArrayLike | None = None,
 ) -> Array:
     """Whether every entry over `axis` is non-zero."""
@@ -183,7 +221,9 @@ def all(
 
 
 @operation
-def _mean(x: Array, /, *masks: Array, axes: Axes | None, keepdims: bool, dtype: DType | None) -> Array:
+def _mean(
+    x: Array, /, *masks: Array, axes: Axes | None, keepdims: bool, dtype: DType | None
+) -> Array:
     axes = reduction_axes(axes, x.ndim, "mean")
     dtype = dtype or _dtypes.quotient(x.dtype)
     terms = cast(x, _working_dtype(_dtypes.quotient(dtype)))
@@ -197,8 +237,13 @@ def _mean(x: Array, /, *masks: Array, axes: Axes | None, keepdims: bool, dtype: 
 
 @public
 def mean(
-    a: ArrayLike, axis: Ints | None = None, dtype: DTypeLike | None = None, out: None = None,
-    keepdims: bool = False, *, where: ArrayLike | None = None,
+    a: ArrayLike,
+    axis: Ints | None = None,
+    dtype: DTypeLike | None = None,
+    out: None = None,
+    keepdims: bool = False,
+    *,
+    where: ArrayLike | None = None,
 ) -> Array:
     """The average over `axis` of the entries that `where` selects. Of no entries it is NaN."""
     refuse("mean", out=out)
@@ -225,20 +270,26 @@ def _locate(x: Array, /, *, name: str, axis: int | None, keepdims: bool, dtype: 
     return reshaped(result, kept_shape(x.shape, axes)) if keepdims else result
 
 
-def _location(name: str, a: ArrayLike, axis: SupportsIndex | None, out: None, keepdims: bool) -> Array:
+def _location(
+    name: str, a: ArrayLike, axis: SupportsIndex | None, out: None, keepdims: bool
+) -> Array:
     refuse(name, out=out)
     position = None if axis is None else operator.index(axis)
     return _locate(a, name=name, axis=position, keepdims=keepdims, dtype=_dtypes.default("i"))
 
 
 @public
-def argmax(a: ArrayLike, axis: SupportsIndex | None = None, out: None = None, keepdims: bool = False) -> Array:
+def argmax(
+    a: ArrayLike, axis: SupportsIndex | None = None, out: None = None, keepdims: bool = False
+) -> Array:
     """The position of the first largest entry along `axis`, or in the flattened array."""
     return _location("argmax", a, axis, out, keepdims)
 
 
 @public
-def argmin(a: ArrayLike, axis: SupportsIndex | None = None, out: None = None, keepdims: bool = False) -> Array:
+def argmin(
+    a: ArrayLike, axis: SupportsIndex | None = None, out: None = None, keepdims: bool = False
+) -> Array:
     """The position of the first smallest entry along `axis`, or in the flattened array."""
     return _location("argmin", a, axis, out, keepdims)
 
@@ -250,7 +301,9 @@ def _run(x: Array, /, *, name: str, axis: int | None, dtype: DType | None) -> Ar
     return primitive(line, axis=position, reverse=False)
 
 
-def _running(name: str, a: ArrayLike, axis: SupportsIndex | None, dtype: DTypeLike | None, out: None) -> Array:
+def _running(
+    name: str, a: ArrayLike, axis: SupportsIndex | None, dtype: DTypeLike | None, out: None
+) -> Array:
     refuse(name, out=out)
     position = None if axis is None else operator.index(axis)
     resolved = None if dtype is None else _dtypes.resolve(dtype, name)
@@ -258,13 +311,23 @@ def _running(name: str, a: ArrayLike, axis: SupportsIndex | None, dtype: DTypeLi
 
 
 @public
-def cumsum(a: ArrayLike, axis: SupportsIndex | None = None, dtype: DTypeLike | None = None, out: None = None) -> Array:
+def cumsum(
+    a: ArrayLike,
+    axis: SupportsIndex | None = None,
+    dtype: DTypeLike | None = None,
+    out: None = None,
+) -> Array:
     """The running sum along `axis`, or of the flattened array."""
     return _running("cumsum", a, axis, dtype, out)
 
 
 @public
-def cumprod(a: ArrayLike, axis: SupportsIndex | None = None, dtype: DTypeLike | None = None, out: None = None) -> Array:
+def cumprod(
+    a: ArrayLike,
+    axis: SupportsIndex | None = None,
+    dtype: DTypeLike | None = None,
+    out: None = None,
+) -> Array:
     """The running product along `axis`, or of the flattened array. Exact derivatives at zeros.
 
     >>> pb.grad(lambda x: pnp.cumprod(x).sum())(pnp.array([3.0, 0.0, 5.0]))

@@ -111,7 +111,9 @@ def matrix_transpose(x: ArrayLike, /) -> Array:
 def _moveaxis(x: Array, /, *, source: Axes, destination: Axes) -> Array:
     if len(source) != len(destination):
         raise ValueError(f"moveaxis: {source} and {destination} must name as many axes.")
-    source, destination = (distinct_axes(axes, x.ndim, "moveaxis") for axes in (source, destination))
+    source, destination = (
+        distinct_axes(axes, x.ndim, "moveaxis") for axes in (source, destination)
+    )
     moved = dict(zip(destination, source))
     others = (axis for axis in range(x.ndim) if axis not in source)
     return permuted(x, tuple(moved[n] if n in moved else next(others) for n in range(x.ndim)))
@@ -193,7 +195,10 @@ def _join(*arrays: Array, name: str, axis: int | None, dtype: DType | None) -> A
 
 
 def _joined(
-    name: str, arrays: Sequence[ArrayLike] | Array, axis: SupportsIndex | None, dtype: DTypeLike | None
+    name: str,
+    arrays: Sequence[ArrayLike] | Array,
+    axis: SupportsIndex | None,
+    dtype: DTypeLike | None,
 ) -> Array:
     if not isinstance(arrays, Sequence | Array | np.ndarray) or isinstance(arrays, str):
         raise TypeError(f"{name}: expected a list of arrays, but got a {type(arrays).__name__}.")
@@ -206,7 +211,9 @@ def _joined(
 
 @public
 def concatenate(
-    arrays: Sequence[ArrayLike] | Array, axis: SupportsIndex | None = 0, dtype: DTypeLike | None = None
+    arrays: Sequence[ArrayLike] | Array,
+    axis: SupportsIndex | None = 0,
+    dtype: DTypeLike | None = None,
 ) -> Array:
     """The arrays end to end along an axis that they have, or flattened if `axis` is None."""
     return _joined("concatenate", arrays, axis, dtype)
@@ -214,7 +221,9 @@ def concatenate(
 
 @public
 def stack(
-    arrays: Sequence[ArrayLike] | Array, axis: SupportsIndex = 0, out: None = None,
+    arrays: Sequence[ArrayLike] | Array,
+    axis: SupportsIndex = 0,
+    out: None = None,
     dtype: DTypeLike | None = None,
 ) -> Array:
     """Arrays of one shape, side by side along a new axis."""
@@ -241,7 +250,9 @@ def _roll(x: Array, /, *, shifts: Axes, axes: Axes) -> Array:
         position = one_axis(axis, x.ndim, "roll")
         length = x.shape[position]
         if length and (cut := int(-shift % length)):
-            windows = [slicing.along(x.shape, position, r) for r in (range(cut, length), range(cut))]
+            windows = [
+                slicing.along(x.shape, position, r) for r in (range(cut, length), range(cut))
+            ]
             x = slicing.concatenate(*(slicing.sliced(x, w) for w in windows), axis=position)
     return x
 
@@ -272,7 +283,9 @@ def _pad(x: Array, values: Array, /, *, widths: tuple[Axes, ...], mode: str) -> 
                 )
                 for side in (0, 1)
             )
-            x = slicing.concatenate(*(part for part in (before, x, after) if part is x or part.shape[axis]), axis=axis)
+            x = slicing.concatenate(
+                *(part for part in (before, x, after) if part is x or part.shape[axis]), axis=axis
+            )
         else:
             pad_positions: Callable[..., Value] = np.pad
             positions = HostArray(pad_positions(np.arange(x.shape[axis]), width, mode))
@@ -282,7 +295,11 @@ def _pad(x: Array, values: Array, /, *, widths: tuple[Axes, ...], mode: str) -> 
 
 @public
 def pad(
-    array: ArrayLike, pad_width: ArrayLike, mode: str = "constant", *, constant_values: ArrayLike | None = None
+    array: ArrayLike,
+    pad_width: ArrayLike,
+    mode: str = "constant",
+    *,
+    constant_values: ArrayLike | None = None,
 ) -> Array:
     """The array with `pad_width` entries added before and after: one number, a pair, or a pair an axis.
 
@@ -293,7 +310,9 @@ def pad(
     """
     if mode != "constant":
         if mode not in _REPEATING_MODES:
-            raise NotImplementedError(f"pad: mode is 'constant' or one of {_REPEATING_MODES}, not {mode!r}.")
+            raise NotImplementedError(
+                f"pad: mode is 'constant' or one of {_REPEATING_MODES}, not {mode!r}."
+            )
         if constant_values is not None:
             raise ValueError(f"pad: mode {mode!r} takes no constant_values.")
     rank, given = ndim(array), np.asarray(pad_width)

@@ -1,0 +1,81 @@
+"""What the tests share: seeded data, tree comparison, and the ways of running a function."""
+
+import contextlib
+import zlib
+
+import jax
+import numpy as np
+
+import pullback as pb
+from pullback import _operation
+
+
+def generator(*seed):
+    return np.random.default_rng(zlib.crc32(repr(seed).encode()))
+
+
+def draw(rng, shape, dtype=np.float64):
+    values = rng.normal(size=shape)
+    if np.dtype(dtype).kind == "c":
+        values = values + 1j * rng.normal(size=shape)
+    return np.asarray(values).astype(dtype)
+
+
+def tolerance(*arrays):
+    single = any(np.asarray(x).dtype in (np.float32, np.complex64) for x in arrays)
+    return 2e-4 if single else 1e-10
+
+
+def assert_close(actual, expected, tol=None):
+    """Trees agree in their leaves' shapes, dtypes and values, and a NaN only matches a NaN."""
+    actual, expected = pb.tree.leaves(actual), pb.tree.leaves(expected)
+    assert len(actual) == len(expected)
+    for a, b in zip(map(np.asarray, actual), map(np.asarray, expected)):
+        assert (a.shape, a.dtype) == (b.shape, b.dtype)
+        bound = tol or tolerance(b)
+        scale = np.max(np.abs(b[np.isfinite(b)]), initial=1) if b.dtype.kind in "fc" else 0
+        np.testing.assert_allclose(a, b, rtol=bound, atol=bound * scale)
+
+
+def in_jax(function, *args):
+    """Run JAX code in 64 bits, and return NumPy arrays."""
+    with jax.enable_x64(True):
+        return jax.tree.map(np.asarray, function(*args))
+
+
+@contextlib.contextmanager
+def patience(calls):
+    """Start with no kernels, and make one for an operation once it has had this many calls."""
+    saved = _operation.PATIENCE
+    _operation.PATIENCE = calls
+    _operation.kernels.clear()
+    try:
+        yield
+    finally:
+        _operation.PATIENCE = saved
+
+
+def general(function):
+    def run(*args):
+        with patience(float("inf")):
+            return function(*args)
+
+    return run
+
+
+def by_kernels(function):
+    def run(*args):
+        with patience(1):
+            # A composite operation gets its kernel on the first call, and uses it on the second.
+            function(*args)
+            return function(*args)
+
+    return run
+
+
+MODES = {
+    "general": general,
+    "kernels": by_kernels,
+    "xla": pb.jit,
+    "numpy": lambda function: pb.jit(function, backend="numpy"),
+}
