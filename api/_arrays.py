@@ -9,6 +9,7 @@ import numpy as np
 from pullback import _dtypes
 from pullback.core.array import Array
 from pullback.core.concrete import Borrowed, Filled, HostArray
+from pullback.core.config import options
 from pullback.core.errors import ShapeError
 from pullback.core.lazy import jax
 from pullback.core.trace import Tracer
@@ -38,6 +39,8 @@ def _from_scalar(x: Scalar, letter: str) -> Array:
 
 
 def _from_numpy(x: Value, name: str) -> Array:
+    if x.dtype in _dtypes.AS_THEY_ARE[options.default_float] and x.shape:
+        return Borrowed(x)
     if not _dtypes.is_supported(x.dtype):
         advice = "Convert it with .astype(float)" if x.dtype.kind in "Of" else "Pass numbers"
         raise TypeError(f"{name}: expected numbers, but got data of dtype {x.dtype}. {advice}.")

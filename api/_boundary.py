@@ -102,10 +102,10 @@ def leaf_arrays(
     return arrays
 
 
-def flatten_arrays(value: object, what: str, advice: str = "") -> tuple[list[Array], PyTreeDef]:
+def flatten_arrays(value: object, what: str) -> tuple[list[Array], PyTreeDef]:
     """A tree's leaves as arrays that are safe to keep. `what` names the tree in errors."""
     leaves, structure = tree.flatten(value)
-    arrays = leaf_arrays(leaves, lambda n: what + tree.leaf_path(structure, n), advice)
+    arrays = leaf_arrays(leaves, lambda n: what + tree.leaf_path(structure, n))
     return [checked(x._kept()) for x in arrays], structure
 
 

@@ -17,6 +17,11 @@ _NARROWED = {
 _WIDEST = {"b": np.dtype(bool), "i": np.dtype("i8"), "f": np.dtype("f8"), "c": np.dtype("c16")}
 _RANK = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}
 _FLOAT16 = np.dtype(np.float16)
+# The commonest dtypes, which need neither checking nor converting.
+AS_THEY_ARE = {
+    "float64": frozenset(map(np.dtype, ["f8", "f4", "i8", "i4", "?"])),
+    "float32": frozenset(map(np.dtype, ["f4", "i4", "?"])),
+}
 
 
 def is_supported(dtype: DType) -> bool:

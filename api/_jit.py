@@ -16,7 +16,7 @@ from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.buffers import private_copy
 from pullback.core.cache import Cache
-from pullback.core.concrete import DeviceArray
+from pullback.core.concrete import DeviceArray, zeros
 from pullback.core.config import options, options_key
 from pullback.core.source import hide_our_frames
 from pullback.core.trace import active
@@ -36,7 +36,8 @@ class _Compiled:
     """A function traced for one signature."""
 
     def __init__(self, traced: Traced, donated: tuple[int, ...]) -> None:
-        self.traced = traced._replace(program=remove_dead_code(traced.program))
+        structure = tree.ordered(traced.structure, map(zeros, traced.program.output_types))
+        self.traced = traced._replace(program=remove_dead_code(traced.program), structure=structure)
         self.donated = donated
         self.any_weak = any(traced.weak)
 

@@ -9,7 +9,7 @@ import numpy as np
 from pullback import _dtypes
 from pullback._arrays import ArrayLike, as_array, is_array_like
 from pullback.core.array import Array
-from pullback.core.cache import Cache, exact_key
+from pullback.core.cache import Cache
 from pullback.core.config import options
 from pullback.core.source import hide_our_frames
 from pullback.core.trace import active
@@ -99,7 +99,8 @@ def _name(function: Callable[..., Array]) -> str:
 def operation(function: Callable[..., Array]) -> Operation:
     """Make a function of `Array`s take any array-like, follow weak types, and run by kernels.
 
-    Arrays are passed by position. Anything else is passed by keyword, and must be hashable.
+    Arrays are passed by position. Anything else is passed by keyword, always in the same order, as
+    a hashable value for which equal means interchangeable: no floats, and no 1 beside a 1.0.
     A function that serves several public ones takes the `name` for its errors as a keyword.
     """
     definition = _Definition(function, _name(function))
@@ -109,7 +110,7 @@ def operation(function: Callable[..., Array]) -> Operation:
         key: tuple[object, ...] = (None,)
         if len(operands) <= _MOST_OPERANDS:
             signatures = [x._signature if isinstance(x, Array) else _signature(x) for x in operands]
-            key = (function, options.default_float, exact_key(static), *signatures)
+            key = (function, options.default_float, tuple(static.values()), *signatures)
             kernel = kernels.get(key)
             if kernel is not None and (result := kernel(*operands)) is not None:
                 return result

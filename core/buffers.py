@@ -8,6 +8,7 @@ import numpy as np
 from pullback.core.types import Shape, Value
 
 _LARGE_BYTES = 1 << 15
+_WORTH_ALIGNING_BYTES = 1 << 17
 _XLA_ALIGNMENT = 64
 
 _snapshots: "weakref.WeakValueDictionary[object, Value]" = weakref.WeakValueDictionary()
@@ -16,7 +17,7 @@ _snapshots: "weakref.WeakValueDictionary[object, Value]" = weakref.WeakValueDict
 def private_copy(value: Value) -> Value:
     """A copy, aligned if it is large so that XLA can use it without copying again."""
     size = value.nbytes
-    if size < _LARGE_BYTES:
+    if size < _WORTH_ALIGNING_BYTES:
         return value.copy()
     padded = np.empty(size + _XLA_ALIGNMENT, np.uint8)
     offset = -padded.ctypes.data % _XLA_ALIGNMENT

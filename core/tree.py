@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
+import numpy as np
 import optree
 from optree.utils import total_order_sorted
 
+from pullback.core.array import Array
 from pullback.core.cache import hashable_key
 from pullback.core.errors import TreeError
 
@@ -33,10 +35,12 @@ def _sort_if_dict(node: object) -> object:
 class PyTreeDef:
     """The structure of a pytree, without its leaves."""
 
-    __slots__ = ("_spec",)
+    __slots__ = ("_ordered", "_spec")
 
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, spec: Spec, ordered: bool = False) -> None:
         self._spec = spec
+        # Whether its dicts are known to be sorted already.
+        self._ordered = ordered
 
     @property
     def num_leaves(self) -> int:
@@ -52,6 +56,8 @@ class PyTreeDef:
 
     def unflatten(self, leaves: Iterable[object]) -> object:
         """A tree of this structure. Dicts come out sorted by key, as in JAX."""
+        if self._ordered:
+            return self._spec.unflatten(leaves)
         return self._spec.traverse(leaves, _sort_if_dict)
 
     def flatten_up_to(self, tree: object) -> list[object]:
@@ -73,12 +79,28 @@ class PyTreeDef:
         return f"PyTreeDef({describe(self)})"
 
 
-LEAF = PyTreeDef(optree.treespec_leaf())
+LEAF = PyTreeDef(optree.treespec_leaf(), ordered=True)
+_TUPLES = [PyTreeDef(_flatten((0,) * length)[1], ordered=True) for length in range(8)]
+_LEAVES = (Array, np.ndarray, float)
 
 
 def flatten(tree: object, is_leaf: IsLeaf = None) -> tuple[list[object], PyTreeDef]:
+    # Most trees are one array, or a few arguments that are. optree takes microseconds for those.
+    if isinstance(tree, _LEAVES):
+        return [tree], LEAF
+    if type(tree) is tuple and len(tree) < len(_TUPLES) and is_leaf is None:
+        for item in tree:
+            if not isinstance(item, _LEAVES):
+                break
+        else:
+            return list(tree), _TUPLES[len(tree)]
     leaves, spec = _flatten(tree, is_leaf, namespace=NAMESPACE)
     return leaves, PyTreeDef(spec)
+
+
+def ordered(structure: PyTreeDef, examples: Iterable[object]) -> PyTreeDef:
+    """The same structure with its dicts sorted once and for all, which unflattens quicker."""
+    return PyTreeDef(flatten_to_spec(structure.unflatten(examples))[1], ordered=True)
 
 
 def describe(structure: PyTreeDef) -> str:

@@ -14,6 +14,9 @@ from pullback.core.types import BOOL, DType, is_inexact, kind
 from pullback.primitives import arithmetic, casts, kinks, logic, powers, smooth
 from pullback.primitives.helpers import Elementwise
 
+# Up to here a power is a few multiplications; beyond, their rounding errors would add up.
+_LARGEST_WHOLE_POWER = 16
+
 
 def apply(
     primitive: Elementwise,
@@ -79,11 +82,11 @@ def _power(x: Array, y: Array, /) -> Array:
 
 
 @operation
-def _whole_power(x: Array, /, *, exponent: float) -> Array:
-    dtype = _dtypes.quotient(x.dtype) if type(exponent) is float else _numeric(x.dtype)
-    if exponent < 0 and not is_inexact(dtype):
+def _whole_power(x: Array, /, *, n: int, as_float: bool, name: str) -> Array:
+    dtype = _dtypes.quotient(x.dtype) if as_float else _numeric(x.dtype)
+    if n < 0 and not is_inexact(dtype):
         raise ValueError("power: an integer has no negative power. Use a float base or exponent.")
-    return powers.raised(casts.cast(x, dtype), int(exponent))
+    return powers.raised(casts.cast(x, dtype), n)
 
 
 @public
@@ -93,10 +96,10 @@ def power(x: ArrayLike, y: ArrayLike, /) -> Array:
     >>> pb.grad(lambda x: pnp.sum(x ** pnp.arange(4.0)))(0.0)
     Array(1.)
     """
-    if (type(y) is int or (type(y) is float and y.is_integer())) and -16 <= y <= 16:
-        return _whole_power(x, exponent=y)
-    if type(y) is int and y < 0:
-        return _whole_power(x, exponent=y)
+    if type(y) is int and y <= _LARGEST_WHOLE_POWER:
+        return square(x) if y == 2 else _whole_power(x, n=y, as_float=False, name="power")
+    if type(y) is float and y.is_integer() and abs(y) <= _LARGEST_WHOLE_POWER:
+        return _whole_power(x, n=int(y), as_float=True, name="power")
     return _power(x, y)
 
 

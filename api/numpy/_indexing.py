@@ -57,18 +57,19 @@ def _read(
     in_range: bool,
     gathered: Shape,
     final_order: Axes,
-    fill: Scalar | None,
+    fill: bytes | None,
 ) -> Array:
     x = permuted(sliced(x, window), order)
     if positions:
         wide = [cast(index, INDEX) for index in positions]
-        x = read(x, wide, in_range, _missing(x.dtype) if fill is None else fill)
+        otherwise = _missing(x.dtype) if fill is None else np.frombuffer(fill, x.dtype).item()
+        x = read(x, wide, in_range, otherwise)
     elif 0 in gathered:
         return Filled(x.type.with_shape(tuple(gathered[axis] for axis in final_order)), 0)
     return permuted(reshaped(x, gathered), final_order)
 
 
-def _get(x: Array, steps: Plan, fill: Scalar | None = None) -> Array:
+def _get(x: Array, steps: Plan, fill: bytes | None = None) -> Array:
     window, order, positions, in_range, gathered, final_order = steps
     return _read(
         x,
@@ -239,7 +240,9 @@ class IndexedAt:
     ) -> Array:
         """`x[index]`."""
         mode = "fill" if mode is None and fill_value is not None else mode
-        fill = None if fill_value is None else np.asarray(fill_value).item()
+        # As bytes, so that 0.0 and -0.0 do not share a kernel.
+        dtype = _dtypes.narrowed(self._array.dtype)
+        fill = None if fill_value is None else np.asarray(fill_value, dtype).tobytes()
         return _get(self._array, plan(self._array.shape, self._index, mode), fill)
 
     def _update(

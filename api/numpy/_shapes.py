@@ -311,7 +311,7 @@ def pad(
     if mode != "constant":
         if mode not in _REPEATING_MODES:
             raise NotImplementedError(
-                f"pad: mode is 'constant' or one of {_REPEATING_MODES}, not {mode!r}."
+                f"pad: mode {mode!r} is not 'constant' or in {_REPEATING_MODES}."
             )
         if constant_values is not None:
             raise ValueError(f"pad: mode {mode!r} takes no constant_values.")
