@@ -5,6 +5,7 @@ from __future__ import annotations
 import weakref
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial, update_wrapper
+from operator import attrgetter
 from types import MethodType
 from typing import Generic, ParamSpec, TypedDict, TypeVar, Unpack, cast, overload
 
@@ -18,6 +19,7 @@ from pullback.core.buffers import private_copy
 from pullback.core.cache import Cache
 from pullback.core.concrete import DeviceArray, zeros
 from pullback.core.config import options, options_key
+from pullback.core.matcher import Matcher, make_matcher
 from pullback.core.source import hide_our_frames
 from pullback.core.trace import active
 from pullback.core.tree import PyTreeDef, Spec
@@ -30,6 +32,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _SIGNATURES_PER_FUNCTION = 512
+_type_and_weakness = attrgetter("type", "weak_type")
 
 
 class _Compiled:
@@ -74,21 +77,53 @@ class _Compiled:
         return self.traced.result(call_program(program, [*captured, *arrays], backend))
 
 
-_Signatures = Cache[object, _Compiled]
-_by_function: Cache[int, tuple[weakref.ref[Function], _Signatures]] = Cache(2048)
+class _Structure:
+    """The tree of a call's arguments. It stands in keys by its identity, which is quick to hash."""
+
+    def __init__(self, spec: Spec) -> None:
+        self.treedef = PyTreeDef(spec)
+        self.spec = spec
+
+    @cached_property
+    def match(self) -> Matcher:
+        return make_matcher(self.spec)
 
 
-def _signatures_of(function: Function) -> _Signatures:
+class _Memory:
+    """What is known about one function."""
+
+    def __init__(self) -> None:
+        self.structures: Cache[object, _Structure] = Cache(_SIGNATURES_PER_FUNCTION)
+        self.compiled: Cache[object, _Compiled] = Cache(_SIGNATURES_PER_FUNCTION)
+        self.recent: _Structure | None = None
+
+    def flatten(self, arguments: object) -> tuple[list[object], _Structure]:
+        recent = self.recent
+        if recent is not None and (leaves := recent.match(arguments)) is not None:
+            return leaves, recent
+        leaves, spec = tree.flatten_to_spec(arguments)
+        # Only a structure without data that optree confuses is ever stored under its spec alone.
+        structure = self.structures.get(spec)
+        if structure is None:
+            key = (spec, data) if (data := tree.exact_data(spec)) else spec
+            structure = self.structures.get(key) or self.structures.store(key, _Structure(spec))
+        self.recent = structure
+        return leaves, structure
+
+
+_memories: Cache[int, tuple[weakref.ref[Function], _Memory]] = Cache(2048)
+
+
+def _memory_of(function: Function) -> _Memory:
     """The function's cache, which `jit(f)(x)` in a loop finds again, and which dies with it."""
-    key = id(function)
-    known = _by_function.get(key)
+    known = _memories.get(id(function))
     if known is not None and known[0]() is function:
         return known[1]
-    signatures: _Signatures = Cache(_SIGNATURES_PER_FUNCTION)
+    memory = _Memory()
     if type(function).__weakrefoffset__:
-        forget = partial(_by_function.pop, key)
-        _by_function.store(key, (weakref.ref(function, forget), signatures))
-    return signatures
+        forget = partial(_memories.pop, id(function))
+        _memories.store(id(function), (weakref.ref(function, forget), memory))
+    return memory
 
 
 class Jitted(Generic[P, R]):
@@ -100,9 +135,9 @@ class Jitted(Generic[P, R]):
         update_wrapper(self, function, updated=())
         self._function = function
         self._static = static or None
-        self._donated = donated
+        self._donated = donated or None
         self._backend = backend
-        self._signatures = _signatures_of(function)
+        self._memory = _memory_of(function)
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         try:
@@ -124,36 +159,29 @@ class Jitted(Generic[P, R]):
         static: Static = {}
         if self._static:
             static, args, kwargs = self._static.take(args, kwargs)
-        leaves, spec = tree.flatten_to_spec((args, kwargs))
-        arrays = self._arrays(leaves, spec)
-        key: object = (
-            spec,
+        memory = self._memory
+        leaves, structure = memory.flatten((args, kwargs))
+        ready = DeviceArray if options.default_float == "float64" else None
+        try:
+            arrays = [x if type(x) is ready else as_array(x, "jit") for x in leaves]
+        except TypeError:
+            arrays = argument_arrays(leaves, structure.treedef, "jit")
+        key = (
+            structure,
             static_key(static, "jit") if static else None,
             self._donated,
             options_key(),
-            *[x.type for x in arrays],
-            *[x.weak_type for x in arrays],
+            *map(_type_and_weakness, arrays),
         )
-        compiled = self._signatures.get(key)
-        if compiled is None and (data := tree.exact_data(spec)):
-            key = key, data
-            compiled = self._signatures.get(key)
+        compiled = memory.compiled.get(key)
         if compiled is None:
             name = f"jit of {name_of(self._function)}"
-            traced = trace_call(restoring(self._function, static), PyTreeDef(spec), arrays, name)
+            traced = trace_call(restoring(self._function, static), structure.treedef, arrays, name)
             compiled = _Compiled(traced, self._donated_leaves(args, kwargs))
             # A tracer that the function closed over is gone by the next call.
             if not traced.captured:
-                self._signatures.store(key, compiled)
+                memory.compiled.store(key, compiled)
         return compiled, arrays
-
-    @staticmethod
-    def _arrays(leaves: list[object], spec: Spec) -> list[Array]:
-        ready = DeviceArray if options.default_float == "float64" else None
-        try:
-            return [x if type(x) is ready else as_array(x, "jit") for x in leaves]
-        except TypeError:
-            return argument_arrays(leaves, PyTreeDef(spec), "jit")
 
     def _donated_leaves(
         self, args: tuple[object, ...], kwargs: dict[str, object]

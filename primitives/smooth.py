@@ -68,23 +68,10 @@ rsqrt = smooth(
     derivative=lambda x, y: mul(y, div(-0.5, x)),
 )
 
-
-def _xla_tanh(x: jax.Array) -> jax.Array:
-    """In float64, XLA's own takes three times as long as this, whose `exp` the derivative shares."""
-    if x.dtype != np.float64:
-        return lax.tanh(x)
-    decay, s = lax.exp(-2 * lax.abs(x)), x * x
-    # Near zero `1 - decay` cancels. There, eight terms of Lambert's continued fraction are exact.
-    near = lax.abs(x) < 0.7
-    top = lax.select(near, x * (2027025 + s * (270270 + s * (6930 + s * 36))), lax.sign(x) * (1 - decay))
-    bottom = lax.select(near, 2027025 + s * (945945 + s * (51975 + s * (630 + s))), 1 + decay)
-    return top / bottom
-
-
 tanh: Elementwise = smooth(
     "tanh",
     numpy=np.tanh,
-    xla=_xla_tanh,
+    xla=lambda x: lax.tanh(x),
     # Not `1 - y**2`, which is exactly zero beyond x = 19.
     derivative=lambda x, y: sech_squared(x),
 )

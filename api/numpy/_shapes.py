@@ -301,8 +301,9 @@ def pad(
     *,
     constant_values: ArrayLike | None = None,
 ) -> Array:
-    """The array with `pad_width` entries added before and after: one number, a pair, or a pair an axis.
+    """The array with `pad_width` entries added before and after each axis.
 
+    `pad_width` is one number, a pair, or a pair for each axis.
     `mode` is "constant", "edge", "reflect", "symmetric" or "wrap".
 
     >>> pnp.pad(pnp.array([1, 2]), (1, 2), constant_values=9)
