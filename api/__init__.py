@@ -37,6 +37,8 @@ __all__ = [
     "nn",
     "numpy",
     "ops",
+    "random",
+    "scipy",
     "tree",
     "tree_util",
     "value_and_grad",

@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-__all__ = ["jax", "jnp", "lax", "opt_einsum"]
+__all__ = ["jax", "jnp", "lax", "opt_einsum", "scipy_linalg", "scipy_special"]
 
 
 class _LazyModule:
@@ -14,16 +14,21 @@ class _LazyModule:
         # Tools such as doctest probe every global for special attributes.
         if attribute.startswith("_"):
             raise AttributeError(attribute)
-        return getattr(importlib.import_module(self._name), attribute)
+        value = vars(self)[attribute] = getattr(importlib.import_module(self._name), attribute)
+        return value
 
 
 if TYPE_CHECKING:
     import jax
     import jax.numpy as jnp
     import opt_einsum
+    import scipy.linalg as scipy_linalg
+    import scipy.special as scipy_special
     from jax import lax
 else:
     jax = _LazyModule("jax")
     jnp = _LazyModule("jax.numpy")
     lax = _LazyModule("jax.lax")
     opt_einsum = _LazyModule("opt_einsum")
+    scipy_linalg = _LazyModule("scipy.linalg")
+    scipy_special = _LazyModule("scipy.special")

@@ -1,6 +1,8 @@
 """What the tests share: seeded data, tree comparison, and the ways of running a function."""
 
 import contextlib
+import importlib
+import pkgutil
 import zlib
 
 import jax
@@ -8,6 +10,11 @@ import numpy as np
 
 import pullback as pb
 from pullback import _operation
+
+
+def rows_of(package, path):
+    modules = [f"{package}.{module.name}" for module in pkgutil.iter_modules(path)]
+    return [row for module in modules for row in importlib.import_module(module).ROWS]
 
 
 def generator(*seed):
@@ -35,6 +42,19 @@ def assert_close(actual, expected, tol=None):
         bound = tol or tolerance(b)
         scale = np.max(np.abs(b[np.isfinite(b)]), initial=1) if b.dtype.kind in "fc" else 0
         np.testing.assert_allclose(a, b, rtol=bound, atol=bound * scale)
+
+
+def pairing(a, b):
+    return sum(
+        np.sum(np.asarray(x) * np.asarray(y)).real for x, y in zip(*map(pb.tree.leaves, (a, b)))
+    )
+
+
+def difference(function, primals, tangents, step=1e-6):
+    ahead, behind = (
+        function(*(x + h * t for x, t in zip(primals, tangents))) for h in (step, -step)
+    )
+    return pb.tree.map(lambda a, b: (a - b) / (2 * step), ahead, behind)
 
 
 def in_jax(function, *args):

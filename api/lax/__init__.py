@@ -1,5 +1,15 @@
 """Operations below NumPy's level."""
 
-from pullback.lax._operations import add_n, complex, logistic, rsqrt, stop_gradient
+import importlib
+import pkgutil
+from typing import TYPE_CHECKING
 
-__all__ = ["add_n", "complex", "logistic", "rsqrt", "stop_gradient"]
+if TYPE_CHECKING:
+    from pullback.lax._operations import *
+else:
+    __all__ = []
+    for _found in pkgutil.iter_modules(__path__):
+        _family = importlib.import_module(f"pullback.lax.{_found.name}")
+        _names = getattr(_family, "__all__", [])
+        globals().update({_name: getattr(_family, _name) for _name in _names})
+        __all__ += _names

@@ -15,6 +15,8 @@ from pullback.core.trace import Tracer
 from pullback.numpy._elementwise import apply, floating
 from pullback.primitives import arithmetic, casts, smooth
 
+__all__ = ["add_n", "complex", "logistic", "rsqrt", "stop_gradient"]
+
 
 @unary
 def rsqrt(x: Array, /) -> Array:

@@ -29,6 +29,25 @@ from pullback.primitives.casts import cast
 from pullback.primitives.layout import iota, move_axis, reshaped
 from pullback.primitives.logic import equal
 
+__all__ = [
+    "arange",
+    "array",
+    "asarray",
+    "astype",
+    "empty",
+    "empty_like",
+    "eye",
+    "full",
+    "full_like",
+    "identity",
+    "linspace",
+    "ones",
+    "ones_like",
+    "result_type",
+    "zeros",
+    "zeros_like",
+]
+
 
 def _dtype_or(dtype: DTypeLike | None, otherwise: DType, name: str) -> DType:
     return otherwise if dtype is None else _dtypes.resolve(dtype, name)

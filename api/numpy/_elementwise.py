@@ -14,6 +14,44 @@ from pullback.core.types import BOOL, DType, is_inexact, kind
 from pullback.primitives import arithmetic, casts, kinks, logic, powers, smooth
 from pullback.primitives.helpers import Elementwise
 
+__all__ = [
+    "abs",
+    "absolute",
+    "add",
+    "ceil",
+    "clip",
+    "conj",
+    "conjugate",
+    "cos",
+    "divide",
+    "exp",
+    "expm1",
+    "floor",
+    "floor_divide",
+    "imag",
+    "log",
+    "log1p",
+    "maximum",
+    "minimum",
+    "mod",
+    "multiply",
+    "negative",
+    "positive",
+    "pow",
+    "power",
+    "real",
+    "reciprocal",
+    "remainder",
+    "sign",
+    "sin",
+    "sqrt",
+    "square",
+    "subtract",
+    "tanh",
+    "true_divide",
+    "where",
+]
+
 # Up to here a power is a few multiplications; beyond, their rounding errors would add up.
 _LARGEST_WHOLE_POWER = 16
 
@@ -250,3 +288,10 @@ def imag(x: Array, /) -> Array:
 def conjugate(x: Array, /) -> Array:
     """The complex conjugate."""
     return casts.conj(x) if x.dtype.kind == "c" else x
+
+
+abs = absolute
+conj = conjugate
+mod = remainder
+pow = power
+true_divide = divide

@@ -5,10 +5,10 @@ and returns an ndarray, which is what SciPy's solvers count on.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from types import ModuleType
 
 import numpy as np
 
+import pullback.numpy
 from pullback._boundary import public
 from pullback.core.array import Array
 from pullback.core.errors import TracerArrayConversionError
@@ -19,7 +19,6 @@ _REDUCTIONS = {
     "logical_or": "any",
 }  # fmt: skip
 _ACCUMULATIONS = {"add": "cumsum", "multiply": "cumprod"}
-_functions: dict[str, Callable[..., Array]] = {}
 
 
 def _has_tracer(items: Sequence[object]) -> bool:
@@ -46,12 +45,13 @@ def _in_numpy(
 
 
 def _ours(name: str | None, called: str) -> Callable[..., Array]:
-    if name not in _functions:
+    function: Callable[..., Array] | None = getattr(pullback.numpy, name or "_", None)
+    if function is None:
         raise TypeError(
             f"{called}: cannot take a tracer, as Pullback has no such function. Build it from "
             "pullback.numpy's."
         )
-    return _functions[name]
+    return function
 
 
 def _refuse_writing(called: str) -> TypeError:
@@ -68,8 +68,8 @@ def _array_ufunc(
     name = ufunc.__name__
     if not (isinstance(self, Tracer) or _has_tracer([*inputs, *kwargs.values()])):
         return _in_numpy(getattr(ufunc, method), inputs, kwargs)
-    if method == "__call__" and not kwargs and name in _functions:
-        return _functions[name](*inputs)
+    if method == "__call__" and not kwargs:
+        return _ours(name, f"np.{name}")(*inputs)
     called = f"np.{name}" if method == "__call__" else f"np.{name}.{method}"
     if method == "at" or "out" in kwargs:
         raise _refuse_writing(called)
@@ -81,7 +81,7 @@ def _array_ufunc(
         raise NotImplementedError(
             f"{called}: with a tracer, `{next(iter(kwargs))}` is not supported."
         )
-    x, y = map(_functions["positive"], inputs)
+    x, y = map(_ours("positive", called), inputs)
     return function(x[(..., *[None] * y.ndim)], y)
 
 
@@ -104,8 +104,7 @@ def _array_function(
     )
 
 
-def install(namespace: ModuleType) -> None:
+def install() -> None:
     """Answer NumPy's calls with the functions of `pullback.numpy`."""
-    _functions.update({name: getattr(namespace, name) for name in namespace.__all__})
     for name, hook in (("__array_ufunc__", _array_ufunc), ("__array_function__", _array_function)):
         setattr(Array, name, hook)

@@ -13,6 +13,29 @@ from pullback.primitives import logic
 from pullback.primitives.casts import cast
 from pullback.primitives.helpers import Elementwise
 
+__all__ = [
+    "allclose",
+    "array_equal",
+    "bitwise_and",
+    "bitwise_not",
+    "bitwise_or",
+    "bitwise_xor",
+    "equal",
+    "greater",
+    "greater_equal",
+    "invert",
+    "isclose",
+    "isfinite",
+    "isnan",
+    "less",
+    "less_equal",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "logical_xor",
+    "not_equal",
+]
+
 
 def _compare(primitive: Elementwise, name: str, x: Array, y: Array) -> Array:
     def wide_enough(dtype: DType) -> DType:
@@ -159,3 +182,6 @@ def array_equal(a1: ArrayLike, a2: ArrayLike, equal_nan: bool = False) -> Array:
     if x.shape != y.shape:
         return Filled(x.type.with_shape(()).with_dtype(BOOL), False)
     return _reductions.all((x == y) | (isnan(x) & isnan(y)) if equal_nan else x == y)
+
+
+bitwise_not = invert

@@ -3,10 +3,11 @@
 They need promotion, which `core` must not know of, so they are attached here.
 """
 
-from collections.abc import Iterator
-from types import ModuleType
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import cast
 
+import pullback.numpy
 from pullback._arrays import as_array
 from pullback._axes import Ints
 from pullback._boundary import public
@@ -14,7 +15,6 @@ from pullback._operation import operator
 from pullback.core.array import Array
 from pullback.core.config import config
 from pullback.core.types import Value
-from pullback.numpy import _shapes
 from pullback.numpy._indexing import At, getitem
 
 _ARITHMETIC = {
@@ -28,37 +28,21 @@ _COMPARISONS = {
 }  # fmt: skip
 _UNARY = {"neg": "negative", "pos": "positive", "abs": "absolute", "invert": "invert"}
 _PROPERTIES = {"T": "transpose", "mT": "matrix_transpose", "real": "real", "imag": "imag"}
-_METHODS = [
-    "all",
-    "any",
-    "argmax",
-    "argmin",
-    "astype",
-    "clip",
-    "conj",
-    "conjugate",
-    "cumprod",
-    "cumsum",
-    "dot",
-    "max",
-    "mean",
-    "min",
-    "prod",
-    "ravel",
-    "squeeze",
-    "sum",
-    "swapaxes",
-]
+_SAME_NAME = [
+    "all", "any", "argmax", "argmin", "astype", "clip", "conj", "conjugate", "cumprod", "cumsum",
+    "dot", "max", "mean", "min", "prod", "ravel", "squeeze", "sum", "swapaxes",
+]  # fmt: skip
+_METHODS = {name: name for name in _SAME_NAME} | {"flatten": "ravel", "copy": "positive"}
 
 
 @public
 def _reshape(self: Array, *shape: Ints, order: str = "C") -> Array:
-    return _shapes.reshape(self, _one_or_many(shape), order)
+    return pullback.numpy.reshape(self, _one_or_many(shape), order)
 
 
 @public
 def _transpose(self: Array, *axes: Ints | None) -> Array:
-    return _shapes.transpose(self, _one_or_many(axes) if axes else None)
+    return pullback.numpy.transpose(self, _one_or_many(axes) if axes else None)
 
 
 def _one_or_many(arguments: tuple[object, ...]) -> Ints:
@@ -81,16 +65,33 @@ def _from_numpy(cls: type[Array], data: Value, weak_type: bool = False) -> Array
 _from_numpy.__name__ = "from_numpy"
 
 
-def install(namespace: ModuleType) -> None:
+class _Deferred:
+    """Stands for a member until it is first used, as making it loads `pullback.numpy`."""
+
+    def __init__(self, member: str, function: str, adapt: Callable[..., object]) -> None:
+        self.member = member
+        self.function = function
+        self.adapt = adapt
+
+    def __get__(self, instance: Array | None, owner: type) -> object:
+        setattr(Array, self.member, self.adapt(getattr(pullback.numpy, self.function)))
+        return getattr(owner if instance is None else instance, self.member)
+
+
+def install() -> None:
     """Give `Array` the functions of `pullback.numpy`."""
-    functions = vars(namespace)
-    members: dict[str, object] = {name: functions[name] for name in _METHODS}
-    for symbol, name in _ARITHMETIC.items():
-        members[f"__{symbol}__"] = operator(functions[name])
-        members[f"__r{symbol}__"] = operator(functions[name], reflected=True)
-    members |= {f"__{symbol}__": operator(functions[name]) for symbol, name in _COMPARISONS.items()}
-    members |= {f"__{symbol}__": functions[name] for symbol, name in _UNARY.items()}
-    members |= {symbol: property(functions[name]) for symbol, name in _PROPERTIES.items()}
+    adapted: list[tuple[str, Mapping[str, str], Callable[..., object]]] = [
+        ("{}", _METHODS, lambda function: function),
+        ("__{}__", _UNARY, lambda function: function),
+        ("__{}__", _ARITHMETIC | _COMPARISONS, operator),
+        ("__r{}__", _ARITHMETIC, partial(operator, reflected=True)),
+        ("{}", _PROPERTIES, property),
+    ]
+    members: dict[str, object] = {
+        pattern.format(symbol): _Deferred(pattern.format(symbol), function, adapt)
+        for pattern, table, adapt in adapted
+        for symbol, function in table.items()
+    }
     members |= {
         "__getitem__": getitem,
         "__iter__": _iterate,
@@ -99,8 +100,6 @@ def install(namespace: ModuleType) -> None:
         "at": property(At),
         "reshape": _reshape,
         "transpose": _transpose,
-        "flatten": functions["ravel"],
-        "copy": functions["positive"],
     }
     for name, member in members.items():
         setattr(Array, name, member)

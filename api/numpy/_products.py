@@ -27,6 +27,8 @@ from pullback.primitives.gather import gather
 from pullback.primitives.layout import iota, permuted, reshaped
 from pullback.primitives.sums import summed
 
+__all__ = ["dot", "einsum", "matmul", "outer"]
+
 # An array, and a label for each of its axes.
 _Term: TypeAlias = tuple[Array, str]
 _JAX_PRECISIONS = {

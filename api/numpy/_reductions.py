@@ -24,6 +24,22 @@ from pullback.primitives.layout import reshaped
 from pullback.primitives.logic import keep
 from pullback.primitives.sums import kept_shape, reduce_sum, reduced_type, summed
 
+__all__ = [
+    "all",
+    "amax",
+    "amin",
+    "any",
+    "argmax",
+    "argmin",
+    "cumprod",
+    "cumsum",
+    "max",
+    "mean",
+    "min",
+    "prod",
+    "sum",
+]
+
 
 def _lowest(dtype: DType) -> Scalar:
     return -math.inf if is_inexact(dtype) else dtype != BOOL and np.iinfo(dtype).min
@@ -334,3 +350,7 @@ def cumprod(
     Array([ 1., 18.,  0.])
     """
     return _running("cumprod", a, axis, dtype, out)
+
+
+amax = max
+amin = min

@@ -23,6 +23,29 @@ from pullback.primitives.gather import gather
 from pullback.primitives.layout import move_axis, permuted, reshaped
 from pullback.primitives.sums import stretched
 
+__all__ = [
+    "broadcast_arrays",
+    "broadcast_shapes",
+    "broadcast_to",
+    "concat",
+    "concatenate",
+    "expand_dims",
+    "flip",
+    "matrix_transpose",
+    "moveaxis",
+    "ndim",
+    "pad",
+    "ravel",
+    "reshape",
+    "roll",
+    "shape",
+    "size",
+    "squeeze",
+    "stack",
+    "swapaxes",
+    "transpose",
+]
+
 
 @public
 def shape(a: ArrayLike) -> Shape:
@@ -323,3 +346,6 @@ def pad(
         raise ShapeError(f"pad: pad_width has shape {given.shape}, for an array of {rank} axes.")
     widths = tuple(map(tuple, np.broadcast_to(given, (rank, 2)).tolist()))
     return _pad(array, 0 if constant_values is None else constant_values, widths=widths, mode=mode)
+
+
+concat = concatenate

@@ -15,7 +15,16 @@ from pullback import primitives
 from pullback.core.primitive import Primitive
 from pullback.primitives.casts import stop_gradient
 from tests.primitives.table import ROWS
-from tests.support import MODES, assert_close, draw, generator, in_jax, tolerance
+from tests.support import (
+    MODES,
+    assert_close,
+    difference,
+    draw,
+    generator,
+    in_jax,
+    pairing,
+    tolerance,
+)
 
 
 class Case:
@@ -65,19 +74,6 @@ SMOOTH = [
 
 def each(cases):
     return pytest.mark.parametrize("case", cases, ids=lambda case: case.name)
-
-
-def pairing(a, b):
-    return sum(
-        np.sum(np.asarray(x) * np.asarray(y)).real for x, y in zip(*map(pb.tree.leaves, (a, b)))
-    )
-
-
-def difference(function, primals, tangents, step=1e-6):
-    ahead, behind = (
-        function(*(x + h * t for x, t in zip(primals, tangents))) for h in (step, -step)
-    )
-    return pb.tree.map(lambda a, b: (a - b) / (2 * step), ahead, behind)
 
 
 def test_every_primitive_has_a_row():

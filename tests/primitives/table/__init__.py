@@ -1,0 +1,5 @@
+"""The table of primitives: the `ROWS` of every module here."""
+
+from tests.support import rows_of
+
+ROWS = rows_of(__name__, __path__)
