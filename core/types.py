@@ -1,6 +1,7 @@
 """The type of an array: its shape and dtype."""
 
 import math
+import sys
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -31,6 +32,13 @@ def is_inexact(dtype: DType) -> bool:
 def real_dtype(dtype: DType) -> DType:
     """The dtype of the real part."""
     return np.dtype(dtype.char.lower()) if dtype.kind == "c" else dtype
+
+
+def float_info(dtype: DType) -> "np.finfo[np.floating]":
+    """`np.finfo`, which does not know bfloat16. Whoever has that dtype has imported ml_dtypes."""
+    owner = sys.modules["ml_dtypes"] if dtype.name == "bfloat16" else np
+    info: np.finfo[np.floating] = owner.finfo(dtype)
+    return info
 
 
 class ArrayType(NamedTuple):

@@ -6,13 +6,13 @@ import numpy as np
 
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
-from pullback.core.lazy import lax
+from pullback.core.lazy import jnp, lax
 from pullback.core.primitive import Tangent
 from pullback.core.types import real_dtype
 from pullback.primitives.arithmetic import div, mul
 from pullback.primitives.casts import conj, imag, make_complex, real
 from pullback.primitives.helpers import NUMBERS, REALS, Elementwise
-from pullback.primitives.logic import bit_not, bit_or, equal, is_nan, keep, less, replace
+from pullback.primitives.logic import bit_not, bit_or, equal, is_nan, keep, less, not_equal, replace
 
 
 def _abs_tangent(t: Array, x: Array, y: Array) -> Array:
@@ -73,6 +73,31 @@ minimum: Elementwise = Elementwise(
         lambda t, x, y, z: _share(t, less(x, y), x, y),
     ],
     kinds=REALS,
+)
+
+# These two pass over a NaN.
+fmax: Elementwise = Elementwise(
+    "fmax",
+    numpy=np.fmax,
+    xla=lambda x, y: jnp.fmax(x, y),
+    partials=[
+        lambda t, x, y, z: _share(t, not_equal(x, z), x, y),
+        lambda t, x, y, z: _share(t, not_equal(y, z), x, y),
+    ],
+    kinds=REALS,
+)
+
+fmin: Elementwise = Elementwise(
+    "fmin", numpy=np.fmin, xla=lambda x, y: jnp.fmin(x, y), partials=fmax.partials, kinds=REALS
+)
+
+# 0 below zero, 1 above, and y at zero.
+heaviside = Elementwise(
+    "heaviside",
+    numpy=np.heaviside,
+    xla=lambda x, y: jnp.where(x == 0, y, jnp.where(jnp.isnan(x), x, x > 0)),
+    partials=[None, lambda t, x, y, z: keep(equal(x, 0), t)],
+    kinds="f",
 )
 
 

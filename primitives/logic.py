@@ -37,6 +37,7 @@ not_equal = _test("not_equal", np.not_equal, lambda x, y: lax.ne(x, y), "{} != {
 less = _test("less", np.less, lambda x, y: lax.lt(x, y), "{} < {}", REALS)
 less_equal = _test("less_equal", np.less_equal, lambda x, y: lax.le(x, y), "{} <= {}", REALS)
 is_finite = _test("is_finite", np.isfinite, lambda x: jnp.isfinite(x))
+is_inf = _test("is_inf", np.isinf, lambda x: jnp.isinf(x))
 
 bit_and = Elementwise(
     "and", numpy=np.bitwise_and, xla=lambda x, y: lax.bitwise_and(x, y), kinds="bui"

@@ -1,17 +1,20 @@
-"""Smooth functions of one variable, each with its derivative in terms of `x` and its result `y`."""
+"""Exponentials, logarithms, roots and waves. A derivative is in terms of `x` and the result `y`."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
 from pullback.core.array import Array
-from pullback.core.lazy import jax, lax
+from pullback.core.concrete import Filled
+from pullback.core.lazy import jax, jnp, lax
 from pullback.core.primitive import NumpyRule, XlaRule
 from pullback.core.types import Value
-from pullback.primitives.arithmetic import add, div, mul, neg
+from pullback.primitives.arithmetic import add, div, mul, neg, sub
 from pullback.primitives.helpers import INEXACT, Elementwise
+from pullback.primitives.logic import equal, keep, not_equal, replace
 
 
 def smooth(
@@ -43,7 +46,29 @@ expm1 = smooth(
     derivative=lambda x, y: exp(x),
 )
 
+exp2 = smooth(
+    "exp2",
+    numpy=np.exp2,
+    # XLA's own exp2 is inexact at whole numbers.
+    xla=lambda x: lax.pow(lax.full_like(x, 2), x),
+    derivative=lambda x, y: mul(math.log(2), y),
+)
+
 log = smooth("log", numpy=np.log, xla=lambda x: lax.log(x), one_over_derivative=lambda x, y: x)
+
+log2 = smooth(
+    "log2",
+    numpy=np.log2,
+    xla=lambda x: jnp.log2(x),
+    derivative=lambda x, y: div(math.log2(math.e), x),
+)
+
+log10 = smooth(
+    "log10",
+    numpy=np.log10,
+    xla=lambda x: jnp.log10(x),
+    derivative=lambda x, y: div(math.log10(math.e), x),
+)
 
 log1p = smooth(
     "log1p", numpy=np.log1p, xla=lambda x: lax.log1p(x), one_over_derivative=lambda x, y: add(1, x)
@@ -66,6 +91,13 @@ rsqrt = smooth(
     numpy=lambda x: np.reciprocal(np.sqrt(x)),
     xla=lambda x: lax.rsqrt(x),
     derivative=lambda x, y: mul(y, div(-0.5, x)),
+)
+
+cbrt = smooth(
+    "cbrt",
+    numpy=np.cbrt,
+    xla=lambda x: lax.cbrt(x),
+    one_over_derivative=lambda x, y: mul(3, mul(y, y)),
 )
 
 tanh: Elementwise = smooth(
@@ -110,3 +142,24 @@ sigmoid = smooth(
     # Not `y * (1 - y)`, which is exactly zero beyond x = 37.
     derivative=lambda x, y: mul(0.25, sech_squared(mul(0.5, x))),
 )
+
+
+def _log_sum(name: str, numpy: NumpyRule, xla: XlaRule, log_base: float) -> Elementwise:
+    """The logarithm of a sum of two powers. A term that is -inf is discarded."""
+
+    def may_vanish(x: Array) -> bool:
+        return not (isinstance(x, Filled) and x.scalar > -math.inf)
+
+    def tangent(t: Array, x: Array, other: Array) -> Array:
+        # Not `exp(x - result)`, which inherits the rounding of a large result.
+        lead = sub(x, other) if log_base == 1 else mul(log_base, sub(x, other))
+        if may_vanish(other):
+            lead = replace(lead, equal(other, -math.inf), math.inf)
+        return keep(not_equal(x, -math.inf), mul(t, sigmoid(lead)))
+
+    partials = [lambda t, x, y, z: tangent(t, x, y), lambda t, x, y, z: tangent(t, y, x)]
+    return Elementwise(name, numpy=numpy, xla=xla, partials=partials, kinds="f")
+
+
+logaddexp = _log_sum("logaddexp", np.logaddexp, lambda x, y: jnp.logaddexp(x, y), 1)
+logaddexp2 = _log_sum("logaddexp2", np.logaddexp2, lambda x, y: jnp.logaddexp2(x, y), math.log(2))

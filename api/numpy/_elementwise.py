@@ -1,6 +1,7 @@
 """Functions that work entry by entry, with NumPy's promotion and broadcasting."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -26,8 +27,11 @@ __all__ = [
     "divide",
     "exp",
     "expm1",
+    "float_power",
     "floor",
     "floor_divide",
+    "fmax",
+    "fmin",
     "imag",
     "log",
     "log1p",
@@ -74,7 +78,21 @@ def floating(x: Array) -> Array:
     return casts.cast(x, _dtypes.inexact(x.type.dtype))
 
 
-def _numeric(dtype: DType) -> DType:
+def real_floating(x: Array, name: str) -> Array:
+    if x.dtype.kind == "c":
+        raise TypeError(f"{name}: is not defined for {x.dtype.name}. Take abs or real first.")
+    return floating(x)
+
+
+def in_floats(primitive: Elementwise, name: str, x: Array, y: Array) -> Array:
+    """`apply`, for a primitive that takes no integers. NumPy converts each before it promotes."""
+    if not (x.weak_type or y.weak_type or is_inexact(x.dtype) or is_inexact(y.dtype)):
+        x, y = floating(x), floating(y)
+    return apply(primitive, name, x, y, adjust=_dtypes.inexact)
+
+
+def numeric(dtype: DType) -> DType:
+    """The dtype in which booleans are divided, shifted or raised to a power."""
     return np.dtype(np.int8) if dtype.kind == "b" else dtype
 
 
@@ -105,23 +123,23 @@ def divide(x: Array, y: Array, /) -> Array:
 @binary
 def floor_divide(x: Array, y: Array, /) -> Array:
     """`x // y`, which has no gradient."""
-    return apply(arithmetic.floor_divide, "floor_divide", x, y, adjust=_numeric)
+    return apply(arithmetic.floor_divide, "floor_divide", x, y, adjust=numeric)
 
 
 @binary
 def remainder(x: Array, y: Array, /) -> Array:
     """`x % y`, with the sign of `y`."""
-    return apply(arithmetic.remainder, "remainder", x, y, adjust=_numeric)
+    return apply(arithmetic.remainder, "remainder", x, y, adjust=numeric)
 
 
 @binary
 def _power(x: Array, y: Array, /) -> Array:
-    return apply(powers.power, "power", x, y, adjust=_numeric)
+    return apply(powers.power, "power", x, y, adjust=numeric)
 
 
 @operation
 def _whole_power(x: Array, /, *, n: int, as_float: bool, name: str) -> Array:
-    dtype = _dtypes.quotient(x.dtype) if as_float else _numeric(x.dtype)
+    dtype = _dtypes.quotient(x.dtype) if as_float else numeric(x.dtype)
     if n < 0 and not is_inexact(dtype):
         raise ValueError("power: an integer has no negative power. Use a float base or exponent.")
     return powers.raised(casts.cast(x, dtype), n)
@@ -142,6 +160,13 @@ def power(x: ArrayLike, y: ArrayLike, /) -> Array:
 
 
 @binary
+def float_power(x: Array, y: Array, /) -> Array:
+    """`x ** y`, in the default float's precision at least."""
+    default = _dtypes.default("f")
+    return apply(powers.power, "float_power", x, y, adjust=partial(_dtypes.promote, default))
+
+
+@binary
 def maximum(x: Array, y: Array, /) -> Array:
     """The larger of `x` and `y`. In a tie they share the gradient equally."""
     return apply(kinks.maximum, "maximum", x, y)
@@ -151,6 +176,18 @@ def maximum(x: Array, y: Array, /) -> Array:
 def minimum(x: Array, y: Array, /) -> Array:
     """The smaller of `x` and `y`. In a tie they share the gradient equally."""
     return apply(kinks.minimum, "minimum", x, y)
+
+
+@binary
+def fmax(x: Array, y: Array, /) -> Array:
+    """`maximum`, except that a NaN loses to a number."""
+    return apply(kinks.fmax, "fmax", x, y)
+
+
+@binary
+def fmin(x: Array, y: Array, /) -> Array:
+    """`minimum`, except that a NaN loses to a number."""
+    return apply(kinks.fmin, "fmin", x, y)
 
 
 @public
@@ -221,7 +258,7 @@ def reciprocal(x: Array, /) -> Array:
 @unary
 def square(x: Array, /) -> Array:
     """`x * x`."""
-    return apply(powers.square, "square", x, adjust=_numeric)
+    return apply(powers.square, "square", x, adjust=numeric)
 
 
 @unary

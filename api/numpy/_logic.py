@@ -1,14 +1,17 @@
 """Comparisons, and logical and bitwise functions. None of them has a gradient."""
 
+import math
+
 from pullback import _dtypes
 from pullback._arrays import ArrayLike, as_array, broadcast_together, promoted
+from pullback._axes import refuse
 from pullback._boundary import public
 from pullback._operation import binary, operation, unary
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
 from pullback.core.types import BOOL, INDEX, DType
 from pullback.numpy import _reductions
-from pullback.numpy._elementwise import absolute, apply
+from pullback.numpy._elementwise import absolute, apply, imag, real_floating
 from pullback.primitives import logic
 from pullback.primitives.casts import cast
 from pullback.primitives.helpers import Elementwise
@@ -16,7 +19,9 @@ from pullback.primitives.helpers import Elementwise
 __all__ = [
     "allclose",
     "array_equal",
+    "array_equiv",
     "bitwise_and",
+    "bitwise_invert",
     "bitwise_not",
     "bitwise_or",
     "bitwise_xor",
@@ -25,8 +30,13 @@ __all__ = [
     "greater_equal",
     "invert",
     "isclose",
+    "iscomplex",
     "isfinite",
+    "isinf",
     "isnan",
+    "isneginf",
+    "isposinf",
+    "isreal",
     "less",
     "less_equal",
     "logical_and",
@@ -142,6 +152,48 @@ def isfinite(x: Array, /) -> Array:
     return logic.is_finite(x)
 
 
+@unary
+def isinf(x: Array, /) -> Array:
+    """Where `x` is infinite."""
+    return logic.is_inf(x)
+
+
+@unary
+def _isposinf(x: Array, /) -> Array:
+    return logic.equal(real_floating(x, "isposinf"), math.inf)
+
+
+@unary
+def _isneginf(x: Array, /) -> Array:
+    return logic.equal(real_floating(x, "isneginf"), -math.inf)
+
+
+@public
+def isposinf(x: ArrayLike, /, out: None = None) -> Array:
+    """Where `x` is plus infinity."""
+    refuse("isposinf", out=out)
+    return _isposinf(x)
+
+
+@public
+def isneginf(x: ArrayLike, /, out: None = None) -> Array:
+    """Where `x` is minus infinity."""
+    refuse("isneginf", out=out)
+    return _isneginf(x)
+
+
+@unary
+def iscomplex(x: Array, /) -> Array:
+    """Where the imaginary part is not zero."""
+    return logic.not_equal(imag(x), 0)
+
+
+@unary
+def isreal(x: Array, /) -> Array:
+    """Where the imaginary part is zero."""
+    return logic.equal(imag(x), 0)
+
+
 @operation
 def _isclose(a: Array, b: Array, rtol: Array, atol: Array, /, *, equal_nan: bool) -> Array:
     a, b = broadcast_together(promoted([a, b], _dtypes.quotient), "isclose")
@@ -184,4 +236,13 @@ def array_equal(a1: ArrayLike, a2: ArrayLike, equal_nan: bool = False) -> Array:
     return _reductions.all((x == y) | (isnan(x) & isnan(y)) if equal_nan else x == y)
 
 
-bitwise_not = invert
+@public
+def array_equiv(a1: ArrayLike, a2: ArrayLike) -> Array:
+    """Whether two arrays can be broadcast together, and then have the same entries."""
+    x, y = as_array(a1, "array_equiv"), as_array(a2, "array_equiv")
+    if any(1 not in (m, n) and m != n for m, n in zip(x.shape[::-1], y.shape[::-1])):
+        return Filled(x.type.with_shape(()).with_dtype(BOOL), False)
+    return _reductions.all(x == y)
+
+
+bitwise_invert = bitwise_not = invert

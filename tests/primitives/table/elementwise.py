@@ -4,11 +4,15 @@ from jax import lax
 
 from pullback.primitives import (
     arithmetic,
+    bits,
     casts,
+    floats,
     kinks,
     logic,
     powers,
+    sinc,
     smooth,
+    trigonometric,
 )
 from tests.data import (
     ALL,
@@ -18,11 +22,27 @@ from tests.data import (
     NUMBERS,
     ORDERED,
     REAL,
+    Data,
     P,
     X,
+    data,
     flags,
 )
 from tests.primitives.row import Row
+
+UNIT = X.map(lambda x: x / (1 + abs(x)))
+INTEGERS = ("int32", "uint8")
+SMALL = Data(lambda rng, dtype: rng.integers(0, 40, (2, 3)).astype(dtype))
+WHOLE = Data(lambda rng, dtype: rng.integers(-90, 90, (2, 3)).astype(dtype))
+EXPONENTS = Data(lambda rng, dtype: rng.integers(-3, 4, (2, 3), np.int32))
+
+
+def bitcast(operand, source, target):
+    def peer(x):
+        return lax.bitcast_convert_type(x, target)
+
+    return Row(bits.bitcast, peer, [operand], (source,), {"dtype": np.dtype(target)})
+
 
 ROWS = [
     Row(arithmetic.add, jnp.add, [X, X], ALL),
@@ -86,4 +106,49 @@ ROWS = [
     Row(kinks.ceil, jnp.ceil, [X], REAL),
     Row(kinks.maximum, jnp.maximum, [X, X], ORDERED),
     Row(kinks.minimum, jnp.minimum, [X, X], ORDERED),
+    Row(kinks.fmax, jnp.fmax, [X, X], REAL),
+    Row(kinks.fmin, jnp.fmin, [X, X], REAL),
+    Row(kinks.heaviside, jnp.heaviside, [X, X], REAL),
+    Row(logic.is_inf, jnp.isinf, [X], ALL),
+    Row(smooth.exp2, jnp.exp2, [X]),
+    Row(smooth.log2, jnp.log2, [P]),
+    Row(smooth.log10, jnp.log10, [P]),
+    Row(smooth.cbrt, jnp.cbrt, [X], REAL),
+    Row(smooth.logaddexp, jnp.logaddexp, [X, X], REAL),
+    Row(smooth.logaddexp2, jnp.logaddexp2, [X, X], REAL),
+    Row(trigonometric.tan, jnp.tan, [UNIT]),
+    Row(trigonometric.sinh, jnp.sinh, [X]),
+    Row(trigonometric.cosh, jnp.cosh, [X]),
+    Row(trigonometric.arcsin, jnp.arcsin, [UNIT]),
+    Row(trigonometric.arccos, jnp.arccos, [UNIT]),
+    Row(trigonometric.arctan, jnp.arctan, [X]),
+    Row(trigonometric.arcsinh, jnp.arcsinh, [X]),
+    Row(trigonometric.arccosh, jnp.arccosh, [P]),
+    Row(trigonometric.arctanh, jnp.arctanh, [UNIT]),
+    Row(trigonometric.one_minus_square, lambda x: 1 - x * x, [X]),
+    Row(trigonometric.arctan_slope, lambda x: 1 / (1 + x * x), [X]),
+    Row(trigonometric.arcsinh_slope, lambda x: (1 + x * x) ** -0.5, [X]),
+    Row(trigonometric.hypot, jnp.hypot, [X, X], REAL),
+    Row(trigonometric.direction, lambda x, y: x / jnp.hypot(x, y), [X, X], REAL),
+    Row(trigonometric.arctan2, jnp.arctan2, [X, X], REAL),
+    Row(sinc.sinc, jnp.sinc, [X], INEXACT, {"order": 0}),
+    Row(floats.sign_bit, jnp.signbit, [X], REAL),
+    Row(floats.copysign, jnp.copysign, [X, X], REAL),
+    # JAX has no derivative for these two.
+    Row(floats.nextafter, lambda x, y: x, [X, X], REAL),
+    Row(floats.spacing, lambda x: jnp.spacing(lax.stop_gradient(x)), [X], REAL),
+    Row(floats.exponent, lambda x: jnp.frexp(x)[1], [X], REAL),
+    Row(floats.ldexp, jnp.ldexp, [X, EXPONENTS], REAL),
+    Row(floats.trunc, jnp.trunc, [X], REAL),
+    Row(floats.round_even, jnp.round, [X], REAL, {"decimals": 0}),
+    Row(floats.round_even, lambda x: jnp.round(x, 1), [X], REAL, {"decimals": 1}),
+    Row(floats.fmod, jnp.fmod, [X.map(lambda x: 5 * x), P], (*REAL, "int32")),
+    Row(bits.shift_left, jnp.left_shift, [WHOLE, SMALL], INTEGERS),
+    Row(bits.shift_right, jnp.right_shift, [WHOLE, SMALL], INTEGERS),
+    Row(bits.bit_count, jnp.bitwise_count, [WHOLE], INTEGERS),
+    Row(bits.gcd, jnp.gcd, [WHOLE, SMALL], INTEGERS),
+    Row(bits.lcm, jnp.lcm, [WHOLE, SMALL], INTEGERS),
+    bitcast(X, "float32", "int32"),
+    bitcast(X, "float64", "uint32"),
+    bitcast(data(3, 2), "float32", "int64"),
 ]
