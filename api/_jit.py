@@ -4,28 +4,26 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial, update_wrapper
+from functools import partial, update_wrapper
 from operator import attrgetter
 from types import MethodType
-from typing import Generic, ParamSpec, TypedDict, TypeVar, Unpack, cast, overload
+from typing import Generic, ParamSpec, TypeAlias, TypedDict, TypeVar, Unpack, cast, overload
 
-from pullback._arrays import as_array
 from pullback._boundary import Function, check_callable, name_of, public, transformed
 from pullback._programs import Traced, argument_arrays, trace_call
-from pullback._static import Names, Numbers, Selection, Static, restoring, static_key
+from pullback._shortcut import MISS, Shortcut, make_shortcut
+from pullback._static import Arguments, Names, Numbers, Selection, Static, restoring, static_key
 from pullback.core import tree
 from pullback.core.array import Array
-from pullback.core.buffers import private_copy
 from pullback.core.cache import Cache
 from pullback.core.concrete import DeviceArray, zeros
-from pullback.core.config import options, options_key
-from pullback.core.matcher import Matcher, make_matcher
+from pullback.core.config import options_key
 from pullback.core.source import hide_our_frames
 from pullback.core.trace import active
 from pullback.core.tree import PyTreeDef, Spec
 from pullback.interpreters.dead_code import remove_dead_code
 from pullback.interpreters.evaluate import EVALUATOR, concrete
-from pullback.interpreters.xla import Executable, argument, compile_xla
+from pullback.interpreters.xla import compile_xla
 from pullback.primitives.call import call_program
 
 P = ParamSpec("P")
@@ -42,32 +40,17 @@ class _Compiled:
         structure = tree.ordered(traced.structure, map(zeros, traced.program.output_types))
         self.traced = traced._replace(program=remove_dead_code(traced.program), structure=structure)
         self.donated = donated
-        self.any_weak = any(traced.weak)
+        self.has_run = False
+        self.shortcut: Shortcut | None = None
 
-    @cached_property
-    def executable(self) -> Executable:
+    def run_xla(self, spec: Spec, arrays: Sequence[Array]) -> object:
+        """A call outside any transformation. From the second on, it is worth a shortcut."""
         program = self.traced.program
-        return compile_xla(program, self.donated) if self.donated else compile_xla(program)
-
-    def run_xla(self, arrays: Sequence[Array]) -> object:
-        """The hot path: no transformation is running."""
-        arguments = [x.buffer if type(x) is DeviceArray else argument(concrete(x)) for x in arrays]
-        for position in self.donated:
-            # The buffer of an array on the host is a cache, and not the user's to give away.
-            if not isinstance(arrays[position], DeviceArray):
-                arguments[position] = private_copy(concrete(arrays[position]).value)
-        try:
-            results = self.executable(arguments)
-        except (RuntimeError, ValueError):
-            for x in arrays:
-                if isinstance(x, DeviceArray):
-                    x.require_buffer()
-            raise
-        return (
-            self.traced.result(results)
-            if self.any_weak
-            else self.traced.structure.unflatten(results)
-        )
+        executable = compile_xla(program, self.donated) if self.donated else compile_xla(program)
+        if self.has_run and not self.shortcut:
+            self.shortcut = make_shortcut(spec, arrays, self.traced, executable)
+        self.has_run = True
+        return self.traced.result(executable(list(map(concrete, arrays))))
 
     @transformed
     def run(self, arrays: Sequence[Array], backend: str) -> object:
@@ -77,40 +60,7 @@ class _Compiled:
         return self.traced.result(call_program(program, [*captured, *arrays], backend))
 
 
-class _Structure:
-    """The tree of a call's arguments. It stands in keys by its identity, which is quick to hash."""
-
-    def __init__(self, spec: Spec) -> None:
-        self.treedef = PyTreeDef(spec)
-        self.spec = spec
-
-    @cached_property
-    def match(self) -> Matcher:
-        return make_matcher(self.spec)
-
-
-class _Memory:
-    """What is known about one function."""
-
-    def __init__(self) -> None:
-        self.structures: Cache[object, _Structure] = Cache(_SIGNATURES_PER_FUNCTION)
-        self.compiled: Cache[object, _Compiled] = Cache(_SIGNATURES_PER_FUNCTION)
-        self.recent: _Structure | None = None
-
-    def flatten(self, arguments: object) -> tuple[list[object], _Structure]:
-        recent = self.recent
-        if recent is not None and (leaves := recent.match(arguments)) is not None:
-            return leaves, recent
-        leaves, spec = tree.flatten_to_spec(arguments)
-        # Only a structure without data that optree confuses is ever stored under its spec alone.
-        structure = self.structures.get(spec)
-        if structure is None:
-            key = (spec, data) if (data := tree.exact_data(spec)) else spec
-            structure = self.structures.get(key) or self.structures.store(key, _Structure(spec))
-        self.recent = structure
-        return leaves, structure
-
-
+_Memory: TypeAlias = Cache[object, _Compiled]
 _memories: Cache[int, tuple[weakref.ref[Function], _Memory]] = Cache(2048)
 
 
@@ -119,11 +69,18 @@ def _memory_of(function: Function) -> _Memory:
     known = _memories.get(id(function))
     if known is not None and known[0]() is function:
         return known[1]
-    memory = _Memory()
+    memory: _Memory = Cache(_SIGNATURES_PER_FUNCTION)
     if type(function).__weakrefoffset__:
         forget = partial(_memories.pop, id(function))
         _memories.store(id(function), (weakref.ref(function, forget), memory))
     return memory
+
+
+def _explain_donation(arguments: object) -> None:
+    """Raise our own error if a call failed because an earlier one had deleted an argument."""
+    for leaf in tree.flatten(arguments)[0]:
+        if isinstance(leaf, DeviceArray):
+            leaf.require_buffer()
 
 
 class Jitted(Generic[P, R]):
@@ -138,57 +95,58 @@ class Jitted(Generic[P, R]):
         self._donated = donated or None
         self._backend = backend
         self._memory = _memory_of(function)
+        # The last call's static arguments and options, and its shortcut.
+        self._recent: tuple[object, Shortcut | None] = None, None
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         try:
-            compiled, arrays = self._find(args, kwargs)
-            if (
-                self._backend == "xla"
-                and active.trace is EVALUATOR
-                and not compiled.traced.captured
-            ):
-                return cast(R, compiled.run_xla(arrays))
-            return cast(R, compiled.run(arrays, self._backend))
+            context: tuple[object, ...] = options_key()
+            static: Static = {}
+            arguments: Arguments = args, kwargs
+            if self._static:
+                static, arguments = self._static.take(args, kwargs)
+                context += (static_key(static, "jit"),)
+            recent, shortcut = self._recent
+            usable = context == recent and active.trace is EVALUATOR
+            if not (shortcut and usable) or (result := shortcut(arguments)) is MISS:
+                result = self._call(context, static, arguments)
+            return cast(R, result)
         except Exception as error:
+            if isinstance(error, RuntimeError | ValueError) and "deleted" in str(error):
+                _explain_donation((args, kwargs))
             hide_our_frames(error)
             raise
 
-    def _find(
-        self, args: tuple[object, ...], kwargs: dict[str, object]
-    ) -> tuple[_Compiled, list[Array]]:
-        static: Static = {}
-        if self._static:
-            static, args, kwargs = self._static.take(args, kwargs)
-        memory = self._memory
-        leaves, structure = memory.flatten((args, kwargs))
-        ready = DeviceArray if options.default_float == "float64" else None
-        try:
-            arrays = [x if type(x) is ready else as_array(x, "jit") for x in leaves]
-        except TypeError:
-            arrays = argument_arrays(leaves, structure.treedef, "jit")
+    def _call(self, context: object, static: Static, arguments: Arguments) -> object:
+        leaves, spec = tree.flatten_to_spec(arguments)
+        arrays = argument_arrays(leaves, PyTreeDef(spec), "jit")
         key = (
-            structure,
-            static_key(static, "jit") if static else None,
+            context,
             self._donated,
-            options_key(),
+            spec,
+            tree.exact_data(spec),
             *map(_type_and_weakness, arrays),
         )
-        compiled = memory.compiled.get(key)
+        compiled = self._memory.get(key)
         if compiled is None:
             name = f"jit of {name_of(self._function)}"
-            traced = trace_call(restoring(self._function, static), structure.treedef, arrays, name)
-            compiled = _Compiled(traced, self._donated_leaves(args, kwargs))
+            traced = trace_call(restoring(self._function, static), PyTreeDef(spec), arrays, name)
+            compiled = _Compiled(traced, self._donated_leaves(*arguments))
             # A tracer that the function closed over is gone by the next call.
             if not traced.captured:
-                memory.compiled.store(key, compiled)
-        return compiled, arrays
+                self._memory.store(key, compiled)
+        if self._backend != "xla" or active.trace is not EVALUATOR or compiled.traced.captured:
+            return compiled.run(arrays, self._backend)
+        result = compiled.run_xla(spec, arrays)
+        self._recent = context, compiled.shortcut
+        return result
 
     def _donated_leaves(
         self, args: tuple[object, ...], kwargs: dict[str, object]
     ) -> tuple[int, ...]:
         if not self._donated:
             return ()
-        taken, _, _ = self._donated.take(args, kwargs)
+        taken, _ = self._donated.take(args, kwargs)
         by_position = tuple(n in taken or n - len(args) in taken for n in range(len(args)))
         flags = tree.expand_prefix(
             (by_position, {name: name in taken for name in kwargs}), (args, kwargs), "jit"

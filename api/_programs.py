@@ -183,8 +183,8 @@ def make_program(
     )
 
     def make(*args: object, **kwargs: object) -> Program:
-        static, blanked, blanked_by_name = selection.take(args, kwargs)
-        leaves, structure = tree.flatten(placeholders((blanked, blanked_by_name)))
+        static, blanked = selection.take(args, kwargs)
+        leaves, structure = tree.flatten(placeholders(blanked))
         arrays = argument_arrays(leaves, structure, "make_program")
         traced = trace_call(
             restoring(fun, static), structure, arrays, f"make_program of {name_of(fun)}"

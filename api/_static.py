@@ -13,6 +13,7 @@ from pullback.core.trace import Tracer
 Numbers: TypeAlias = int | Iterable[int] | None
 Names: TypeAlias = str | Iterable[str] | None
 Static: TypeAlias = dict[int | str, object]
+Arguments: TypeAlias = tuple[tuple[object, ...], dict[str, object]]
 
 
 class Selection(NamedTuple):
@@ -56,7 +57,7 @@ class Selection(NamedTuple):
 
     def take(
         self, args: tuple[object, ...], kwargs: Mapping[str, object]
-    ) -> tuple[Static, tuple[object, ...], dict[str, object]]:
+    ) -> tuple[Static, Arguments]:
         """The selected arguments, and all the arguments with None in place of those."""
         taken: Static = {}
         rest, rest_by_name = list(args), dict(kwargs)
@@ -66,7 +67,7 @@ class Selection(NamedTuple):
         for name in self.names:
             if name in kwargs:
                 taken[name], rest_by_name[name] = kwargs[name], None
-        return taken, tuple(rest), rest_by_name
+        return taken, (tuple(rest), rest_by_name)
 
 
 def restoring(function: Function, static: Static) -> Function:

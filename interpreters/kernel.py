@@ -105,7 +105,7 @@ def make_kernel(program: Program, examples: Sequence[object], weak_type: bool) -
     """The kernel for an operation's program, with operands of the same kinds as `examples`."""
     names = [f"x{number}" for number in range(len(examples))]
     taped = tuple(type(x) is Taped for x in examples)
-    code = Code(active=active, new=object.__new__, snapshot=snapshot)
+    code = Code(active=active, snapshot=snapshot)
     code.names.update(HostArray=HostArray, LinearVar=LinearVar, Taped=Taped)
     guards = [f"{name}.trace is not trace" for name in pick(names, taped)] or ["trace.staging"]
     code.lines += ["trace = active.trace", f"if {' or '.join(guards)}: return None"]
@@ -118,21 +118,20 @@ def make_kernel(program: Program, examples: Sequence[object], weak_type: bool) -
     value, *residuals = code.inline(forward, values)
     fields = {"type": code.constant(program.output_types[0]), "weak_type": str(weak_type)}
     if linear is None:
-        _construct(code, "result", "HostArray", value=value, buffer="None", **fields)
+        code.construct("result", "HostArray", value=value, buffer="None", **fields)
     else:
         given = [x.var.fragile for x in examples if isinstance(x, Taped)]
         fragile = _is_fragile(linear, given)
         variables = [f"{name}.var" for name in pick(names, taped)]
         if linear.equations:
-            _construct(code, "var", "LinearVar", type=fields["type"], fragile=str(fragile))
+            code.construct("var", "LinearVar", type=fields["type"], fragile=str(fragile))
             entry = [code.constant(_LinearStep(linear, given)), "var", *residuals, *variables]
             code.lines.append(f"trace.entries.append(({', '.join(entry)}))")
         else:
             # As in `x + 1`, the tangent passes through unchanged.
             code.lines.append(f"var = {variables[linear.inputs.index(linear.outputs[0])]}")
         signature = code.constant((program.output_types[0], weak_type, fragile))
-        _construct(
-            code,
+        code.construct(
             "result",
             "Taped",
             value=value,
@@ -156,9 +155,3 @@ def _halves(program: Program, taped: tuple[bool, ...]) -> tuple[Program, Program
             outputs = [*known.outputs, *pick(known.inputs, split.needed)]
             return simplify(Program(known.inputs, known.equations, outputs)), split.unknown
     return simplify(program), None
-
-
-def _construct(code: Code, name: str, cls: str, **fields: str) -> None:
-    """Write the lines that make an object. Setting its slots here halves the cost of `__init__`."""
-    code.lines.append(f"{name} = new({cls})")
-    code.lines += [f"{name}.{field} = {value}" for field, value in fields.items()]

@@ -54,6 +54,11 @@ class Code:
         self.lines += _with_deletions(emitter.statements, outputs)
         return [operand.name for operand in outputs]
 
+    def construct(self, name: str, cls: str, **fields: str) -> None:
+        """Append lines that make an object. Setting its slots halves the cost of `__init__`."""
+        self.lines.append(f"{name} = {self.constant(object.__new__)}({cls})")
+        self.lines += [f"{name}.{field} = {value}" for field, value in fields.items()]
+
     def define(self, parameters: Iterable[str]) -> Callable[..., object]:
         """The finished function."""
         body = "".join(f"\n    {line}" for line in self.lines)

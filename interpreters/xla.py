@@ -72,10 +72,13 @@ def wrapper_for(buffer: jax.Array) -> type[DeviceArray]:
     return DeviceArray if on_host else AcceleratorArray
 
 
-def argument(x: Concrete) -> jax.Array | Value:
+def argument(x: Concrete, donated: bool = False) -> jax.Array | Value:
     """What to hand to an executable, which may read it after the call has returned."""
     if isinstance(x, DeviceArray):
         return x.buffer
+    # The buffer of an array on the host is a cache, and not the user's to give away.
+    if donated:
+        return private_copy(x.value)
     if type(x) is not HostArray:
         return private_copy(x.value) if type(x) is Borrowed else x.value
     # A transfer ahead of the call costs more than one within it, so it pays from the second use.
@@ -92,7 +95,7 @@ class Executable:
 
     def __init__(self, program: Program, donated: tuple[int, ...] = ()) -> None:
         self.output_types = program.output_types
-        self.has_effects = program.has_effects
+        self.donated = frozenset(donated)
         program, constants = _hoist_constants(simplify(program))
 
         def pullback_program(*inputs: jax.Array) -> list[jax.Array]:
@@ -103,9 +106,13 @@ class Executable:
         self.x64 = jax.enable_x64
         self.cpu_only = jax.default_backend() == "cpu"
 
-    def __call__(self, arguments: Sequence[jax.Array | Value]) -> list[Array]:
+    def run(self, *arguments: jax.Array | Value) -> list[jax.Array]:
         with self.x64(True):
-            buffers = self.function(*arguments, *self.constants)
+            buffers: list[jax.Array] = self.function(*arguments, *self.constants)
+        return buffers
+
+    def __call__(self, operands: Sequence[Concrete]) -> list[Array]:
+        buffers = self.run(*(argument(x, n in self.donated) for n, x in enumerate(operands)))
         wrap = DeviceArray if self.cpu_only or not buffers else wrapper_for(buffers[0])
         return list(map(wrap, buffers, self.output_types))
 
@@ -127,4 +134,4 @@ def run_primitive(
         outputs = tuple(map(Var, as_list(primitive.abstract(*types, **params))))
         program = Program(inputs, [Equation(primitive, inputs, params, outputs, None)], outputs)
         executable = _single_primitives.store(key, Executable(program))
-    return executable([argument(x) for x in operands])
+    return executable(operands)

@@ -18,7 +18,7 @@ from pullback.interpreters.masks import BY_RULE
 from pullback.interpreters.numpy_code import compile_numpy, run_numpy
 from pullback.interpreters.partial_eval import Recorder, split_program
 from pullback.interpreters.transpose import pack, roles_of, transpose_program, unpack
-from pullback.interpreters.xla import argument, compile_xla, lower
+from pullback.interpreters.xla import compile_xla, lower
 from pullback.primitives.helpers import Primals, Tangents
 
 
@@ -70,7 +70,7 @@ def _batch(
 
 def _execute(*operands: Concrete, program: Program, backend: str) -> list[Array]:
     if backend == "xla":
-        return compile_xla(program)([argument(x) for x in operands])
+        return compile_xla(program)(operands)
     return run_numpy(program, operands)
 
 
