@@ -4,7 +4,7 @@ from typing import Protocol
 
 from pullback import _dtypes
 from pullback._arrays import ArrayLike, as_array
-from pullback._axes import as_shape
+from pullback._axes import as_shape, refuse
 from pullback._boundary import public
 from pullback._operation import operation
 from pullback.core.array import Array
@@ -67,7 +67,7 @@ class _Segmented(Protocol):
         num_segments: int | None = None,
         indices_are_sorted: bool = False,
         unique_indices: bool = False,
-        *,
+        bucket_size: None = None,
         mode: str | None = None,
     ) -> Array: ...
 
@@ -79,9 +79,10 @@ def _segmented(name: str, summary: str, example: str) -> _Segmented:
         num_segments: int | None = None,
         indices_are_sorted: bool = False,
         unique_indices: bool = False,
-        *,
+        bucket_size: None = None,
         mode: str | None = None,
     ) -> Array:
+        refuse(name, bucket_size=bucket_size)
         if mode not in MODES:
             raise ValueError(f"{name}: mode must be one of {MODES}, not {mode!r}.")
         ids = as_array(segment_ids, name)
@@ -91,7 +92,7 @@ def _segmented(name: str, summary: str, example: str) -> _Segmented:
                     f"{name}: segment_ids is traced, so it cannot decide the result's shape. Pass "
                     "num_segments."
                 )
-            num_segments = int(ids.value.max(initial=0)) + 1 if ids.size else 0
+            num_segments = max(int(ids.value.max()) + 1, 0) if ids.size else 0
         (count,) = as_shape(num_segments, name)
         return _segments(data, ids, name=name, count=count, clip=mode == "clip")
 

@@ -1,4 +1,4 @@
-"""Running sums and products along an axis, and the recurrence that differentiates the products."""
+"""Running sums, products and extremes, and the recurrence that differentiates the products."""
 
 from __future__ import annotations
 
@@ -16,8 +16,10 @@ from pullback.core.trace import Params
 from pullback.core.types import BOOL, Value
 from pullback.interpreters.batch import batch_all
 from pullback.interpreters.masks import SUMS, apply_mask
-from pullback.primitives.arithmetic import mul
+from pullback.primitives.arithmetic import add, div, mul
+from pullback.primitives.casts import cast
 from pullback.primitives.helpers import Linear, Primals, Tangents, known, same_type, total
+from pullback.primitives.kinks import attains
 from pullback.primitives.logic import keep
 from pullback.primitives.slicing import shifted
 
@@ -77,6 +79,42 @@ cumprod: Primitive = Primitive(
     jvp=_cumprod_jvp,
     batch=_batching(lambda: cumprod),
 )
+
+
+def _running_extreme(name: str, ufunc: np.ufunc) -> Primitive:
+    def jvp(
+        primals: Primals, tangents: Sequence[Array], axis: int, reverse: bool
+    ) -> tuple[Array, Tangent]:
+        """The mean of the tangents of the entries that tie for first place so far."""
+        y = primitive(primals[0], axis=axis, reverse=reverse)
+        winners = attains(primals[0], y)
+        sums = [keep(winners, tangents[0]), cast(winners, y.dtype)]
+        # Sum over each stretch where y is constant, by doubling. `recurrence` would multiply the
+        # earlier stretches by zero, rather than discard them.
+        for doublings in range(max(y.shape[axis] - 1, 0).bit_length()):
+            steps = (-1 if reverse else 1) << doublings
+            level = attains(shifted(y, axis, steps, 0), y)
+            sums = [add(x, keep(level, shifted(x, axis, steps, 0))) for x in sums]
+        return y, div(*sums)
+
+    def xla(x: jax.Array, axis: int, reverse: bool) -> jax.Array:
+        numbers = x.astype(np.uint8) if x.dtype == BOOL else x
+        result: jax.Array = getattr(lax, name)(numbers, axis, reverse).astype(x.dtype)
+        return result
+
+    primitive: Primitive = Primitive(
+        name,
+        abstract=lambda x, axis, reverse: x,
+        numpy=_accumulating(ufunc),
+        xla=xla,
+        jvp=jvp,
+        batch=_batching(lambda: primitive),
+    )
+    return primitive
+
+
+cummax = _running_extreme("cummax", np.maximum)
+cummin = _running_extreme("cummin", np.minimum)
 
 
 def _solve_recurrence(a: Value, b: Value) -> Value:

@@ -7,6 +7,7 @@ unless it is `in_range`, and then the update is dropped; a negative index is out
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from functools import reduce
 
@@ -27,12 +28,22 @@ from pullback.primitives.layout import iota, move_axis, reshaped
 from pullback.primitives.logic import bit_and, keep, less, less_equal
 from pullback.primitives.sums import stretched
 
+_WORTH_FLATTENING = 512
+
 
 def _gather_abstract(x: ArrayType, *indices: ArrayType) -> ArrayType:
     index = same_type("gather", indices)
     if index.dtype != INDEX or len(indices) > x.ndim:
         raise ShapeError(f"gather: {x} cannot take {len(indices)} indices of type {index}.")
     return x.with_shape(index.shape + x.shape[len(indices) :])
+
+
+def _numpy_gather(x: Value, *indices: Value) -> Value:
+    # `take` is quicker than indexing, but would first copy an array that is not contiguous.
+    if len(indices) == 1 and x.flags.c_contiguous:
+        return x.take(indices[0], 0)
+    entries: Value = x[indices]
+    return entries if indices[0].ndim else entries.copy()
 
 
 def _xla_gather(x: jax.Array, *indices: jax.Array) -> jax.Array:
@@ -69,7 +80,7 @@ def _gather_batch(size: int, operands: Primals, batched: Flags) -> Array:
 gather: Linear = Linear(
     "gather",
     abstract=_gather_abstract,
-    numpy=lambda x, *indices: x[indices],
+    numpy=_numpy_gather,
     xla=_xla_gather,
     transpose=_gather_transpose,
     batch=_gather_batch,
@@ -77,6 +88,20 @@ gather: Linear = Linear(
     count=1,
     moves=True,
 )
+gather.view = False
+
+
+def lane_indices(positions: Array, axis: int) -> list[Array]:
+    """Indices for every axis: `positions` for one, and each entry's own place for the others."""
+    return [
+        positions if other == axis else iota(shape=positions.shape, axis=other, dtype=INDEX)
+        for other in range(positions.ndim)
+    ]
+
+
+def gather_along(x: Array, positions: Array, axis: int) -> Array:
+    """`take_along_axis`, for positions that are in range and do not broadcast."""
+    return gather(x, *lane_indices(positions, axis))
 
 
 def for_entries(flags: Array, entries: Array) -> Array:
@@ -114,12 +139,27 @@ def numpy_scatter(write: Callable[..., object]) -> Callable[..., Value]:
     def scatter(x: Value, updates: Value, *indices: Value, in_range: bool, **params: bool) -> Value:
         result = np.array(x, order="C")
         if not in_range:
-            valid = np.logical_and.reduce([(i >= 0) & (i < n) for i, n in zip(indices, x.shape)])
-            updates, indices = updates[valid], tuple(index[valid] for index in indices)
+            # Seen as unsigned, a negative index is too large.
+            checks = (index.view(np.uint64) < n for index, n in zip(indices, x.shape))
+            if not (valid := reduce(np.logical_and, checks)).all():
+                updates, indices = updates[valid], tuple(index[valid] for index in indices)
         write(result, indices, updates)
         return result
 
     return scatter
+
+
+def combining_at(ufunc: np.ufunc) -> Callable[[Value, tuple[Value, ...], Value], None]:
+    """`ufunc.at` on a flattened array, for which NumPy has a loop that is several times quicker."""
+
+    def write(x: Value, indices: tuple[Value, ...], updates: Value) -> None:
+        if x.ndim == 1 or updates.size < _WORTH_FLATTENING:
+            return ufunc.at(x, indices, updates)
+        width = math.prod(x.shape[len(indices) :])
+        rows = np.ravel_multi_index(indices, x.shape[: len(indices)]).reshape(-1, 1)
+        return ufunc.at(x.reshape(-1), (rows * width + np.arange(width)).ravel(), updates.ravel())
+
+    return write
 
 
 def xla_scatter(name: str) -> Callable[..., jax.Array]:
@@ -167,7 +207,7 @@ def _scatter_add_transpose(
 scatter_add: Linear = Linear(
     "scatter_add",
     abstract=scatter_abstract,
-    numpy=numpy_scatter(np.add.at),
+    numpy=numpy_scatter(combining_at(np.add)),
     xla=xla_scatter("scatter_add"),
     transpose=_scatter_add_transpose,
     batch=scatter_batch(lambda: scatter_add),

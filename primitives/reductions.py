@@ -10,7 +10,7 @@ import numpy as np
 from pullback.core.array import Array
 from pullback.core.lazy import jax, jnp, lax
 from pullback.core.primitive import NumpyRule, Primitive, Tangent, XlaRule
-from pullback.core.types import BOOL, INDEX, Axes
+from pullback.core.types import BOOL, INDEX, Axes, Value
 from pullback.primitives.arithmetic import div, mul
 from pullback.primitives.casts import cast
 from pullback.primitives.cumulative import cumprod, previous
@@ -93,9 +93,28 @@ def _positions(name: str, numpy: NumpyRule, xla: XlaRule, reduces: bool) -> Prim
 
 argmax = _positions("argmax", np.argmax, lambda x, axis: lax.argmax(x, axis, INDEX), reduces=True)
 argmin = _positions("argmin", np.argmin, lambda x, axis: lax.argmin(x, axis, INDEX), reduces=True)
+
+
+def _numpy_argsort(x: Value, axis: int) -> Value:
+    """NumPy's unstable sort is much quicker than its stable one, and ties are soon mended."""
+    x = x if x.dtype.kind in "buifc" else x.astype(np.float32)
+    length = x.shape[axis]
+    if x.size < 2048 or not 16 < length < 2**31 or x.itemsize <= 2 or x.dtype.kind == "c":
+        return np.argsort(x, axis, stable=True)
+    x = x.swapaxes(axis, -1)
+    order, ordered = np.argsort(x), np.sort(x)
+    rises = (ordered[..., 1:] != ordered[..., :-1]) & (ordered[..., :-1] == ordered[..., :-1])
+    if not rises.all():
+        ranks = np.cumsum(rises, -1) << 32
+        order[..., 1:] |= ranks
+        order.sort()
+        order[..., 1:] ^= ranks
+    return order.swapaxes(axis, -1)
+
+
 argsort = _positions(
     "argsort",
-    lambda x, axis: np.argsort(x, axis, stable=True),
+    _numpy_argsort,
     lambda x, axis: jnp.argsort(x, axis, stable=True).astype(INDEX),
     reduces=False,
 )

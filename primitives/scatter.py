@@ -16,6 +16,7 @@ from pullback.interpreters.masks import DROPS
 from pullback.primitives.arithmetic import add, div, mul
 from pullback.primitives.casts import cast
 from pullback.primitives.gather import (
+    combining_at,
     for_entries,
     gather,
     is_in_range,
@@ -95,7 +96,7 @@ def _combining(name: str, ufunc: np.ufunc, tangent: Callable[..., Tangent]) -> P
     primitive: Primitive = Primitive(
         name,
         abstract=scatter_abstract,
-        numpy=numpy_scatter(ufunc.at),
+        numpy=numpy_scatter(combining_at(ufunc)),
         xla=xla_scatter(name),
         jvp=jvp,
         batch=scatter_batch(lambda: primitive),

@@ -8,10 +8,12 @@ from pullback._arrays import as_array, common_shape
 from pullback.core.array import Array
 from pullback.core.concrete import Concrete, HostArray
 from pullback.core.errors import ConcretizationTypeError, NonConcreteBooleanIndexError, ShapeError
+from pullback.core.trace import Tracer
 from pullback.core.types import BOOL, INDEX, Axes, Shape
 from pullback.primitives.arithmetic import add
 from pullback.primitives.casts import cast
 from pullback.primitives.kinks import maximum, minimum
+from pullback.primitives.layout import reshaped
 from pullback.primitives.logic import less, select
 from pullback.primitives.slicing import Window
 from pullback.primitives.sums import stretched
@@ -96,21 +98,24 @@ def _out_of_range(position: int, axis: int, length: int) -> IndexError:
     )
 
 
-def _positions(x: Array, axis: int, length: int, mode: str | None) -> tuple[Array, bool]:
+def _positions(
+    x: Array, axis: int, length: int, mode: str | None, wrap: bool
+) -> tuple[Array, bool]:
     """Positions counted from the start of an axis, and whether they are certainly in range."""
     if isinstance(x, Concrete):
         values = np.asarray(x.value, INDEX)
         low, high = (values.min(), values.max()) if x.size else (0, -1)
-        if -length <= low and high < length:
+        if -length * wrap <= low and high < length:
             return (
                 HostArray(np.where(values < 0, values + length, values))
                 if low < 0
-                else cast(x, INDEX)
+                else cast(x._kept(), INDEX)
             ), True
         if mode is None:
             raise _out_of_range(high if high >= length else low, axis, length)
     x = cast(x, INDEX)
-    x = select(less(x, 0), add(x, length), x)
+    if wrap:
+        x = select(less(x, 0), add(x, length), x)
     if mode in ("clip", "promise_in_bounds") and length:
         return minimum(maximum(x, 0), length - 1), True
     return x, False
@@ -119,9 +124,10 @@ def _positions(x: Array, axis: int, length: int, mode: str | None) -> tuple[Arra
 class _Planner:
     """Goes through an index from left to right."""
 
-    def __init__(self, shape: Shape, mode: str | None) -> None:
+    def __init__(self, shape: Shape, mode: str | None, wrap: bool) -> None:
         self.shape = shape
         self.mode = mode
+        self.wrap = wrap
         self.window: list[int | range] = []
         # The lengths of the result's axes, apart from those that arrays make.
         self.lengths: list[int] = []
@@ -142,7 +148,7 @@ class _Planner:
     def pick(self, entry: int | Array) -> None:
         axis = len(self.window)
         if isinstance(entry, int):
-            if -self.shape[axis] <= entry < self.shape[axis]:
+            if -self.shape[axis] * self.wrap <= entry < self.shape[axis]:
                 self.window.append(entry % self.shape[axis])
             else:
                 self.pick(HostArray(np.array(entry)))
@@ -150,14 +156,15 @@ class _Planner:
             found = _mask_positions(entry, self.shape[axis : axis + entry.ndim])
             self.block_shapes.append(found[0].shape)
             for positions in found[: entry.ndim]:
-                self.pick(positions)
+                self.address(positions, in_range=True)
         else:
-            self.positions[self.rank], certain = _positions(
-                entry, axis, self.shape[axis], self.mode
-            )
-            self.in_range &= certain
-            self.block_shapes.append(entry.shape)
-            self.window.append(range(self.shape[axis]))
+            self.address(*_positions(entry, axis, self.shape[axis], self.mode, self.wrap))
+
+    def address(self, positions: Array, in_range: bool) -> None:
+        self.positions[self.rank] = positions
+        self.in_range &= in_range
+        self.block_shapes.append(positions.shape)
+        self.window.append(range(self.shape[len(self.window)]))
 
     def finish(self, place: int) -> Plan:
         """The plan, with the axes that arrays make standing after `place` of the others."""
@@ -176,7 +183,25 @@ class _Planner:
         )
 
 
-def plan(shape: Shape, index: object, mode: str | None = None) -> Plan:
+def without_traced_mask(shape: Shape, index: object) -> tuple[object, Array] | None:
+    """For a basic index around one traced mask: slices in its place, and the mask in `shape`."""
+    items = index if isinstance(index, tuple) else (index,)
+    if not any(isinstance(item, Tracer) and item.dtype == BOOL for item in items):
+        return None
+    entries = list(map(_entry, items))
+    (place, mask), *others = [(n, x) for n, x in enumerate(entries) if isinstance(x, Array)]
+    axis = sum(map(_axes_taken, entries[:place]))
+    if any(entry is ... for entry in entries[:place]):
+        axis = len(shape) - sum(map(_axes_taken, entries[place:]))
+    if others or mask.shape != shape[axis : axis + mask.ndim]:
+        return None
+    padded = reshaped(mask, mask.shape + (1,) * (len(shape) - axis - mask.ndim))
+    region = (*entries[:place], *[slice(None)] * mask.ndim, *entries[place + 1 :])
+    return region, stretched(padded, shape)
+
+
+def plan(shape: Shape, index: object, mode: str | None = None, wrap: bool = True) -> Plan:
+    """`mode` is for indices out of range, as negative ones are unless they `wrap`."""
     if mode not in MODES:
         raise ValueError(f"index: mode must be one of {MODES}, not {mode!r}.")
     entries = [_entry(item) for item in (index if isinstance(index, tuple) else (index,))]
@@ -185,7 +210,7 @@ def plan(shape: Shape, index: object, mode: str | None = None) -> Plan:
     if spare < 0 or ellipses > 1:
         problem = "has more than one '...'" if ellipses > 1 else f"is for {len(shape) - spare} axes"
         raise IndexError(f"This index {problem}, and the array has shape {shape}.")
-    planner = _Planner(shape, mode)
+    planner = _Planner(shape, mode, wrap)
     places: dict[int, int] = {}
     for number, entry in enumerate(entries if ellipses else [*entries, ...]):
         if isinstance(entry, int | Array):

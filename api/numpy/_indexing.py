@@ -3,7 +3,7 @@
 import math
 import typing
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import TypedDict, Unpack
 
 import numpy as np
@@ -12,11 +12,12 @@ from pullback import _dtypes
 from pullback._arrays import ArrayLike, as_array, broadcast_to, converted
 from pullback._boundary import public
 from pullback._operation import operation
+from pullback._plain import are_plain, from_numpy, known_value
 from pullback.core.array import Array
 from pullback.core.concrete import Filled, HostArray
 from pullback.core.cotangent import LinearVar
 from pullback.core.source import hide_our_frames
-from pullback.core.trace import Tracer, active
+from pullback.core.trace import active
 from pullback.core.types import (
     BOOL,
     INDEX,
@@ -31,11 +32,11 @@ from pullback.core.types import (
 )
 from pullback.interpreters.partial_eval import Recorder, Unknown
 from pullback.interpreters.tape import Entry, Pending, Step, Store, Taped, owned_buffer
-from pullback.numpy._elementwise import where
-from pullback.numpy._index import Plan, plan
+from pullback.numpy._elementwise import power, where
+from pullback.numpy._index import Plan, plan, without_traced_mask
 from pullback.primitives import arithmetic, kinks, scatter
 from pullback.primitives.casts import cast
-from pullback.primitives.gather import for_entries, read, scatter_add
+from pullback.primitives.gather import read, scatter_add
 from pullback.primitives.layout import inverse, permuted, reshaped
 from pullback.primitives.slicing import Window, overwritten, sliced, window_shape
 
@@ -117,6 +118,7 @@ class _ViewStep(Step):
 
 _VIEW_STEP = _ViewStep()
 _BASIC = frozenset({int, slice, type(None), type(...), np.int64, np.int32})
+_PLAIN = _BASIC | {np.ndarray}
 
 
 def getitem(x: Array, index: object) -> Array:
@@ -126,10 +128,24 @@ def getitem(x: Array, index: object) -> Array:
         )
         if basic and (view := _view(x, index)) is not None:
             return view
+        if type(x) is HostArray and (entries := _plain_read(x, index)) is not None:
+            return entries
         return _get(x, plan(x.type.shape, index))
     except Exception as error:
         hide_our_frames(error)
         raise
+
+
+def _plain_read(x: HostArray, index: object) -> Array | None:
+    """Indexing by arrays when nothing is traced, which NumPy does without our plan."""
+    items = index if type(index) is tuple else (index,)
+    values = [item.value if type(item) is HostArray else item for item in items]
+    if not are_plain(x) or not all(type(item) in _PLAIN for item in values):
+        return None
+    try:
+        return from_numpy(x.value[tuple(values)])._with_weak_type(x.weak_type)
+    except (IndexError, TypeError):
+        return None
 
 
 def _view(x: Array, index: object) -> Array | None:
@@ -157,6 +173,12 @@ def _view(x: Array, index: object) -> Array | None:
 _UPDATES: dict[str, tuple[Callable[..., Array], Callable[[Array, Array], Array]]] = {
     "set": (partial(scatter.scatter_set, unique=False), lambda old, new: new),
     "add": (scatter_add, arithmetic.add),
+    "subtract": (
+        lambda x, values, *indices, in_range: scatter_add(
+            x, arithmetic.neg(values), *indices, in_range=in_range
+        ),
+        arithmetic.sub,
+    ),
     "multiply": (scatter.scatter_mul, arithmetic.mul),
     "min": (scatter.scatter_min, kinks.minimum),
     "max": (scatter.scatter_max, kinks.maximum),
@@ -209,7 +231,9 @@ def _fitted(values: Array, x: Array, shape: Shape, name: str) -> Array:
     return broadcast_to(converted(values, x.dtype), shape, f"at[...].{name}")
 
 
-class _Promises(TypedDict, total=False):
+class _Options(TypedDict, total=False):
+    mode: str | None
+    wrap_negative_indices: bool
     indices_are_sorted: bool
     unique_indices: bool
 
@@ -217,9 +241,10 @@ class _Promises(TypedDict, total=False):
 class IndexedAt:
     """`x.at[index]`. Each method returns a new array, and leaves `x` as it is.
 
-    Repeated indices all take effect, except in `set`, where the last does. `mode` says what an
-    index out of range means: "fill" or "drop" to read `fill_value` and skip writes, or "clip".
-    Without it, a known index raises `IndexError` and a traced one behaves as "fill".
+    Repeated indices all take effect, except in `set`, where one does: on a CPU, the last. `mode`
+    says what an index out of range means: "fill" or "drop" to read `fill_value` and skip writes,
+    or "clip". Without it, a known index raises `IndexError` and a traced one behaves as "fill".
+    A negative index is out of range if `wrap_negative_indices` is False.
     `indices_are_sorted` and `unique_indices` are promises, which never change the result.
     """
 
@@ -237,34 +262,36 @@ class IndexedAt:
         fill_value: Scalar | None = None,
         indices_are_sorted: bool = False,
         unique_indices: bool = False,
+        wrap_negative_indices: bool = True,
     ) -> Array:
         """`x[index]`."""
         mode = "fill" if mode is None and fill_value is not None else mode
         # As bytes, so that 0.0 and -0.0 do not share a kernel.
         dtype = _dtypes.narrowed(self._array.dtype)
         fill = None if fill_value is None else np.asarray(fill_value, dtype).tobytes()
-        return _get(self._array, plan(self._array.shape, self._index, mode), fill)
+        steps = plan(self._array.shape, self._index, mode, wrap_negative_indices)
+        return _get(self._array, steps, fill)
 
     def _update(
         self,
         name: str,
         values: ArrayLike,
-        mode: str | None,
+        mode: str | None = None,
+        wrap_negative_indices: bool = True,
         indices_are_sorted: bool = False,
         unique_indices: bool = False,
     ) -> Array:
         x, index = self._array, self._index
-        if (
-            isinstance(index, Tracer)
-            and index.dtype == BOOL
-            and index.shape == x.shape[: index.ndim]
-        ):
-            # No entry is chosen twice, and one value serves them all, so the count does not matter.
+        if masked := without_traced_mask(x.shape, index):
+            # No entry is chosen twice. If one value serves them all, their number does not matter.
             value = as_array(values, name)
-            if value.ndim <= x.ndim - index.ndim:
-                changed = IndexedAt(x, ...)._update(name, value, mode)
-                return where(for_entries(index, x), changed, x)
-        window, order, positions, in_range, gathered, final_order = plan(x.shape, index, mode)
+            rank = index.ndim if isinstance(index, Array) else x.ndim
+            if math.prod(value.shape[: max(value.ndim + rank - x.ndim, 0)]) == 1:
+                changed = IndexedAt(x, masked[0])._update(name, value, mode, wrap_negative_indices)
+                return where(masked[1], changed, x)
+        window, order, positions, in_range, gathered, final_order = plan(
+            x.shape, index, mode, wrap_negative_indices
+        )
         return _write(
             x,
             values,
@@ -277,40 +304,70 @@ class IndexedAt:
             final_order=final_order,
         )
 
+    def _starting_from(self, number: int, dtype: DType) -> "IndexedAt":
+        return IndexedAt(Filled(self._array.type.with_dtype(dtype), number), self._index)
+
+    def _product(self, name: str, values: ArrayLike, options: _Options) -> Array:
+        """At each position, the product of the values that the index sends there."""
+        factors = as_array(values, f"at[...].{name}")
+        dtype = _dtypes.result_dtype([self._array, factors])
+        return self._starting_from(1, dtype)._update("multiply", factors, **options)
+
     @public
-    def set(
-        self, values: ArrayLike, *, mode: str | None = None, **promises: Unpack[_Promises]
-    ) -> Array:
+    def set(self, values: ArrayLike, **options: Unpack[_Options]) -> Array:
         """A copy after `x[index] = values`."""
-        return self._update("set", values, mode, **promises)
+        return self._update("set", values, **options)
 
     @public
-    def add(
-        self, values: ArrayLike, *, mode: str | None = None, **promises: Unpack[_Promises]
-    ) -> Array:
+    def add(self, values: ArrayLike, **options: Unpack[_Options]) -> Array:
         """A copy after `x[index] += values`."""
-        return self._update("add", values, mode, **promises)
+        return self._update("add", values, **options)
 
     @public
-    def multiply(
-        self, values: ArrayLike, *, mode: str | None = None, **promises: Unpack[_Promises]
-    ) -> Array:
+    def subtract(self, values: ArrayLike, **options: Unpack[_Options]) -> Array:
+        """A copy after `x[index] -= values`."""
+        return self._update("subtract", values, **options)
+
+    @public
+    def multiply(self, values: ArrayLike, **options: Unpack[_Options]) -> Array:
         """A copy after `x[index] *= values`."""
-        return self._update("multiply", values, mode, **promises)
+        return self._update("multiply", values, **options)
+
+    mul = multiply
 
     @public
-    def min(
-        self, values: ArrayLike, *, mode: str | None = None, **promises: Unpack[_Promises]
-    ) -> Array:
+    def divide(self, values: ArrayLike, **options: Unpack[_Options]) -> Array:
+        """A copy after `x[index] /= values`."""
+        return self._array / self._product("divide", values, options)
+
+    @public
+    def power(self, values: ArrayLike, **options: Unpack[_Options]) -> Array:
+        """A copy after `x[index] **= values`."""
+        return power(self._array, self._product("power", values, options))
+
+    @public
+    def min(self, values: ArrayLike, **options: Unpack[_Options]) -> Array:
         """A copy after `x[index] = minimum(x[index], values)`."""
-        return self._update("min", values, mode, **promises)
+        return self._update("min", values, **options)
 
     @public
-    def max(
-        self, values: ArrayLike, *, mode: str | None = None, **promises: Unpack[_Promises]
-    ) -> Array:
+    def max(self, values: ArrayLike, **options: Unpack[_Options]) -> Array:
         """A copy after `x[index] = maximum(x[index], values)`."""
-        return self._update("max", values, mode, **promises)
+        return self._update("max", values, **options)
+
+    @public
+    def apply(self, func: Callable[[Array], Array], **options: Unpack[_Options]) -> Array:
+        """A copy after `x[index] = func(x[index])`, for an elementwise function."""
+        counts = self._starting_from(0, _dtypes.default("i"))._update("add", 1, **options)
+
+        def once(done: ArrayLike, x: Array) -> Array:
+            return where(counts > done, cast(func(x), x.dtype), x)
+
+        if not counts.size:
+            return self._array
+        value = known_value(counts)
+        most = self.get(**options).size if value is None else value.max()
+        return reduce(lambda x, done: once(done, x), range(most), self._array)
 
 
 class At:

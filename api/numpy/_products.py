@@ -1,36 +1,48 @@
-"""Matrix products and `einsum`, all reduced to the `dot` primitive."""
+"""Products of vectors, matrices and tensors."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+import operator
+from collections.abc import Sequence
 from string import ascii_letters
-from typing import TypeAlias
+from typing import SupportsIndex, TypeAlias
 from typing import cast as cast_type
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from pullback import _dtypes
-from pullback._arrays import ArrayLike, common_shape, promoted
-from pullback._axes import refuse
+from pullback._arrays import ArrayLike, as_array, common_shape, promoted
+from pullback._axes import Ints, as_ints, as_shape, distinct_axes, one_axis, refuse
 from pullback._boundary import public
 from pullback._operation import operation
+from pullback._plain import are_plain, in_numpy
 from pullback.core.array import Array
 from pullback.core.config import CHOICES, options
 from pullback.core.errors import ShapeError
-from pullback.core.lazy import opt_einsum
 from pullback.core.types import BOOL, INDEX, Axes, DType
-from pullback.numpy._elementwise import multiply
-from pullback.numpy._shapes import ravel
+from pullback.numpy._elementwise import conjugate, multiply
+from pullback.numpy._selecting import flat_or_along
+from pullback.numpy._shapes import expand_dims, ndim, ravel, stack, with_rank
 from pullback.primitives.casts import cast
 from pullback.primitives.dot import dot as dot_primitive
-from pullback.primitives.dot import fresh_label
-from pullback.primitives.gather import gather
-from pullback.primitives.layout import iota, permuted, reshaped
+from pullback.primitives.layout import move_axis, reshaped
 from pullback.primitives.sums import summed
 
-__all__ = ["dot", "einsum", "matmul", "outer"]
+__all__ = [
+    "cross",
+    "dot",
+    "inner",
+    "kron",
+    "matmul",
+    "matvec",
+    "outer",
+    "tensordot",
+    "vdot",
+    "vecdot",
+    "vecmat",
+]
 
 # An array, and a label for each of its axes.
-_Term: TypeAlias = tuple[Array, str]
+Term: TypeAlias = tuple[Array, str]
 _JAX_PRECISIONS = {
     "float32": "highest",
     "tensorfloat32": "high",
@@ -39,7 +51,7 @@ _JAX_PRECISIONS = {
 }
 
 
-def _settings(name: str, precision: object, dtype: DTypeLike | None) -> dict[str, object]:
+def product_settings(name: str, precision: object, dtype: DTypeLike | None) -> dict[str, object]:
     if precision is None:
         chosen = options.matmul_precision
     else:
@@ -53,31 +65,13 @@ def _settings(name: str, precision: object, dtype: DTypeLike | None) -> dict[str
     return {"precision": chosen, "dtype": None if dtype is None else _dtypes.resolve(dtype, name)}
 
 
-def _arranged(term: _Term, labels: str) -> Array:
-    return permuted(term[0], tuple(map(term[1].index, labels)))
-
-
-def _summed_down(term: _Term, needed: str) -> _Term:
+def summed_down(term: Term, needed: str) -> Term:
     x, labels = term
     axes = tuple(axis for axis, label in enumerate(labels) if label not in needed)
     return summed(x, axes), "".join(label for label in labels if label in needed)
 
 
-def _diagonals(term: _Term) -> _Term:
-    """A term without repeated labels."""
-    x, labels = term
-    for label, count in Counter(labels).items():
-        if count > 1:
-            order = tuple(sorted(range(len(labels)), key=lambda axis: labels[axis] != label))
-            positions = iota(shape=(x.shape[order[0]],), axis=0, dtype=INDEX)
-            x, labels = (
-                gather(permuted(x, order), *[positions] * count),
-                label + labels.replace(label, ""),
-            )
-    return x, labels
-
-
-def _unstretched(terms: Sequence[_Term]) -> list[_Term]:
+def unstretched(terms: Sequence[Term]) -> list[Term]:
     """The terms without the axes of length 1 that broadcast against longer ones."""
     longer = {label for x, labels in terms for label, n in zip(labels, x.shape) if n != 1}
     result = []
@@ -87,10 +81,10 @@ def _unstretched(terms: Sequence[_Term]) -> list[_Term]:
     return result
 
 
-def _product(left: _Term, right: _Term, result: str, precision: str) -> Array:
+def term_product(left: Term, right: Term, result: str, precision: str) -> Array:
     (x, x_labels), (y, y_labels) = (
-        _summed_down(left, right[1] + result),
-        _summed_down(right, left[1] + result),
+        summed_down(left, right[1] + result),
+        summed_down(right, left[1] + result),
     )
     subscripts = f"{x_labels},{y_labels}->{result}"
     if x.dtype == BOOL:
@@ -101,7 +95,7 @@ def _product(left: _Term, right: _Term, result: str, precision: str) -> Array:
     return dot_primitive(x, y, subscripts=subscripts, precision=precision)
 
 
-def _operands(arrays: Sequence[Array], dtype: DType | None) -> list[Array]:
+def common_operands(arrays: Sequence[Array], dtype: DType | None) -> list[Array]:
     return [cast(x, dtype) for x in arrays] if dtype else promoted(arrays)
 
 
@@ -121,12 +115,12 @@ def _matmul(x: Array, y: Array, /, *, precision: str, dtype: DType | None) -> Ar
             f"matmul: got shapes {x.shape} and {y.shape}. Multiply by a scalar with *."
         )
     _check_inner("matmul", x, y)
-    x, y = _operands([x, y], dtype)
+    x, y = common_operands([x, y], dtype)
     lanes = ascii_letters[26:][: len(common_shape([x.shape[:-2], y.shape[:-2]], "matmul"))]
-    left, right = _unstretched(
+    left, right = unstretched(
         [(x, (lanes + "ij")[-x.ndim :]), (y, (lanes + "jk")[-y.ndim :] if y.ndim > 1 else "j")]
     )
-    return _product(left, right, lanes + "i" * (x.ndim > 1) + "k" * (y.ndim > 1), precision)
+    return term_product(left, right, lanes + "i" * (x.ndim > 1) + "k" * (y.ndim > 1), precision)
 
 
 @public
@@ -141,18 +135,18 @@ def matmul(
 
     `precision` is "highest", "high" or "default"; without it, `config.matmul_precision` decides.
     """
-    return _matmul(a, b, **_settings("matmul", precision, preferred_element_type))
+    return _matmul(a, b, **product_settings("matmul", precision, preferred_element_type))
 
 
 @operation
 def _dot(x: Array, y: Array, /, *, precision: str, dtype: DType | None) -> Array:
-    x, y = _operands([x, y], dtype)
+    x, y = common_operands([x, y], dtype)
     if not x.ndim or not y.ndim:
         return multiply(x, y)
     _check_inner("dot", x, y)
     rows, columns = ascii_letters[: x.ndim - 1], ascii_letters[26:][: y.ndim - 1]
     right = (y, columns[:-1] + "z" + columns[-1:])
-    return _product((x, rows + "z"), right, rows + columns, precision)
+    return term_product((x, rows + "z"), right, rows + columns, precision)
 
 
 @public
@@ -164,7 +158,7 @@ def dot(
     preferred_element_type: DTypeLike | None = None,
 ) -> Array:
     """The sum of products over the last axis of `a` and the last but one of `b`."""
-    return _dot(a, b, **_settings("dot", precision, preferred_element_type))
+    return _dot(a, b, **product_settings("dot", precision, preferred_element_type))
 
 
 @public
@@ -174,115 +168,186 @@ def outer(a: ArrayLike, b: ArrayLike, out: None = None) -> Array:
     return multiply(ravel(a)[:, None], ravel(b))
 
 
-def _parse(subscripts: str, arrays: Sequence[Array]) -> tuple[list[_Term], str]:
-    """The terms and the result's labels, with each ellipsis spelled out."""
-    text, arrow, result = subscripts.replace(" ", "").partition("->")
-    written = text.split(",")
-    if len(written) != len(arrays):
-        raise ValueError(
-            f"einsum: {subscripts!r} has {len(written)} terms, for {len(arrays)} operands."
-        )
-    hidden = [x.ndim - len(term.replace("...", "")) for term, x in zip(written, arrays)]
-    spare = ""
-    for _ in range(max(hidden)):
-        spare += fresh_label(subscripts + spare)
-    terms = []
-    for term, x, count in zip(written, arrays, hidden):
-        labels = term.replace("...", spare[len(spare) - count :], 1)
-        if len(labels) != x.ndim or not all(map(str.isalpha, labels)):
-            raise ShapeError(
-                f"einsum: the term {term!r} must have a letter for each axis of {x.type}."
-            )
-        terms.append((x, labels))
-    if not arrow:
-        result = "..." + "".join(sorted(c for c in text if c.isalpha() and text.count(c) == 1))
-    result = result.replace("...", spare, 1)
-    if len(set(result)) < len(result) or not set(result) <= {
-        c for _, labels in terms for c in labels
-    }:
-        raise ValueError(
-            f"einsum: each label after -> must stand there once, and in an operand: {subscripts!r}."
-        )
-    return terms, result
-
-
-def _check_lengths(terms: Sequence[_Term], subscripts: str) -> None:
-    lengths: dict[str, int] = {}
-    for x, labels in terms:
-        for label, n in zip(labels, x.shape):
-            if lengths.setdefault(label, n) != n:
-                shown = repr(label) if label in subscripts else "'...'"
-                raise ShapeError(
-                    f"einsum: in {subscripts!r}, {shown} has both length {lengths[label]} and "
-                    f"length {n}."
-                )
-
-
 @operation
-def _einsum(
-    *arrays: Array, subscripts: str, optimize: object, precision: str, dtype: DType | None
+def _tensordot(
+    x: Array,
+    y: Array,
+    /,
+    *,
+    name: str,
+    axes: tuple[Axes, Axes],
+    precision: str,
+    dtype: DType | None,
 ) -> Array:
-    terms, result = _parse(subscripts, _operands(arrays, dtype))
-    for term in terms:
-        _check_lengths([term], subscripts)
-    terms = _unstretched([_diagonals(term) for term in terms])
-    _check_lengths(terms, subscripts)
-    for step in _contraction_order(terms, result, optimize):
-        chosen = [terms.pop(position) for position in sorted(step, reverse=True)]
-        while len(chosen) > 1:
-            left, right = chosen.pop(), chosen.pop()
-            later = result + "".join(labels for _, labels in terms + chosen)
-            labels = "".join(c for c in dict.fromkeys(left[1] + right[1]) if c in later)
-            labels = labels if terms or chosen else result
-            chosen.append((_product(left, right, labels, precision), labels))
-        terms += chosen
-    return _arranged(_summed_down(terms[0], result), result)
-
-
-def _contraction_order(
-    terms: Sequence[_Term], result: str, optimize: object
-) -> Sequence[Sequence[int]]:
-    if len(terms) < 3 or optimize is False:
-        return [range(len(terms))]
-    if isinstance(optimize, tuple):
-        return [step for step in optimize if step != "einsum_path"]
-    search = cast_type(Callable[..., tuple[list[Axes], object]], opt_einsum.contract_path)
-    equation = f"{','.join(labels for _, labels in terms)}->{result}"
-    return search(equation, *(x.shape for x, _ in terms), shapes=True, optimize=optimize)[0]
-
-
-def _spell(labels: object) -> str:
-    if not isinstance(labels, Sequence):
-        raise TypeError(
-            "einsum: expected a string of subscripts first, or a list after each operand."
+    x_axes, y_axes = (distinct_axes(chosen, z.ndim, name) for chosen, z in zip(axes, (x, y)))
+    if [x.shape[axis] for axis in x_axes] != [y.shape[axis] for axis in y_axes]:
+        raise ShapeError(
+            f"{name}: axes {x_axes} of {x.type} and {y_axes} of {y.type} must have equal lengths."
         )
-    return "".join(
-        "..." if label is ... else (ascii_letters[26:] + ascii_letters)[label] for label in labels
-    )
+    x, y = common_operands([x, y], dtype)
+    x_labels, y_labels = ascii_letters[: x.ndim], list(ascii_letters[26:][: y.ndim])
+    for x_axis, y_axis in zip(x_axes, y_axes):
+        y_labels[y_axis] = x_labels[x_axis]
+    labels = x_labels + "".join(y_labels)
+    result = "".join(label for label in labels if labels.count(label) == 1)
+    return term_product((x, x_labels), (y, "".join(y_labels)), result, precision)
 
 
 @public
-def einsum(
-    subscripts: str | ArrayLike,
-    /,
-    *operands: ArrayLike,
-    out: None = None,
-    optimize: str | bool | Sequence[Sequence[int]] = "auto",
+def tensordot(
+    a: ArrayLike,
+    b: ArrayLike,
+    axes: SupportsIndex | Sequence[Ints] = 2,
+    *,
     precision: object = None,
     preferred_element_type: DTypeLike | None = None,
 ) -> Array:
-    """A sum of products, written in Einstein's notation, with any number of operands.
+    """The sum of products over pairs of axes.
 
-    A label that is repeated in one operand takes its diagonal, and `...` stands for broadcast axes.
+    `axes` is a list for `a` and one for `b`, or a number: the last so many of `a`, and the first of
+    `b`.
 
-    >>> pnp.einsum("ii,...j->...", pnp.eye(3), pnp.ones((2, 2)))
-    Array([6., 6.])
+    >>> pnp.tensordot(pnp.ones((2, 3, 4)), pnp.ones((3, 5)), ([1], [0])).shape
+    (2, 4, 5)
     """
-    refuse("einsum", out=out)
-    if not isinstance(subscripts, str):
-        items = (subscripts, *operands)
-        result = f"->{_spell(items[-1])}" if len(items) % 2 else ""
-        subscripts, operands = ",".join(map(_spell, items[1::2])) + result, items[:-1:2]
-    order = optimize if isinstance(optimize, str | bool) else tuple(optimize)
-    settings = _settings("einsum", precision, preferred_element_type)
-    return _einsum(*operands, subscripts=subscripts, optimize=order, **settings)
+    if isinstance(axes, SupportsIndex) and not getattr(axes, "ndim", 0):
+        (count,) = as_shape(axes, "tensordot")
+        axes = range(-count, 0), range(count)
+    pairs = tuple(map(as_ints, cast_type(Sequence[Ints], axes)))
+    if len(pairs) != 2:
+        raise ValueError(f"tensordot: axes must be a number or a pair of lists, not {axes}.")
+    settings = product_settings("tensordot", precision, preferred_element_type)
+    return _tensordot(a, b, name="tensordot", axes=pairs, **settings)
+
+
+@public
+def inner(
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    precision: object = None,
+    preferred_element_type: DTypeLike | None = None,
+) -> Array:
+    """The sum of products over the last axis of both arrays, with no conjugate."""
+    last = (-1,) if ndim(a) and ndim(b) else ()
+    settings = product_settings("inner", precision, preferred_element_type)
+    return _tensordot(a, b, name="inner", axes=(last, last), **settings)
+
+
+@operation
+def _vecdot(
+    x: Array, y: Array, /, *, name: str, axis: int, precision: str, dtype: DType | None
+) -> Array:
+    x, y = (
+        move_axis(z, one_axis(axis, z.ndim, name), z.ndim - 1)
+        for z in common_operands([x, y], dtype)
+    )
+    if x.shape[-1] != y.shape[-1]:
+        raise ShapeError(f"{name}: the vectors have {x.shape[-1]} and {y.shape[-1]} entries.")
+    lanes = ascii_letters[26:][: len(common_shape([x.shape[:-1], y.shape[:-1]], name))]
+    left, right = unstretched([(z, (lanes + "i")[-z.ndim :]) for z in (conjugate(x), y)])
+    return term_product(left, right, lanes, precision)
+
+
+@public
+def vecdot(
+    x1: ArrayLike,
+    x2: ArrayLike,
+    /,
+    *,
+    axis: SupportsIndex = -1,
+    precision: object = None,
+    preferred_element_type: DTypeLike | None = None,
+) -> Array:
+    """The sum of `conj(x1) * x2` along `axis`, broadcast over the other axes."""
+    settings = product_settings("vecdot", precision, preferred_element_type)
+    return _vecdot(x1, x2, name="vecdot", axis=operator.index(axis), **settings)
+
+
+@public
+def vdot(
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    precision: object = None,
+    preferred_element_type: DTypeLike | None = None,
+) -> Array:
+    """The sum of `conj(a) * b`, with both flattened."""
+    x, y = (flat_or_along(z, None, "vdot")[0] for z in (a, b))
+    settings = product_settings("vdot", precision, preferred_element_type)
+    if x.type == y.type and settings["dtype"] is None and are_plain(x, y):
+        return in_numpy(np.vdot, x, y)
+    return _vecdot(x, y, name="vdot", axis=0, **settings)
+
+
+def _require_ranks(name: str, matrix: Array, vector: Array) -> None:
+    if matrix.ndim < 2 or vector.ndim < 1:
+        raise ShapeError(
+            f"{name}: needs a matrix and a vector, not {matrix.type} and {vector.type}."
+        )
+
+
+@public
+def matvec(x1: ArrayLike, x2: ArrayLike, /) -> Array:
+    """Matrices in the last two axes of `x1`, times vectors in the last axis of `x2`."""
+    matrix, vector = as_array(x1, "matvec"), as_array(x2, "matvec")
+    _require_ranks("matvec", matrix, vector)
+    return matmul(matrix, vector[..., None])[..., 0]
+
+
+@public
+def vecmat(x1: ArrayLike, x2: ArrayLike, /) -> Array:
+    """Conjugated vectors in the last axis of `x1`, times matrices in the last two axes of `x2`."""
+    vector, matrix = as_array(x1, "vecmat"), as_array(x2, "vecmat")
+    _require_ranks("vecmat", matrix, vector)
+    return matmul(conjugate(vector)[..., None, :], matrix)[..., 0, :]
+
+
+@operation
+def _kron(x: Array, y: Array, /) -> Array:
+    rank = max(x.ndim, y.ndim)
+    x, y = with_rank(x, rank), with_rank(y, rank)
+    blocks = expand_dims(x, range(1, 2 * rank, 2)) * expand_dims(y, range(0, 2 * rank, 2))
+    return reshaped(blocks, tuple(map(operator.mul, x.shape, y.shape)))
+
+
+@public
+def kron(a: ArrayLike, b: ArrayLike) -> Array:
+    """The Kronecker product: a block `a[i, j] * b` for each entry of `a`."""
+    return _kron(a, b)
+
+
+@operation
+def _cross(x: Array, y: Array, /, *, axes: Axes) -> Array:
+    u, v = (
+        list(move_axis(z, one_axis(axis, z.ndim, "cross"), 0))
+        for z, axis in zip(promoted([x, y]), axes)
+    )
+    if not {len(u), len(v)} <= {2, 3}:
+        raise ShapeError(f"cross: needs vectors of 2 or 3 entries, not {len(u)} and {len(v)}.")
+    if len(u) == len(v) == 2:
+        return u[0] * v[1] - u[1] * v[0]
+
+    def component(i: int, j: int) -> Array:
+        """`u[i] * v[j] - u[j] * v[i]`, where a third entry that is missing is zero."""
+        if i >= len(u) or j >= len(v):
+            return -(u[j] * v[i])
+        return u[i] * v[j] if j >= len(u) or i >= len(v) else u[i] * v[j] - u[j] * v[i]
+
+    return stack([component(1, 2), component(2, 0), component(0, 1)], axes[2])
+
+
+@public
+def cross(
+    a: ArrayLike,
+    b: ArrayLike,
+    axisa: SupportsIndex = -1,
+    axisb: SupportsIndex = -1,
+    axisc: SupportsIndex = -1,
+    axis: SupportsIndex | None = None,
+) -> Array:
+    """The cross product of vectors along the given axes, all of which `axis` overrides.
+
+    A vector of two entries lies in the plane, and two such give only the third component.
+    """
+    return _cross(a, b, axes=as_ints((axisa, axisb, axisc) if axis is None else (axis,) * 3))

@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from pullback import _dtypes
-from pullback._arrays import ArrayLike, broadcast_to, converted
+from pullback._arrays import ArrayLike, as_array, broadcast_to, converted
 from pullback._axes import Ints, one_axis, optional_ints, reduction_axes, refuse
 from pullback._boundary import public
 from pullback._operation import operation
+from pullback._plain import are_plain, in_numpy
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
 from pullback.core.types import BOOL, Axes, DType, Scalar, is_inexact
@@ -22,6 +23,7 @@ from pullback.primitives.casts import cast
 from pullback.primitives.helpers import Elementwise
 from pullback.primitives.layout import reshaped
 from pullback.primitives.logic import keep
+from pullback.primitives.slicing import concatenate
 from pullback.primitives.sums import kept_shape, reduce_sum, reduced_type, summed
 
 __all__ = [
@@ -31,8 +33,11 @@ __all__ = [
     "any",
     "argmax",
     "argmin",
+    "count_nonzero",
     "cumprod",
     "cumsum",
+    "cumulative_prod",
+    "cumulative_sum",
     "max",
     "mean",
     "min",
@@ -67,7 +72,7 @@ MONOIDS = {
 }
 
 
-def _working_dtype(dtype: DType) -> DType:
+def working_dtype(dtype: DType) -> DType:
     """Half precision runs out of digits after a few hundred terms."""
     return np.dtype(np.float32) if is_inexact(dtype) and dtype.itemsize < 4 else dtype
 
@@ -97,14 +102,14 @@ def _reduce(
     reduce, combine, identity = MONOIDS[name]
     axes = reduction_axes(axes, x.ndim, name)
     dtype = _reduction_dtype(name, x, dtype)
-    working = _working_dtype(dtype)
+    working = working_dtype(dtype)
     terms = cast(cast(x, dtype), working)
     masks = extras[has_initial:]
     empty = builtins.any(x.shape[axis] == 0 for axis in axes)
     if name in ("max", "min") and (empty or masks) and not has_initial:
         raise ValueError(f"{name}: has no value if there is nothing to compare. Pass `initial`.")
     for mask in masks:
-        terms = keep(_mask(mask, x, name), terms, identity(working))
+        terms = keep(where_mask(mask, x, name), terms, identity(working))
     if empty:
         result: Array = Filled(reduced_type(terms.type, axes), identity(working))
     else:
@@ -115,7 +120,7 @@ def _reduce(
     return reshaped(cast(result, dtype), kept_shape(x.shape, axes) if keepdims else result.shape)
 
 
-def _mask(where: Array, x: Array, name: str) -> Array:
+def where_mask(where: Array, x: Array, name: str) -> Array:
     if where.dtype != BOOL:
         raise TypeError(f"{name}: `where` must be boolean, but is {where.type}.")
     return broadcast_to(where, x.shape, name)
@@ -138,10 +143,15 @@ def _reduction(
         *[extra for extra in (initial, where) if extra is not None],
         name=name,
         axes=optional_ints(axis),
-        keepdims=keepdims,
+        keepdims=bool(keepdims),
         dtype=None if dtype is None else _dtypes.resolve(dtype, name),
         has_initial=initial is not None,
     )
+
+
+def _unpromoted(a: ArrayLike, name: str) -> DType:
+    dtype = as_array(a, name).dtype
+    return np.dtype(np.int32) if dtype == BOOL else dtype
 
 
 @public
@@ -153,12 +163,15 @@ def sum(
     keepdims: bool = False,
     initial: ArrayLike | None = None,
     where: ArrayLike | None = None,
+    promote_integers: bool = True,
 ) -> Array:
     """The sum over `axis` of the entries that `where` selects, starting from `initial`.
 
     >>> pnp.sum(pnp.array([[1, 2], [3, 4]]), axis=-1, keepdims=True).tolist()
     [[3], [7]]
     """
+    if not promote_integers and dtype is None:
+        dtype = _unpromoted(a, "sum")
     return _reduction("sum", a, axis, dtype, out, keepdims, initial, where)
 
 
@@ -171,12 +184,15 @@ def prod(
     keepdims: bool = False,
     initial: ArrayLike | None = None,
     where: ArrayLike | None = None,
+    promote_integers: bool = True,
 ) -> Array:
     """The product over `axis`. Its derivatives never divide, so they are exact at zeros.
 
     >>> pb.grad(pnp.prod)(pnp.array([3.0, 0.0, 5.0]))
     Array([ 0., 15.,  0.])
     """
+    if not promote_integers and dtype is None:
+        dtype = _unpromoted(a, "prod")
     return _reduction("prod", a, axis, dtype, out, keepdims, initial, where)
 
 
@@ -242,10 +258,10 @@ def _mean(
 ) -> Array:
     axes = reduction_axes(axes, x.ndim, "mean")
     dtype = dtype or _dtypes.quotient(x.dtype)
-    terms = cast(x, _working_dtype(_dtypes.quotient(dtype)))
+    terms = cast(x, working_dtype(_dtypes.quotient(dtype)))
     count: Array | int = math.prod(x.shape[axis] for axis in axes)
     for where in masks:
-        mask = _mask(where, x, "mean")
+        mask = where_mask(where, x, "mean")
         terms, count = keep(mask, terms), summed(cast(mask, terms.dtype), axes)
     result = cast(arithmetic.div(summed(terms, axes), count), dtype)
     return reshaped(result, kept_shape(x.shape, axes)) if keepdims else result
@@ -265,10 +281,10 @@ def mean(
     refuse("mean", out=out)
     resolved = None if dtype is None else _dtypes.resolve(dtype, "mean")
     masks = () if where is None else (where,)
-    return _mean(a, *masks, axes=optional_ints(axis), keepdims=keepdims, dtype=resolved)
+    return _mean(a, *masks, axes=optional_ints(axis), keepdims=bool(keepdims), dtype=resolved)
 
 
-def _along(x: Array, axis: int | None, name: str) -> tuple[Array, int]:
+def along_or_flat(x: Array, axis: int | None, name: str) -> tuple[Array, int]:
     """An array and an axis of it, where None means the array flattened."""
     if axis is None or not x.ndim:
         x = reshaped(x, (x.size,))
@@ -277,7 +293,7 @@ def _along(x: Array, axis: int | None, name: str) -> tuple[Array, int]:
 
 @operation
 def _locate(x: Array, /, *, name: str, axis: int | None, keepdims: bool, dtype: DType) -> Array:
-    line, position = _along(cast(x, _reduction_dtype(name, x, None)), axis, name)
+    line, position = along_or_flat(cast(x, _reduction_dtype(name, x, None)), axis, name)
     if not line.shape[position]:
         raise ValueError(f"{name}: there is nothing to compare along an axis of {x.type}.")
     primitive = reductions.argmax if name == "argmax" else reductions.argmin
@@ -291,7 +307,7 @@ def _location(
 ) -> Array:
     refuse(name, out=out)
     position = None if axis is None else operator.index(axis)
-    return _locate(a, name=name, axis=position, keepdims=keepdims, dtype=_dtypes.default("i"))
+    return _locate(a, name=name, axis=position, keepdims=bool(keepdims), dtype=_dtypes.default("i"))
 
 
 @public
@@ -312,9 +328,10 @@ def argmin(
 
 @operation
 def _run(x: Array, /, *, name: str, axis: int | None, dtype: DType | None) -> Array:
-    line, position = _along(cast(x, dtype or _dtypes.accumulator(x.dtype)), axis, name)
+    dtype = dtype or _dtypes.accumulator(x.dtype)
+    line, position = along_or_flat(cast(cast(x, dtype), working_dtype(dtype)), axis, name)
     primitive = cumulative.cumsum if name == "cumsum" else cumulative.cumprod
-    return primitive(line, axis=position, reverse=False)
+    return cast(primitive(line, axis=position, reverse=False), dtype)
 
 
 def _running(
@@ -350,6 +367,63 @@ def cumprod(
     Array([ 1., 18.,  0.])
     """
     return _running("cumprod", a, axis, dtype, out)
+
+
+def _cumulative(
+    name: str,
+    a: ArrayLike,
+    axis: SupportsIndex | None,
+    dtype: DTypeLike | None,
+    include_initial: bool,
+) -> Array:
+    x = as_array(a, f"cumulative_{name}")
+    if axis is None and x.ndim > 1:
+        raise ValueError(f"cumulative_{name}: say which axis of {x.type} to run along.")
+    result = _running(f"cum{name}", x, axis, dtype, None)
+    if not include_initial:
+        return result
+    position = one_axis(axis or 0, result.ndim, f"cumulative_{name}")
+    first = result.type.with_shape(kept_shape(result.shape, (position,)))
+    return concatenate(Filled(first, MONOIDS[name].identity(first.dtype)), result, axis=position)
+
+
+@public
+def cumulative_sum(
+    x: ArrayLike,
+    /,
+    *,
+    axis: SupportsIndex | None = None,
+    dtype: DTypeLike | None = None,
+    include_initial: bool = False,
+) -> Array:
+    """The array API's `cumsum`, which can start with the sum of no entries.
+
+    >>> pnp.cumulative_sum(pnp.array([1, 2, 3]), include_initial=True)
+    Array([0, 1, 3, 6])
+    """
+    return _cumulative("sum", x, axis, dtype, include_initial)
+
+
+@public
+def cumulative_prod(
+    x: ArrayLike,
+    /,
+    *,
+    axis: SupportsIndex | None = None,
+    dtype: DTypeLike | None = None,
+    include_initial: bool = False,
+) -> Array:
+    """The array API's `cumprod`, which can start with the product of no entries."""
+    return _cumulative("prod", x, axis, dtype, include_initial)
+
+
+@public
+def count_nonzero(a: ArrayLike, axis: Ints | None = None, keepdims: bool = False) -> Array:
+    """The number of entries over `axis` that are not zero."""
+    x = as_array(a, "count_nonzero")
+    if are_plain(x) and axis is None and not keepdims:
+        return in_numpy(lambda value: np.asarray(np.count_nonzero(value)), x)
+    return sum(cast(x, BOOL), axis, keepdims=keepdims)
 
 
 amax = max

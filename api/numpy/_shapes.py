@@ -13,17 +13,21 @@ from pullback._arrays import ArrayLike, as_array, common_shape, converted, descr
 from pullback._axes import Ints, as_ints, as_shape, distinct_axes, one_axis, optional_ints, refuse
 from pullback._boundary import public
 from pullback._operation import operation
+from pullback._plain import known_value
 from pullback.core.array import Array
 from pullback.core.concrete import HostArray
 from pullback.core.errors import ShapeError
-from pullback.core.types import Axes, DType, Shape, Value
+from pullback.core.types import INDEX, Axes, DType, Shape, Value
 from pullback.primitives import slicing
 from pullback.primitives.casts import cast
 from pullback.primitives.gather import gather
-from pullback.primitives.layout import move_axis, permuted, reshaped
+from pullback.primitives.layout import iota, move_axis, permuted, reshaped
 from pullback.primitives.sums import stretched
 
 __all__ = [
+    "atleast_1d",
+    "atleast_2d",
+    "atleast_3d",
     "broadcast_arrays",
     "broadcast_shapes",
     "broadcast_to",
@@ -31,13 +35,18 @@ __all__ = [
     "concatenate",
     "expand_dims",
     "flip",
+    "fliplr",
+    "flipud",
     "matrix_transpose",
     "moveaxis",
     "ndim",
     "pad",
+    "permute_dims",
     "ravel",
     "reshape",
     "roll",
+    "rollaxis",
+    "rot90",
     "shape",
     "size",
     "squeeze",
@@ -85,8 +94,11 @@ def _reshape(x: Array, /, *, shape: Shape, order: str) -> Array:
 
 
 @public
-def reshape(a: ArrayLike, shape: Ints, order: str = "C") -> Array:
-    """The same entries in another shape, one of whose lengths may be -1."""
+def reshape(a: ArrayLike, shape: Ints, order: str = "C", *, copy: bool | None = None) -> Array:
+    """The same entries in another shape, one of whose lengths may be -1.
+
+    Arrays are immutable, so `copy` makes no difference that a program could see.
+    """
     return _reshape(a, shape=as_ints(shape), order=order)
 
 
@@ -148,6 +160,15 @@ def moveaxis(a: ArrayLike, source: Ints, destination: Ints) -> Array:
     return _moveaxis(a, source=as_ints(source), destination=as_ints(destination))
 
 
+@public
+def rollaxis(a: ArrayLike, axis: SupportsIndex, start: SupportsIndex = 0) -> Array:
+    """The array with `axis` moved to stand before the axis `start`."""
+    rank, before = ndim(a), operator.index(start)
+    source = one_axis(axis, rank, "rollaxis")
+    before = before if before == rank else one_axis(before, rank, "rollaxis")
+    return moveaxis(a, source, before - (source < before))
+
+
 @operation
 def _expand_dims(x: Array, /, *, axes: Axes) -> Array:
     rank = x.ndim + len(axes)
@@ -174,6 +195,37 @@ def _squeeze(x: Array, /, *, axes: Axes | None) -> Array:
 def squeeze(a: ArrayLike, axis: Ints | None = None) -> Array:
     """The array without the given axes of length 1, or without all of them."""
     return _squeeze(a, axes=optional_ints(axis))
+
+
+def with_rank(x: Array, rank: int) -> Array:
+    """The array with as many new leading axes as it needs to have `rank`."""
+    return x if x.ndim >= rank else _reshape(x, shape=(1,) * (rank - x.ndim) + x.shape, order="C")
+
+
+def _at_least(rank: int, arrays: Sequence[ArrayLike]) -> Array | list[Array]:
+    results = []
+    for a in arrays:
+        x = with_rank(as_array(a, f"atleast_{rank}d")._kept(), min(rank, 2))
+        results.append(x[..., None] if x.ndim < rank else x)
+    return results[0] if len(results) == 1 else results
+
+
+@public
+def atleast_1d(*arys: ArrayLike) -> Array | list[Array]:
+    """Each array, with a scalar made a vector. One array is not returned in a list."""
+    return _at_least(1, arys)
+
+
+@public
+def atleast_2d(*arys: ArrayLike) -> Array | list[Array]:
+    """Each array, with a scalar or a vector made a matrix of one row."""
+    return _at_least(2, arys)
+
+
+@public
+def atleast_3d(*arys: ArrayLike) -> Array | list[Array]:
+    """Each array as `atleast_2d` gives it, and with a new last axis if that is a matrix."""
+    return _at_least(3, arys)
 
 
 @operation
@@ -217,16 +269,26 @@ def _join(*arrays: Array, name: str, axis: int | None, dtype: DType | None) -> A
     return slicing.concatenate(*parts, axis=axis) if len(parts) > 1 else parts[0]
 
 
-def _joined(
+def array_list(arrays: Sequence[ArrayLike] | Array, name: str) -> list[Array]:
+    """A user's list of one array or more."""
+    _require_list(arrays, name)
+    return [as_array(x, name) for x in arrays]
+
+
+def _require_list(arrays: object, name: str) -> None:
+    if not isinstance(arrays, Sequence | Array | np.ndarray) or isinstance(arrays, str):
+        raise TypeError(f"{name}: expected a list of arrays, but got a {type(arrays).__name__}.")
+    if not len(arrays):
+        raise ValueError(f"{name}: needs at least one array.")
+
+
+def joined(
     name: str,
     arrays: Sequence[ArrayLike] | Array,
     axis: SupportsIndex | None,
     dtype: DTypeLike | None,
 ) -> Array:
-    if not isinstance(arrays, Sequence | Array | np.ndarray) or isinstance(arrays, str):
-        raise TypeError(f"{name}: expected a list of arrays, but got a {type(arrays).__name__}.")
-    if not len(arrays):
-        raise ValueError(f"{name}: needs at least one array.")
+    _require_list(arrays, name)
     position = None if axis is None else operator.index(axis)
     resolved = None if dtype is None else _dtypes.resolve(dtype, name)
     return _join(*arrays, name=name, axis=position, dtype=resolved)
@@ -239,7 +301,7 @@ def concatenate(
     dtype: DTypeLike | None = None,
 ) -> Array:
     """The arrays end to end along an axis that they have, or flattened if `axis` is None."""
-    return _joined("concatenate", arrays, axis, dtype)
+    return joined("concatenate", arrays, axis, dtype)
 
 
 @public
@@ -251,7 +313,7 @@ def stack(
 ) -> Array:
     """Arrays of one shape, side by side along a new axis."""
     refuse("stack", out=out)
-    return _joined("stack", arrays, operator.index(axis), dtype)
+    return joined("stack", arrays, operator.index(axis), dtype)
 
 
 @operation
@@ -265,6 +327,28 @@ def _flip(x: Array, /, *, axes: Axes | None) -> Array:
 def flip(m: ArrayLike, axis: Ints | None = None) -> Array:
     """The entries in reverse order along `axis`, or along every axis."""
     return _flip(m, axes=optional_ints(axis))
+
+
+@public
+def flipud(m: ArrayLike) -> Array:
+    """The rows in reverse order."""
+    return _flip(m, axes=(0,))
+
+
+@public
+def fliplr(m: ArrayLike) -> Array:
+    """The columns in reverse order."""
+    return _flip(m, axes=(1,))
+
+
+@public
+def rot90(m: ArrayLike, k: SupportsIndex = 1, axes: Ints = (0, 1)) -> Array:
+    """The array after `k` quarter turns, from the first of two axes towards the second."""
+    plane, turns = distinct_axes(as_ints(axes), ndim(m), "rot90"), operator.index(k) % 4
+    if len(plane) != 2:
+        raise ValueError(f"rot90: needs two axes, but got {axes}.")
+    flipped = flip(m, [(), plane[1:], plane, plane[:1]][turns])
+    return swapaxes(flipped, *plane) if turns % 2 else flipped
 
 
 @operation
@@ -281,11 +365,30 @@ def _roll(x: Array, /, *, shifts: Axes, axes: Axes) -> Array:
 
 
 @public
-def roll(a: ArrayLike, shift: Ints, axis: Ints | None = None) -> Array:
-    """The entries moved `shift` places along `axis`, coming round again at the other end."""
+def roll(a: ArrayLike, shift: ArrayLike, axis: Ints | None = None) -> Array:
+    """The entries moved `shift` places along `axis`, coming round again at the other end.
+
+    Without an axis the array rolls as if flattened. `shift` may be traced.
+    """
     if axis is None and ndim(a) != 1:
         return reshape(roll(ravel(a), shift), shape(a))
-    return _roll(a, shifts=as_ints(shift), axes=(0,) if axis is None else as_ints(axis))
+    axes = (0,) if axis is None else as_ints(axis)
+    if type(shift) is int:
+        return _roll(a, shifts=(shift,), axes=axes)
+    shifts = as_array(shift, "roll")
+    if shifts.dtype.kind not in "iu" and shifts.size:
+        raise TypeError(f"roll: shift must hold integers, but is {shifts.type}.")
+    if (value := known_value(shifts)) is not None:
+        return _roll(a, shifts=as_ints(value), axes=axes)
+    x = as_array(a, "roll")._kept()
+    for number, along in np.broadcast(range(shifts.size), axes):
+        position = one_axis(along, x.ndim, "roll")
+        if length := x.shape[position]:
+            sources = iota(shape=(length,), axis=0, dtype=INDEX) - ravel(shifts)[number]
+            x = move_axis(
+                gather(move_axis(x, position, 0), cast(sources % length, INDEX)), 0, position
+            )
+    return x
 
 
 _REPEATING_MODES = ("edge", "reflect", "symmetric", "wrap")
@@ -349,3 +452,4 @@ def pad(
 
 
 concat = concatenate
+permute_dims = transpose

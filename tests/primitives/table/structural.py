@@ -4,6 +4,7 @@ from jax import lax
 
 from pullback.core.types import INDEX
 from pullback.primitives import (
+    correlation,
     cumulative,
     dot,
     gather,
@@ -11,6 +12,7 @@ from pullback.primitives import (
     reductions,
     scatter,
     slicing,
+    sorting,
     sums,
 )
 from tests.data import (
@@ -160,6 +162,41 @@ ROWS = [
     Row(reductions.argmax, lambda x: jnp.argmax(x, 1), [X], ORDERED, {"axis": 1}),
     Row(reductions.argmin, lambda x: jnp.argmin(x, 0), [X], ORDERED, {"axis": 0}),
     Row(reductions.argsort, lambda x: jnp.argsort(x, 1).astype(int), [X], ORDERED, {"axis": 1}),
+    Row(sorting.sort, lambda x: jnp.sort(x, 1), [CUBE], ALL, {"axis": 1}),
+    *(
+        Row(
+            sorting.search,
+            lambda a, v, side=side: jnp.searchsorted(a, v, side).astype(int),
+            [data(length).map(np.sort), X],
+            NUMBERS,
+            {"side": side},
+        )
+        for side, length in [("left", 5), ("right", 40)]
+    ),
+    Row(
+        cumulative.cummax,
+        lambda x: jnp.stack([x[: n + 1].max(0) for n in range(6)]),
+        [data(6, 2)],
+        ORDERED,
+        {"axis": 0, "reverse": False},
+    ),
+    Row(
+        cumulative.cummin,
+        lambda x: lax.cummin(x, 1, reverse=True),
+        [X],
+        REAL,
+        {"axis": 1, "reverse": True},
+    ),
+    *(
+        Row(
+            correlation.slide,
+            lambda x, w: jnp.correlate(x, w.conj()).astype(x.dtype),
+            [data(7), data(width)],
+            dtypes,
+            {"precision": "highest"},
+        )
+        for width, dtypes in [(3, NUMBERS), (6, ("float64",))]
+    ),
     product("ij,jk->ik", (2, 3), (3, 4)),
     product("ji,kj->ki", (3, 2), (4, 3)),
     product("j,jk->k", (3,), (3, 4)),

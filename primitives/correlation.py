@@ -1,0 +1,93 @@
+"""Sliding a window along a signal: `y[..., i] = sum(signal[..., i + j] * window[..., j])`.
+
+The window stays inside the signal, and the two have the same leading axes.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from pullback.core.array import Array
+from pullback.core.lazy import jax, lax
+from pullback.core.primitive import Primitive, Tangent
+from pullback.core.program import Atom, Var
+from pullback.core.types import ArrayType, Value
+from pullback.interpreters.batch import batch_all
+from pullback.primitives.helpers import Primals, Tangents, known, total
+from pullback.primitives.slicing import along, embedded, sliced
+
+# From this many products in a lane, a call to BLAS for each lane beats one `einsum`.
+_WORTH_A_CALL = 4096
+
+
+def _abstract(signal: ArrayType, window: ArrayType, precision: str) -> ArrayType:
+    return signal.with_shape((*signal.shape[:-1], signal.shape[-1] - window.shape[-1] + 1))
+
+
+def _numpy(signal: Value, window: Value, precision: str) -> Value:
+    if signal.dtype.kind not in "buifc":
+        wide = _numpy(signal.astype(np.float32), window.astype(np.float32), precision)
+        return wide.astype(signal.dtype)
+    if signal.ndim == 1:
+        return np.correlate(signal, window.conj())
+    if len(signal) and signal[0].size * window.shape[-1] >= _WORTH_A_CALL:
+        return np.stack([_numpy(*lane, precision) for lane in zip(signal, window)])
+    views = sliding_window_view(signal, window.shape[-1], -1)
+    result: Value = np.einsum("...ij,...j->...i", views, window)
+    return result
+
+
+def _xla(signal: jax.Array, window: jax.Array, precision: str) -> jax.Array:
+    lanes = math.prod(signal.shape[:-1])
+    shape = (*signal.shape[:-1], signal.shape[-1] - window.shape[-1] + 1)
+    if not lanes:
+        return lax.full(shape, 0, signal.dtype)
+    return lax.conv_general_dilated(
+        signal.reshape(1, lanes, -1),
+        window.reshape(lanes, 1, -1),
+        (1,),
+        "VALID",
+        feature_group_count=lanes,
+        precision=lax.Precision[precision.upper()],
+    ).reshape(shape)
+
+
+def _jvp(primals: Primals, tangents: Tangents, precision: str) -> tuple[Array, Tangent]:
+    (signal, window), (signal_tangent, window_tangent) = primals, tangents
+    pairs = [(signal_tangent, window), (signal, window_tangent)]
+    terms = [slide(a, b, precision=precision) for a, b in pairs if a is not None and b is not None]
+    return slide(signal, window, precision=precision), total(terms)
+
+
+def backwards(x: Array) -> Array:
+    return sliced(x, along(x.shape, x.ndim - 1, range(x.shape[-1])[::-1]))
+
+
+def zero_padded(x: Array, before: int, after: int) -> Array:
+    shape = (*x.shape[:-1], before + x.shape[-1] + after)
+    return embedded(x, shape, along(shape, x.ndim - 1, range(before, before + x.shape[-1])))
+
+
+def _transpose(ct: Array, signal: Atom, window: Atom, precision: str) -> list[Tangent]:
+    if isinstance(window, Var):
+        return [None, slide(known("slide", signal), ct, precision=precision)]
+    # A full convolution, in which either may be the window: the shorter needs less padding.
+    short, long = sorted([ct, window], key=lambda x: x.shape[-1])
+    margin = short.shape[-1] - 1
+    return [slide(zero_padded(long, margin, margin), backwards(short), precision=precision), None]
+
+
+slide: Primitive = Primitive(
+    "slide",
+    abstract=_abstract,
+    numpy=_numpy,
+    xla=_xla,
+    jvp=_jvp,
+    transpose=_transpose,
+    batch=lambda size, xs, batched, precision: slide(
+        *batch_all(size, xs, batched), precision=precision
+    ),
+)

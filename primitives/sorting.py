@@ -1,0 +1,82 @@
+"""Sorting along an axis, and searching what is sorted. NaNs come last; ties keep their order."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pullback.core.array import Array
+from pullback.core.concrete import Filled
+from pullback.core.flags import Flags
+from pullback.core.lazy import jax, jnp, lax
+from pullback.core.primitive import Primitive, Tangent
+from pullback.core.types import INDEX, ArrayType, Value
+from pullback.interpreters.batch import batch_all
+from pullback.primitives.arithmetic import add, sub
+from pullback.primitives.casts import imag, real
+from pullback.primitives.gather import gather, gather_along
+from pullback.primitives.helpers import Primals, without_derivative
+from pullback.primitives.kinks import minimum
+from pullback.primitives.layout import iota
+from pullback.primitives.logic import bit_and, bit_not, bit_or, equal, is_nan, less, select
+from pullback.primitives.reductions import argsort
+
+
+def sortable(x: Value) -> Value:
+    """bfloat16's own comparison misplaces NaNs."""
+    return x if x.dtype.kind in "buifc" else x.astype(np.float32)
+
+
+def _sort_jvp(primals: Primals, tangents: Sequence[Array], axis: int) -> tuple[Array, Tangent]:
+    order = argsort(primals[0], axis=axis)
+    return gather_along(primals[0], order, axis), gather_along(tangents[0], order, axis)
+
+
+sort: Primitive = Primitive(
+    "sort",
+    abstract=lambda x, axis: x,
+    numpy=lambda x, axis: np.sort(sortable(x), axis).astype(x.dtype, copy=False),
+    xla=lambda x, axis: lax.sort(x, axis, is_stable=False),
+    jvp=_sort_jvp,
+    batch=lambda size, xs, batched, axis: sort(xs[0], axis=axis + 1),
+)
+
+
+def _precedes(x: Array, y: Array) -> Array:
+    if x.dtype.kind == "c":
+        same_real = equal(real(x), real(y))
+        return select(same_real, _precedes(imag(x), imag(y)), _precedes(real(x), real(y)))
+    return bit_or(less(x, y), bit_and(is_nan(y), bit_not(is_nan(x))))
+
+
+def _search_batch(size: int, operands: Primals, batched: Flags, side: str) -> Array:
+    if not batched[0]:
+        return search(*operands, side=side)
+    # NumPy searches one table at a time, so bisect all the lanes' tables together.
+    tables, queries = batch_all(size, operands, batched)
+    length = tables.shape[1]
+    lane = iota(shape=queries.shape, axis=0, dtype=INDEX)
+    passed: Array = Filled(lane.type, 0)
+    for bit in reversed(range(length.bit_length())):
+        further = minimum(add(passed, 1 << bit), length)
+        entry = gather(tables, lane, sub(further, 1))
+        before = _precedes(entry, queries) if side == "left" else bit_not(_precedes(queries, entry))
+        passed = select(before, further, passed)
+    return passed
+
+
+def _xla_search(table: jax.Array, queries: jax.Array, side: str) -> jax.Array:
+    method = "compare_all" if table.size <= 32 else "scan_unrolled"
+    return jnp.searchsorted(table, queries, side, method=method).astype(INDEX)
+
+
+# For each query, how many entries of a sorted 1-d table precede it, or on the "right" tie too.
+search: Primitive = Primitive(
+    "search",
+    abstract=lambda table, queries, side: ArrayType(queries.shape, INDEX),
+    numpy=lambda table, queries, side: sortable(table).searchsorted(sortable(queries), side),
+    xla=_xla_search,
+    jvp=without_derivative(lambda: search),
+    batch=_search_batch,
+)
