@@ -1,4 +1,4 @@
-"""Random programs that can be run with Pullback or with JAX. Every value in one is a 3 x 3 array."""
+"""Random programs that run with Pullback or with JAX. Every value in one is a 3 x 3 array."""
 
 from dataclasses import dataclass
 

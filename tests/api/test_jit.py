@@ -81,7 +81,7 @@ def test_equal_keys_and_auxiliary_data_of_different_types_are_told_apart(jit):
         by: object
 
     pb.tree_util.register_dataclass(Scaled, ["x"], ["by"])
-    by_field, by_key = jit(lambda s: s.x * s.by), jit(lambda d: [x * k for k, x in d.items()][0])
+    by_field, by_key = jit(lambda s: s.x * s.by), jit(lambda d: d[1] * next(iter(d)))
     for number, dtype in [(1, np.int64), (1.0, np.float64), (1, np.int64)]:
         assert thrice(by_field, Scaled(np.arange(2), number)).dtype == dtype
         assert thrice(by_key, {number: np.arange(2)}).dtype == dtype
