@@ -9,15 +9,13 @@ from functools import cache
 import numpy as np
 
 from pullback.core.array import Array
-from pullback.core.concrete import Filled
 from pullback.core.lazy import jax, jnp, lax
 from pullback.core.primitive import Primitive, Tangent
 from pullback.core.types import ArrayType, Axes, DType, Value, real_dtype
-from pullback.primitives.arithmetic import div, mul
-from pullback.primitives.casts import cast, conj, imag, make_complex, real
+from pullback.primitives.arithmetic import add, div, mul, neg
+from pullback.primitives.casts import cast, imag, real
 from pullback.primitives.helpers import Elementwise, Primals
 from pullback.primitives.layout import after_batch
-from pullback.primitives.logic import equal, replace
 from pullback.primitives.sums import reduced_type, summed, unreduced
 
 # Shorter rows are not worth a call to BLAS each.
@@ -58,16 +56,15 @@ def _rescaled_norm(rows: Value) -> Value:
 
 
 def _numpy(x: Value, axes: Axes) -> Value:
-    result: Value
     least = _least_safe_sum(x.dtype)
     if len(axes) == x.ndim:
         flat = x.ravel("K")
         total = np.vdot(flat, flat).real
-        result = np.sqrt(total) if least < total < math.inf else _rescaled_norm(flat)
-        return result
+        length: Value = np.sqrt(total) if least < total < math.inf else _rescaled_norm(flat)
+        return length
     with np.errstate(all="ignore"):
         totals = _sum_of_squares(x, axes)
-    result = np.sqrt(totals)
+    result: Value = np.sqrt(totals)
     if x.size and not (least < totals.min() and totals.max() < math.inf):
         unsafe = ~((least < totals) & (totals < math.inf))
         rows = np.moveaxis(x, axes, range(-len(axes), 0))[unsafe]
@@ -93,30 +90,41 @@ def _xla(x: jax.Array, axes: Axes) -> jax.Array:
     return result
 
 
-def _divisor_tangent(t: Array, length: Array, result: Array) -> Array:
-    return mul(t, replace(Filled(t.type, 1), equal(length, 0), math.nan))
+def _numpy_direction(x: Value, length: Value) -> Value:
+    if not length.shape and 0 < length < math.inf:
+        return x / length
+    return x / np.where(length == 0, math.inf, np.where(length < math.inf, length, math.nan))
 
 
-# A norm, as what to divide its vector by to get the direction. Zero becomes infinity, so that the
-# direction is zero, and its own derivative there is NaN. A norm that overflowed becomes NaN.
-norm_divisor = Elementwise(
-    "norm_divisor",
-    numpy=lambda length: np.where(length == 0, np.inf, np.where(length < np.inf, length, np.nan)),
-    xla=lambda length: jnp.where(length == 0, np.inf, jnp.where(length < np.inf, length, np.nan)),
-    partials=[_divisor_tangent],
+def _xla_direction(x: jax.Array, length: jax.Array) -> jax.Array:
+    # XLA may multiply by the reciprocal, which it flushes to zero for the largest lengths.
+    scale = jnp.where(length > 1, 0.25, jnp.ones_like(length))
+    divisor = jnp.where(length == 0, 1, jnp.where(length < math.inf, length * scale, math.nan))
+    return x * scale / divisor
+
+
+# `x / length`, for a vector's entries and its norm. At zero it is zero, and its derivative is NaN.
+# It is NaN too if the norm has overflowed.
+direction = Elementwise(
+    "direction",
+    numpy=_numpy_direction,
+    xla=_xla_direction,
+    partials=[
+        lambda t, x, length, z: div(t, length),
+        lambda t, x, length, z: mul(t, div(neg(z), length)),
+    ],
     kinds="f",
 )
 
 
 def _jvp(primals: Primals, tangents: Sequence[Array], axes: Axes) -> tuple[Array, Tangent]:
     (x,), (t,) = primals, tangents
-    length = norm(x, axes=axes)
-    divisor = unreduced(norm_divisor(length), x.shape, axes)
+    result = norm(x, axes=axes)
+    length = unreduced(result, x.shape, axes)
     if x.dtype.kind != "c":
-        return length, summed(mul(t, div(x, divisor)), axes)
-    # Part by part, since a complex division by infinity gives NaN.
-    direction = make_complex(div(real(x), divisor), div(imag(x), divisor))
-    return length, summed(real(mul(t, conj(direction))), axes)
+        return result, summed(mul(t, direction(x, length)), axes)
+    shares = [mul(part(t), direction(part(x), length)) for part in (real, imag)]
+    return result, summed(add(*shares), axes)
 
 
 # The axes are sorted.

@@ -1,7 +1,7 @@
 import jax.numpy as jnp
 
 from pullback.primitives import norms
-from tests.data import CUBE, INEXACT, REAL, P, data
+from tests.data import CUBE, INEXACT, REAL, P, X, data
 from tests.primitives.row import Row
 
 
@@ -16,5 +16,5 @@ ROWS = [
     norm(CUBE, (0, 2)),
     norm(data(5), (0,)),
     norm(data(2, 70), (1,)),
-    Row(norms.norm_divisor, lambda x: x, [P], REAL),
+    Row(norms.direction, jnp.divide, [X, P], REAL),
 ]
