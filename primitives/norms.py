@@ -90,13 +90,14 @@ def _xla(x: jax.Array, axes: Axes) -> jax.Array:
     return result
 
 
-def _numpy_direction(x: Value, length: Value) -> Value:
-    if not length.shape and 0 < length < math.inf:
-        return x / length
-    return x / np.where(length == 0, math.inf, np.where(length < math.inf, length, math.nan))
+def _numpy_normalised(x: Value, length: Value) -> Value:
+    if length.shape or not 0 < length < math.inf:
+        length = np.where(length == 0, math.inf, np.where(length < math.inf, length, math.nan))
+    result: Value = x / length
+    return result
 
 
-def _xla_direction(x: jax.Array, length: jax.Array) -> jax.Array:
+def _xla_normalised(x: jax.Array, length: jax.Array) -> jax.Array:
     # XLA may multiply by the reciprocal, which it flushes to zero for the largest lengths.
     scale = jnp.where(length > 1, 0.25, jnp.ones_like(length))
     divisor = jnp.where(length == 0, 1, jnp.where(length < math.inf, length * scale, math.nan))
@@ -105,10 +106,10 @@ def _xla_direction(x: jax.Array, length: jax.Array) -> jax.Array:
 
 # `x / length`, for a vector's entries and its norm. At zero it is zero, and its derivative is NaN.
 # It is NaN too if the norm has overflowed.
-direction = Elementwise(
-    "direction",
-    numpy=_numpy_direction,
-    xla=_xla_direction,
+normalised = Elementwise(
+    "normalised",
+    numpy=_numpy_normalised,
+    xla=_xla_normalised,
     partials=[
         lambda t, x, length, z: div(t, length),
         lambda t, x, length, z: mul(t, div(neg(z), length)),
@@ -122,8 +123,8 @@ def _jvp(primals: Primals, tangents: Sequence[Array], axes: Axes) -> tuple[Array
     result = norm(x, axes=axes)
     length = unreduced(result, x.shape, axes)
     if x.dtype.kind != "c":
-        return result, summed(mul(t, direction(x, length)), axes)
-    shares = [mul(part(t), direction(part(x), length)) for part in (real, imag)]
+        return result, summed(mul(t, normalised(x, length)), axes)
+    shares = [mul(part(t), normalised(part(x), length)) for part in (real, imag)]
     return result, summed(add(*shares), axes)
 
 

@@ -16,5 +16,5 @@ ROWS = [
     norm(CUBE, (0, 2)),
     norm(data(5), (0,)),
     norm(data(2, 70), (1,)),
-    Row(norms.direction, jnp.divide, [X, P], REAL),
+    Row(norms.normalised, jnp.divide, [X, P], REAL),
 ]
