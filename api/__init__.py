@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from pullback import errors, numpy
 from pullback._autodiff import grad, jvp, linear_transpose, linearize, value_and_grad, vjp
 from pullback._devices import block_until_ready, device_put, devices
-from pullback._jacobians import hessian, jacfwd, jacobian, jacrev
+from pullback._jacobians import hessian, hvp, jacfwd, jacobian, jacrev, value_and_jacobian
 from pullback._jit import jit
 from pullback._programs import Program, ShapeDtypeStruct, eval_shape, make_program
 from pullback._vmap import vmap
@@ -18,13 +18,19 @@ __all__ = [
     "Program",
     "ShapeDtypeStruct",
     "block_until_ready",
+    "checkpoint",
     "config",
+    "custom_jvp",
+    "custom_vjp",
+    "debug",
     "device_put",
     "devices",
     "errors",
     "eval_shape",
+    "extend",
     "grad",
     "hessian",
+    "hvp",
     "jacfwd",
     "jacobian",
     "jacrev",
@@ -37,23 +43,39 @@ __all__ = [
     "nn",
     "numpy",
     "ops",
+    "pure_callback",
     "random",
+    "remat",
     "scipy",
     "tree",
     "tree_util",
     "value_and_grad",
+    "value_and_jacobian",
     "vjp",
     "vmap",
 ]
 
+# These and the modules load on first use, which keeps `import pullback` quick.
+_HOMES = {
+    "checkpoint": "_checkpoint",
+    "custom_jvp": "_custom",
+    "custom_vjp": "_custom",
+    "pure_callback": "_callbacks",
+    "remat": "_checkpoint",
+}
+
 if TYPE_CHECKING:
-    from pullback import lax, nn, ops, tree, tree_util
+    from pullback import debug, extend, lax, nn, ops, tree, tree_util
+    from pullback._callbacks import pure_callback
+    from pullback._checkpoint import checkpoint, remat
+    from pullback._custom import custom_jvp, custom_vjp
 else:
 
     def __getattr__(name: str) -> object:
-        if name in __all__:
-            return importlib.import_module(f"pullback.{name}")
-        raise AttributeError(f"module 'pullback' has no attribute {name!r}")
+        if name not in __all__:
+            raise AttributeError(f"module 'pullback' has no attribute {name!r}")
+        module = importlib.import_module(f"pullback.{_HOMES.get(name, name)}")
+        return globals().setdefault(name, getattr(module, name) if name in _HOMES else module)
 
 
 def __dir__() -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
-from typing import ParamSpec, TypeVar
+from typing import NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -10,8 +10,9 @@ from pullback._arrays import as_array
 from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.errors import TracerArrayConversionError
+from pullback.core.flags import merge, omit, pick
 from pullback.core.source import hide_our_frames
-from pullback.core.trace import NUMPY_REWRITES, Tracer, escaped
+from pullback.core.trace import NUMPY_REWRITES, Tracer, escaped, is_usable
 from pullback.core.tree import PyTreeDef
 
 P = ParamSpec("P")
@@ -110,7 +111,7 @@ def flatten_arrays(value: object, what: str) -> tuple[list[Array], PyTreeDef]:
 
 
 def checked(x: Array) -> Array:
-    if isinstance(x, Tracer) and not x.trace.alive:
+    if isinstance(x, Tracer) and not is_usable(x):
         raise escaped(x)
     return x
 
@@ -156,3 +157,42 @@ class Flattened:
     def result(self, arrays: Iterable[Array | None]) -> object:
         """A tree like the function's result."""
         return self.structure.unflatten(with_weak_types(arrays, self.weak))
+
+
+class Mixed(NamedTuple):
+    """A tuple of Python values, flattened to the arrays among its leaves and the others."""
+
+    arrays: list[Array]
+    others: list[object]
+    is_array: list[bool]
+    structure: PyTreeDef
+
+    @classmethod
+    def of(cls, values: Sequence[object], kinds: tuple[type, ...]) -> "Mixed":
+        """Leaves of these kinds count as arrays. A value that has none is kept whole."""
+
+        def is_plain(value: object) -> bool:
+            return not any(isinstance(leaf, kinds) for leaf in tree.flatten(value)[0])
+
+        plain = {id(value) for value in values if is_plain(value)}
+        leaves, structure = tree.flatten(
+            tuple(values), (lambda x: id(x) in plain) if plain else None
+        )
+        is_array = [isinstance(leaf, kinds) for leaf in leaves]
+        arrays = [checked(as_array(leaf, "an array")._kept()) for leaf in pick(leaves, is_array)]
+        return cls(arrays, omit(leaves, is_array), is_array, structure)
+
+    def with_leaves(self, leaves: Iterable[object]) -> tuple[object, ...]:
+        values = self.structure.unflatten(merge(self.is_array, leaves, self.others))
+        assert isinstance(values, tuple)
+        return values
+
+    def holding(self, arrays: Iterable[Array]) -> tuple[object, ...]:
+        return self.with_leaves(with_weak_types(arrays, weak_types(self.arrays)))
+
+
+def as_pair(result: object, what: str, parts: str) -> Sequence[object]:
+    if not isinstance(result, tuple | list) or len(result) != 2:
+        found = tree.describe(tree.flatten(result)[1])
+        raise TypeError(f"{what} must return a pair {parts}, but returned {found}.")
+    return result

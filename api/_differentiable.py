@@ -8,6 +8,7 @@ from pullback._axes import as_ints
 from pullback._boundary import (
     Flattened,
     Function,
+    as_pair,
     checked,
     leaf_arrays,
     weak_types,
@@ -15,8 +16,8 @@ from pullback._boundary import (
 )
 from pullback.core import tree
 from pullback.core.array import Array
-from pullback.core.concrete import zeros
-from pullback.core.errors import ShapeError
+from pullback.core.concrete import Filled, zeros
+from pullback.core.errors import ShapeError, UnexpectedTracerError
 from pullback.core.primitive import Tangent
 from pullback.core.tree import PyTreeDef
 from pullback.core.types import is_inexact
@@ -84,11 +85,7 @@ class Differentiable(Flattened):
         result = self.call(arrays)
         if not self.has_aux:
             return self.record(result)
-        if not isinstance(result, tuple | list) or len(result) != 2:
-            raise TypeError(
-                f"{self.name}: with has_aux=True the function must return a pair (result, aux), "
-                f"but it returned {tree.describe(tree.flatten(result)[1])}."
-            )
+        result = as_pair(result, f"{self.name}: with has_aux=True the function", "(result, aux)")
         self.aux_leaves, self.aux_structure = tree.flatten(result[1])
         return self.record(result[0]) + [
             checked(x) for x in self.aux_leaves if isinstance(x, Array)
@@ -163,10 +160,42 @@ def matching_tangents(
     leaves = tree.match(
         structure, given, f"{what} must have the structure of the values they belong to"
     )
+    return _matching(leaves, structure, primals, what)
+
+
+def rule_tangents(
+    given: object, structure: PyTreeDef, likes: Sequence[Array], what: str
+) -> list[Tangent]:
+    """A rule's tangents or cotangents. None, at any level of the tree, is zero."""
+    entries, found = tree.flatten(given, lambda entry: entry is None)
+    try:
+        subtrees = found.flatten_up_to(structure.unflatten(likes))
+    except ValueError:
+        subtrees = []
+    sizes = [len(tree.flatten(subtree)[0]) for subtree in subtrees]
+    if len(subtrees) != len(entries) or any(
+        entry is not None and not isinstance(subtree, Array)
+        for entry, subtree in zip(entries, subtrees)
+    ):
+        raise tree.mismatch(structure, tree.flatten(given)[1], f"{what} has the wrong structure")
+    leaves = [entry for entry, size in zip(entries, sizes) for _ in range(size)]
+    given_or_zero = [
+        None if not is_inexact(x.dtype) else zeros(x.type) if leaf is None else leaf
+        for leaf, x in zip(leaves, likes)
+    ]
+    tangents = _matching(given_or_zero, structure, likes, what)
+    return [None if isinstance(t, Filled) and not t.scalar else t for t in tangents]
+
+
+def _matching(
+    leaves: Sequence[object], structure: PyTreeDef, primals: Sequence[Array], what: str
+) -> list[Tangent]:
     tangents: list[Tangent] = []
     for position, (leaf, x) in enumerate(zip(leaves, primals)):
         try:
             tangents.append(_matching_tangent(leaf, x))
+        except UnexpectedTracerError:
+            raise
         except TypeError as error:
             raise type(error)(f"{what}{tree.leaf_path(structure, position)}{error}") from None
     return tangents

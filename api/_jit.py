@@ -10,7 +10,8 @@ from types import MethodType
 from typing import Generic, ParamSpec, TypeAlias, TypedDict, TypeVar, Unpack, cast, overload
 
 from pullback._boundary import Function, check_callable, name_of, public, transformed
-from pullback._programs import Traced, argument_arrays, trace_call
+from pullback._lowered import Lowered
+from pullback._programs import Traced, argument_arrays, placeholders, trace_call
 from pullback._shortcut import MISS, Shortcut, make_shortcut
 from pullback._static import Arguments, Names, Numbers, Selection, Static, restoring, static_key
 from pullback.core import tree
@@ -117,7 +118,27 @@ class Jitted(Generic[P, R]):
             hide_our_frames(error)
             raise
 
+    @public
+    def lower(self, /, *args: object, **kwargs: object) -> Lowered:
+        """What XLA is given for such arguments, which may be `ShapeDtypeStruct`s."""
+        static, (args, kwargs) = (self._static or Selection()).take(args, kwargs)
+        context = (*options_key(), static_key(static, "jit")) if self._static else options_key()
+        args, (by_name,) = placeholders(args), placeholders([kwargs])
+        assert isinstance(by_name, dict)
+        program = self._compile(context, static, (args, by_name))[0].traced.program
+        return Lowered(compile_xla(program).lower(program.input_types), self)
+
     def _call(self, context: object, static: Static, arguments: Arguments) -> object:
+        compiled, spec, arrays = self._compile(context, static, arguments)
+        if self._backend != "xla" or active.trace is not EVALUATOR or compiled.traced.captured:
+            return compiled.run(arrays, self._backend)
+        result = compiled.run_xla(spec, arrays)
+        self._recent = context, compiled.shortcut
+        return result
+
+    def _compile(
+        self, context: object, static: Static, arguments: Arguments
+    ) -> tuple[_Compiled, Spec, list[Array]]:
         leaves, spec = tree.flatten_to_spec(arguments)
         arrays = argument_arrays(leaves, PyTreeDef(spec), "jit")
         key = (
@@ -135,11 +156,7 @@ class Jitted(Generic[P, R]):
             # A tracer that the function closed over is gone by the next call.
             if not traced.captured:
                 self._memory.store(key, compiled)
-        if self._backend != "xla" or active.trace is not EVALUATOR or compiled.traced.captured:
-            return compiled.run(arrays, self._backend)
-        result = compiled.run_xla(spec, arrays)
-        self._recent = context, compiled.shortcut
-        return result
+        return compiled, spec, arrays
 
     def _donated_leaves(
         self, args: tuple[object, ...], kwargs: dict[str, object]

@@ -19,15 +19,15 @@ Arguments: TypeAlias = tuple[tuple[object, ...], dict[str, object]]
 class Selection(NamedTuple):
     """Some of a function's arguments, whether they are passed by position or by keyword."""
 
-    numbers: frozenset[int]
-    names: frozenset[str]
+    numbers: frozenset[int] = frozenset()
+    names: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, function: Function, numbers: Numbers, names: Names, option: str) -> "Selection":
         given_numbers = set(() if numbers is None else as_ints(numbers))
         given_names = {names} if isinstance(names, str) else set(names or ())
         if not given_numbers and not given_names:
-            return cls(frozenset(), frozenset())
+            return cls()
         parameters = inspect.signature(function).parameters
         kinds = {parameter.kind for parameter in parameters.values()}
         positional = [name for name, p in parameters.items() if p.kind <= p.POSITIONAL_OR_KEYWORD]

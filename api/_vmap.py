@@ -20,12 +20,12 @@ from pullback._boundary import (
     transformed,
     weak_types,
 )
+from pullback._chunks import checked_chunk_size, map_in_chunks
 from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.flags import merge, omit, pick
 from pullback.core.tree import PyTreeDef
-from pullback.interpreters.batch import BatchTrace
 from pullback.primitives.layout import move_axis
 from pullback.primitives.sums import repeat
 
@@ -67,6 +67,8 @@ def vmap(
     out_axes: object = 0,
     axis_name: None = None,
     axis_size: int | None = None,
+    *,
+    chunk_size: int | None = None,
 ) -> Function:
     """The function that applies `fun` to each lane of its arguments, all at once.
 
@@ -76,6 +78,7 @@ def vmap(
             the top of its argument. Keyword arguments are mapped over their first axis.
         out_axes: likewise, where the mapped axis goes in the result.
         axis_size: the number of lanes, if no argument shows it.
+        chunk_size: the most lanes to run at once, which bounds memory.
 
     >>> pb.vmap(pnp.dot, in_axes=(0, None))(pnp.eye(2), pnp.array([3.0, 4.0]))
     Array([3., 4.])
@@ -84,6 +87,7 @@ def vmap(
     refuse("vmap", axis_name=axis_name)
     _check_axes(in_axes, "in_axes")
     _check_axes(out_axes, "out_axes")
+    chunk = checked_chunk_size(chunk_size, "vmap")
     name = f"vmap of {name_of(fun)}"
     argument_axes = tuple(in_axes) if isinstance(in_axes, list) else in_axes
 
@@ -113,7 +117,7 @@ def vmap(
             return call_with(fun, arguments)
 
         function = Flattened(on_lanes, tree.flatten(tuple(lanes))[1], weak_types(arrays), "vmap")
-        outputs, found = BatchTrace(name, size).map(function, lanes, [True] * len(lanes))
+        outputs, found = map_in_chunks(name, function, lanes, size, chunk, calls=True)
         return function.result(_placed(outputs, found, size, out_axes, function.structure))
 
     return named_like(fun, transformed(mapped))

@@ -2,6 +2,7 @@
 
 from pullback.core.errors import (
     ConcretizationTypeError,
+    ConvergenceError,
     NonConcreteBooleanIndexError,
     ShapeError,
     TracerArrayConversionError,
@@ -14,6 +15,7 @@ from pullback.core.errors import (
 
 __all__ = [
     "ConcretizationTypeError",
+    "ConvergenceError",
     "NonConcreteBooleanIndexError",
     "ShapeError",
     "TracerArrayConversionError",

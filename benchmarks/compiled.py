@@ -7,19 +7,8 @@ import jax
 import numpy as np
 
 import pullback as pb
-from benchmarks.harness import Contest
+from benchmarks.harness import Contest, waiting
 from examples import digits
-
-
-def waiting(function, *args):
-    """A call that returns once its result is ready, by the same means for both systems."""
-
-    def call():
-        result = function(*args)
-        result[0].block_until_ready()
-        return result
-
-    return call
 
 
 def contests() -> Iterator[Contest]:

@@ -9,7 +9,8 @@ import numpy as np
 
 import pullback as pb
 
-ROUNDS = 25
+MOST_ROUNDS, FEWEST_ROUNDS = 25, 7
+SECONDS_PER_CONTEST = 4
 SECONDS_PER_ROUND = 0.02
 WARM_UP_CALLS = 20
 
@@ -24,6 +25,19 @@ class Contest(NamedTuple):
     target: float | None
     # For two different computations, what `ours` should return.
     expected: Callable[[], object] | None = None
+
+
+def waiting(function: Callable[..., object], *args: object) -> Callable[[], object]:
+    """A call that returns once its result is ready, by the same means for every system."""
+
+    def call() -> object:
+        result = first = function(*args)
+        while not hasattr(first, "block_until_ready"):
+            first = next(iter(first.values() if isinstance(first, dict) else first))
+        first.block_until_ready()
+        return result
+
+    return call
 
 
 def check(contest: Contest) -> None:
@@ -60,7 +74,10 @@ def measure(contest: Contest) -> str:
     """A row of the table. The two sides alternate, so that noise falls on both alike."""
     check(contest)
     sides = [(run, calls_per_round(run)) for run in (contest.ours, contest.peer)]
-    ours, theirs = zip(*([seconds_per_call(*side) for side in sides] for _ in range(ROUNDS)))
+    rounds, end = [], time.perf_counter() + SECONDS_PER_CONTEST
+    while len(rounds) < (MOST_ROUNDS if time.perf_counter() < end else FEWEST_ROUNDS):
+        rounds.append([seconds_per_call(*side) for side in sides])
+    ours, theirs = zip(*rounds)
     low, ratio, high = statistics.quantiles([a / b for a, b in zip(ours, theirs)], n=4)
     verdict = (
         ""

@@ -1,8 +1,9 @@
 """The few operations that interpreters themselves need. `pullback.primitives` supplies them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from pullback.core.array import Array
+from pullback.core.trace import FlatFunction
 
 
 class Algebra:
@@ -12,6 +13,8 @@ class Algebra:
     keep: Callable[[Array, Array], Array]
     # repeat(x, size): `size` copies along a new first axis
     repeat: Callable[[Array, int], Array]
+    # lane_by_lane(function, size, operands, batched): a loop over the first axis
+    lane_by_lane: Callable[[FlatFunction, int, Sequence[Array], Sequence[bool]], list[Array]]
 
 
 algebra = Algebra()

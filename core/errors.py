@@ -32,6 +32,12 @@ class NonConcreteBooleanIndexError(IndexError):
 class UnexpectedTracerError(TypeError):
     """A tracer was used outside the transformation that made it."""
 
+    _tracer: object = None
+
 
 class UnhashableError(TypeError, ValueError):
     """A static argument has no hash. Python raises `TypeError` for this, and JAX `ValueError`."""
+
+
+class ConvergenceError(RuntimeError):
+    """An iteration used up its steps before it met its tolerance."""

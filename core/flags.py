@@ -1,7 +1,7 @@
 """Splitting and joining sequences by a flag for each item."""
 
-from collections.abc import Iterable
-from itertools import compress
+from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate, compress, pairwise
 from typing import TypeAlias, TypeVar
 
 T = TypeVar("T")
@@ -35,3 +35,20 @@ def present(items: Iterable[T | None]) -> tuple[Flags, list[T]]:
     """Undo `spread`: which items are not None, and those items."""
     items = list(items)
     return tuple(item is not None for item in items), [item for item in items if item is not None]
+
+
+def cut(items: Sequence[T], *counts: int) -> list[list[T]]:
+    """Runs of these lengths, and then the rest."""
+    return [list(items[a:b]) for a, b in pairwise([0, *accumulate(counts), len(items)])]
+
+
+def either(*flags: Iterable[bool]) -> Flags:
+    """The flags that are set in any of the sequences, as far as the shortest goes."""
+    return tuple(map(any, zip(*flags)))
+
+
+def fixpoint(grow: Callable[[T], T], start: T) -> T:
+    """Apply `grow` until nothing changes. It finds what holds at every step of a loop."""
+    while (grown := grow(start)) != start:
+        start = grown
+    return start

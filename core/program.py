@@ -44,14 +44,36 @@ class Equation(NamedTuple):
     source: Source | None
 
     def subprograms(self) -> Iterator[Program]:
-        for param in self.params.values():
-            for item in param if isinstance(param, tuple) else (param,):
-                if isinstance(item, Program):
-                    yield item
+        return _programs_in(self.params)
+
+    def with_subprograms(self, change: Callable[[Program], Program]) -> Equation:
+        """The equation with each of its programs changed to one of the same types."""
+
+        def changed(param: object) -> object:
+            if type(param) is tuple:
+                return tuple(map(changed, param))
+            return change(param) if isinstance(param, Program) else param
+
+        if next(self.subprograms(), None) is None:
+            return self
+        return self._replace(params={name: changed(x) for name, x in self.params.items()})
 
     @property
     def has_effects(self) -> bool:
-        return self.primitive.effect or any(inner.has_effects for inner in self.subprograms())
+        return has_effects(self.primitive, self.params)
+
+
+def _programs_in(params: Params) -> Iterator[Program]:
+    for param in params.values():
+        for item in param if isinstance(param, tuple) else (param,):
+            if isinstance(item, Program):
+                yield item
+
+
+def has_effects(primitive: Primitive, params: Params) -> bool:
+    return primitive.multiple and (
+        primitive.effect or any(inner.has_effects for inner in _programs_in(params))
+    )
 
 
 class Program:

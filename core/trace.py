@@ -7,7 +7,7 @@ treats the tracers of any other trace as constants.
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from pullback.core import errors
@@ -61,6 +61,8 @@ class Active(threading.local):
     trace: Trace
     # While an equation is replayed or transposed, the user's line that first made it.
     source: Source | None = None
+    # Finished traces whose tracers a custom rule closes over, while that rule is being staged.
+    revived: frozenset[Trace] = frozenset()
 
 
 active = Active()
@@ -101,7 +103,7 @@ class Tracer(Array):
         raise NotImplementedError
 
     def _refuse(self, use: str) -> TypeError:
-        if not self.trace.alive:
+        if not is_usable(self):
             return escaped(self)
         message = f"{use} was applied to a {self.type} value that {self._refusal(use)}"
         if use == "np.asarray()":
@@ -130,11 +132,25 @@ class Tracer(Array):
             return repr(self)
 
 
+def is_usable(tracer: Tracer) -> bool:
+    return tracer.trace.alive or tracer.trace in active.revived
+
+
+def running_traces() -> Iterator[Trace]:
+    """The current trace and its ancestors, without the evaluator."""
+    trace = active.trace
+    while trace.parent is not trace:
+        yield trace
+        trace = trace.parent
+
+
 def escaped(tracer: Tracer) -> errors.UnexpectedTracerError:
     """The error for a tracer that is used where its trace is not running."""
     where = "in another thread or outside it" if tracer.trace.alive else "after it had finished"
-    return errors.UnexpectedTracerError(
+    error = errors.UnexpectedTracerError(
         f"A {tracer.type} tracer escaped from {tracer.trace.name}, and was used {where}. "
         "Return the value from the function (see has_aux) instead of storing it in a list, "
         "an attribute or a global."
     )
+    error._tracer = tracer
+    return error

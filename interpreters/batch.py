@@ -6,7 +6,7 @@ from pullback.core.algebra import algebra
 from pullback.core.array import Array
 from pullback.core.flags import Flags
 from pullback.core.primitive import Primitive
-from pullback.core.program import Program, memoised
+from pullback.core.program import Program, has_effects, memoised
 from pullback.core.trace import FlatFunction, Params, Trace, Tracer
 from pullback.interpreters.evaluate import evaluate
 from pullback.interpreters.stage import stage_closed
@@ -32,11 +32,14 @@ class Batched(Tracer):
 
 
 class BatchTrace(Trace):
-    __slots__ = ("size",)
+    """If the lanes are `calls` of a function, rather than a basis, each runs its effects."""
 
-    def __init__(self, name: str, size: int) -> None:
+    __slots__ = ("calls", "size")
+
+    def __init__(self, name: str, size: int, calls: bool = False) -> None:
         super().__init__(name)
         self.size = size
+        self.calls = calls
 
     def _wrap(self, values: Sequence[Array], batched: Sequence[bool]) -> list[Array]:
         return [Batched(self, x) if flag else x for x, flag in zip(values, batched)]
@@ -49,6 +52,11 @@ class BatchTrace(Trace):
         self, primitive: Primitive, operands: Sequence[Array], params: Params
     ) -> list[Array]:
         values, batched = self._unwrap(operands)
+        if self.calls and has_effects(primitive, params):
+            results = algebra.lane_by_lane(
+                lambda *lane: primitive.bind(lane, params), self.size, values, batched
+            )
+            return [Batched(self, x) for x in results]
         if not any(batched):
             return primitive.bind(operands, params)
         result = primitive.batch(self.size, values, batched, **params)

@@ -1,5 +1,6 @@
 """Removing the equations that no output and no effect depends on."""
 
+import operator
 from collections.abc import Iterable, Sequence
 
 from pullback.core.flags import Flags, pick
@@ -34,4 +35,26 @@ def prune_program(
     read = {atom for atom in atoms if isinstance(atom, Var)}
     read.update(pick(program.inputs, keep or ()))
     taken = tuple(var in read for var in program.inputs)
+    unchanged = len(equations) == len(program.equations) and all(
+        map(operator.is_, equations, program.equations)
+    )
+    if unchanged and all(used) and all(taken):
+        return program, taken
     return Program(pick(program.inputs, taken), equations, outputs), taken
+
+
+def inputs_read(program: Program) -> Flags:
+    return prune_program(program, (True,) * len(program.outputs))[1]
+
+
+@memoised
+def without_effects(program: Program) -> Program:
+    """The program for recomputing values, which must not repeat what it has already done."""
+    if not program.has_effects:
+        return program
+    equations = [
+        equation.with_subprograms(without_effects)
+        for equation in program.equations
+        if not equation.primitive.effect
+    ]
+    return remove_dead_code(Program(program.inputs, equations, program.outputs))

@@ -24,9 +24,15 @@ from pullback.interpreters.jvp import jvp_program
 from pullback.interpreters.numpy_code import Code, shared_inputs
 from pullback.interpreters.partial_eval import Recorder, Unknown, split_program
 from pullback.interpreters.simplify import simplify
-from pullback.interpreters.stage import Stager
 from pullback.interpreters.tape import Entry, Pending, Step, Store, Taped
-from pullback.interpreters.transpose import Form, Role, transpose_program
+from pullback.interpreters.transpose import (
+    Form,
+    Role,
+    Roles,
+    fragile_outputs,
+    roles_of,
+    transpose_program,
+)
 
 # A kernel takes the operands as the user gave them. It returns None if it does not apply.
 Kernel = Callable[..., Array | None]
@@ -35,11 +41,10 @@ Kernel = Callable[..., Array | None]
 class _LinearStep(Step):
     """Goes back over entries `(step, output, *residuals, *tangent variables)`."""
 
-    def __init__(self, linear: Program, fragile: Sequence[bool]) -> None:
+    def __init__(self, linear: Program, roles: Roles) -> None:
         self.linear = linear
-        self.residual_count = len(linear.inputs) - len(fragile)
-        roles = [Role.FRAGILE if flag else Role.LINEAR for flag in fragile]
-        self.roles = (Role.KNOWN,) * self.residual_count + tuple(roles)
+        self.residual_count = roles.count(Role.KNOWN)
+        self.roles = roles
         self.backward = self._generate(Form.PLAIN)
 
     def _generate(self, form: Form) -> Callable[..., object]:
@@ -90,17 +95,6 @@ def _unwrap(code: Code, example: object, name: str, var: Var, kept: bool) -> str
     return name if expression == name else f"{name}_value"
 
 
-def _is_fragile(linear: Program, fragile: Sequence[bool]) -> bool:
-    """Whether the output of a linear program is fragile, if its tangents are as given."""
-    stager = Stager("vjp")
-    recorder = Recorder("vjp", stager)
-    count = len(linear.inputs) - len(fragile)
-    residuals = map(stager.new, linear.input_types[:count])
-    tangents = map(recorder.new, linear.input_types[count:], fragile)
-    (result,) = recorder.run(evaluate, linear, *residuals, *tangents)
-    return isinstance(result, Unknown) and result.var.fragile
-
-
 def make_kernel(program: Program, examples: Sequence[object], weak_type: bool) -> Kernel:
     """The kernel for an operation's program, with operands of the same kinds as `examples`."""
     names = [f"x{number}" for number in range(len(examples))]
@@ -120,12 +114,13 @@ def make_kernel(program: Program, examples: Sequence[object], weak_type: bool) -
     if linear is None:
         code.construct("result", "HostArray", value=value, buffer="None", **fields)
     else:
-        given = [x.var.fragile for x in examples if isinstance(x, Taped)]
-        fragile = _is_fragile(linear, given)
+        tangents = [x.var for x in examples if isinstance(x, Taped)]
+        roles = (Role.KNOWN,) * len(residuals) + roles_of(tangents)
+        (fragile,) = fragile_outputs(linear, roles)
         variables = [f"{name}.var" for name in pick(names, taped)]
         if linear.equations:
             code.construct("var", "LinearVar", type=fields["type"], fragile=str(fragile))
-            entry = [code.constant(_LinearStep(linear, given)), "var", *residuals, *variables]
+            entry = [code.constant(_LinearStep(linear, roles)), "var", *residuals, *variables]
             code.lines.append(f"trace.entries.append(({', '.join(entry)}))")
         else:
             # As in `x + 1`, the tangent passes through unchanged.

@@ -4,7 +4,7 @@ A tracer holds an unknown variable. In reverse mode the unknowns are the tangent
 is a linear function, and the known operands in it are the residuals.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from pullback.core.array import Array
@@ -17,6 +17,7 @@ from pullback.core.trace import Params, Trace, Tracer
 from pullback.core.types import ArrayType
 from pullback.interpreters.dead_code import live_equations, remove_dead_code
 from pullback.interpreters.evaluate import evaluate
+from pullback.interpreters.rewire import free_variables
 from pullback.interpreters.stage import Stager
 
 
@@ -129,7 +130,7 @@ def split_program(program: Program, unknown: Flags, wanted: Flags | None = None)
     # A broadcast costs nothing to repeat, and much to keep.
     repeated = [equation for equation in stager.equations if equation.primitive.broadcasts]
     late_equations = live_equations(repeated + recorded, late_outputs)
-    free = _free_variables(late_equations, late_outputs)
+    free = free_variables(late_equations, late_outputs)
     inputs = [x.var for x in merge(unknown, unknown_inputs, known_inputs)]
     needed = tuple(var in free or is_unknown for var, is_unknown in zip(inputs, unknown))
     given = set(inputs)
@@ -138,10 +139,3 @@ def split_program(program: Program, unknown: Flags, wanted: Flags | None = None)
     known = Program(omit(inputs, unknown), stager.equations, early_outputs + residuals)
     late = Program(residuals + pick(inputs, needed), late_equations, late_outputs)
     return Split(remove_dead_code(known), late, unknown_outputs, needed)
-
-
-def _free_variables(equations: Sequence[Equation], outputs: Iterable[Atom]) -> dict[Var, None]:
-    """What is read but not assigned, as an ordered set."""
-    assigned = {var for equation in equations for var in equation.outputs}
-    read = [*(atom for equation in equations for atom in equation.operands), *outputs]
-    return dict.fromkeys(atom for atom in read if isinstance(atom, Var) and atom not in assigned)

@@ -8,7 +8,7 @@ from pullback.core.concrete import Filled, HostArray
 from pullback.core.primitive import Primitive, as_list
 from pullback.core.program import Atom, Equation, Program, Var
 from pullback.core.source import current_source
-from pullback.core.trace import FlatFunction, Params, Trace, Tracer, escaped
+from pullback.core.trace import FlatFunction, Params, Trace, Tracer, escaped, is_usable
 from pullback.core.types import ArrayType
 
 
@@ -60,7 +60,7 @@ class Stager(Trace):
 
     def _capture(self, x: Array) -> Atom:
         if isinstance(x, Tracer):
-            if not x.trace.alive:
+            if not is_usable(x):
                 raise escaped(x)
             return Var(x.type)
         if isinstance(x, HostArray) and not x.shape:

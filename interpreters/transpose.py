@@ -5,7 +5,9 @@ from enum import Enum
 from typing import TypeAlias
 
 from pullback.core.array import Array
+from pullback.core.concrete import Filled, zeros
 from pullback.core.cotangent import Cotangent, LinearVar, Masked
+from pullback.core.flags import Flags
 from pullback.core.program import Atom, Equation, Program, Var, memoised
 from pullback.core.trace import FlatFunction, active
 from pullback.core.types import BOOL, ArrayType
@@ -13,7 +15,7 @@ from pullback.interpreters.dead_code import remove_dead_code
 from pullback.interpreters.evaluate import evaluate
 from pullback.interpreters.masks import add_cotangents, apply_mask
 from pullback.interpreters.partial_eval import Recorder
-from pullback.interpreters.stage import stage_closed
+from pullback.interpreters.stage import Stager, stage_closed
 
 Cotangents: TypeAlias = dict[Var, Array | Masked]
 
@@ -92,16 +94,54 @@ def roles_of(operands: Iterable[Atom]) -> Roles:
     )
 
 
+@memoised
+def fragile_outputs(program: Program, roles: Roles) -> Flags:
+    """Which outputs of a linear program are fragile, if its inputs are as `roles` says."""
+    stager = Stager("vjp")
+    recorder = Recorder("vjp", stager)
+    inputs = [
+        stager.new(type) if role is Role.KNOWN else recorder.new(type, role is Role.FRAGILE)
+        for type, role in zip(program.input_types, roles)
+    ]
+    outputs = map(recorder.variable, recorder.run(evaluate, program, *inputs))
+    return tuple(var is not None and var.fragile for var in outputs)
+
+
+def form_of(cotangent: Cotangent) -> Form:
+    if isinstance(cotangent, Masked):
+        return Form.CLEAN if cotangent.clean else Form.MASKED
+    return Form.ZERO if cotangent is None else Form.PLAIN
+
+
+def common_form(forms: Iterable[Form], fragile: bool) -> Form:
+    """The form for a join of branches or steps. A zero becomes a mask that discards everything."""
+    distinct = set(forms)
+    if distinct == {Form.ZERO}:
+        return Form.ZERO
+    if not fragile or distinct == {Form.PLAIN}:
+        return Form.PLAIN
+    return Form.MASKED if Form.MASKED in distinct else Form.CLEAN
+
+
+def in_form(cotangent: Cotangent, form: Form, type: ArrayType) -> Cotangent:
+    if form is Form.ZERO:
+        return None
+    value = zeros(type) if cotangent is None else cotangent
+    if form is Form.PLAIN:
+        return apply_mask(value)
+    if not isinstance(value, Masked):
+        value = Masked(value, Filled(type.with_dtype(BOOL), cotangent is not None), clean=True)
+    clean = form is Form.CLEAN
+    return Masked(apply_mask(value) if clean else value.value, value.mask, clean)
+
+
 def pack(cotangents: Iterable[Cotangent]) -> tuple[Forms, list[Array]]:
     forms, arrays = [], []
     for cotangent in cotangents:
-        if cotangent is None:
-            forms.append(Form.ZERO)
-        elif isinstance(cotangent, Masked):
-            forms.append(Form.CLEAN if cotangent.clean else Form.MASKED)
+        forms.append(form_of(cotangent))
+        if isinstance(cotangent, Masked):
             arrays += [cotangent.value, cotangent.mask]
-        else:
-            forms.append(Form.PLAIN)
+        elif cotangent is not None:
             arrays.append(cotangent)
     return tuple(forms), arrays
 

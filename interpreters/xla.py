@@ -19,11 +19,9 @@ from pullback.core.lazy import jax, lax
 from pullback.core.primitive import Primitive, as_list
 from pullback.core.program import Atom, Equation, Program, Var, memoised
 from pullback.core.trace import Params
-from pullback.core.types import Value
+from pullback.core.types import ArrayType, Value
+from pullback.interpreters.rewire import lift_constants
 from pullback.interpreters.simplify import simplify
-
-# XLA folds literals at compile time, which is slow for large ones and copies them.
-_LARGEST_LITERAL = 64
 
 
 def lower(program: Program, *inputs: jax.Array) -> list[jax.Array]:
@@ -41,21 +39,6 @@ def lower(program: Program, *inputs: jax.Array) -> list[jax.Array]:
     for primitive, operands, params, outputs, _ in program.equations:
         values.update(zip(outputs, as_list(primitive.xla(*map(read, operands), **params))))
     return [jax.numpy.asarray(read(atom)) for atom in program.outputs]
-
-
-def _hoist_constants(program: Program) -> tuple[Program, list[Concrete]]:
-    """The program with its large constants as extra inputs at the end, and those constants."""
-    hoisted: dict[int, tuple[Var, Concrete]] = {}
-
-    def read(atom: Atom) -> Atom:
-        if isinstance(atom, HostArray | DeviceArray) and atom.size > _LARGEST_LITERAL:
-            return hoisted.setdefault(id(atom), (Var(atom.type), atom))[0]
-        return atom
-
-    equations = [e._replace(operands=tuple(map(read, e.operands))) for e in program.equations]
-    outputs = [read(atom) for atom in program.outputs]
-    inputs = [*program.inputs, *(var for var, _ in hoisted.values())]
-    return Program(inputs, equations, outputs), [constant for _, constant in hoisted.values()]
 
 
 def to_device(x: Concrete, device: jax.Device | None = None) -> jax.Array:
@@ -96,7 +79,8 @@ class Executable:
     def __init__(self, program: Program, donated: tuple[int, ...] = ()) -> None:
         self.output_types = program.output_types
         self.donated = frozenset(donated)
-        program, constants = _hoist_constants(simplify(program))
+        self.has_effects = program.has_effects
+        program, constants = lift_constants(simplify(program))
 
         def pullback_program(*inputs: jax.Array) -> list[jax.Array]:
             return lower(program, *inputs)
@@ -109,7 +93,14 @@ class Executable:
     def run(self, *arguments: jax.Array | Value) -> list[jax.Array]:
         with self.x64(True):
             buffers: list[jax.Array] = self.function(*arguments, *self.constants)
+        if self.has_effects:
+            # So that effects also keep their order with whatever the caller does next.
+            jax.effects_barrier()
         return buffers
+
+    def lower(self, types: Sequence[ArrayType]) -> jax.stages.Lowered:
+        with self.x64(True):
+            return self.function.lower(*(jax.ShapeDtypeStruct(*t) for t in types), *self.constants)
 
     def __call__(self, operands: Sequence[Concrete]) -> list[Array]:
         buffers = self.run(*(argument(x, n in self.donated) for n, x in enumerate(operands)))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import TypeAlias
 
 from pullback.core.algebra import algebra
@@ -11,7 +11,7 @@ from pullback.core.array import Array
 from pullback.core.concrete import Filled, zeros
 from pullback.core.cotangent import Masking
 from pullback.core.errors import ShapeError
-from pullback.core.flags import Flags
+from pullback.core.flags import Flags, present, spread
 from pullback.core.primitive import (
     AbstractRule,
     BatchRule,
@@ -23,8 +23,10 @@ from pullback.core.primitive import (
     XlaRule,
 )
 from pullback.core.program import Atom, Var
+from pullback.core.trace import under
 from pullback.core.types import ArrayType, DType, Scalar, is_inexact, kind
 from pullback.interpreters.batch import batch_all
+from pullback.interpreters.jvp import JvpTrace
 
 Primals: TypeAlias = Sequence[Array]
 Tangents: TypeAlias = Sequence[Tangent]
@@ -58,6 +60,39 @@ def known(name: str, operand: Atom) -> Array:
     if isinstance(operand, Var):
         raise TypeError(f"{name}: cannot be transposed, as this use is not linear in the input.")
     return operand
+
+
+class Dense:
+    """A function with None among its arguments and results, as a function of arrays alone."""
+
+    def __init__(self, function: Callable[..., Tangents], arguments: Tangents) -> None:
+        self.function = function
+        self.given, self.arrays = present(arguments)
+
+    def __call__(self, *arrays: Array) -> list[Array]:
+        self.returned, results = present(self.function(*spread(self.given, arrays)))
+        return results
+
+    def results(self, arrays: Primals) -> list[Tangent]:
+        return spread(self.returned, arrays)
+
+
+def jvp_through(function: Callable[..., list[Array]]) -> JvpRule:
+    """The JVP rule of a primitive that `function` computes from others."""
+
+    def jvp(
+        primals: Primals, tangents: Tangents, **params: object
+    ) -> tuple[list[Array], list[Tangent]]:
+        return JvpTrace("jvp").differentiate(partial(function, **params), primals, tangents)
+
+    return jvp
+
+
+def split_through(function: Callable[..., list[Array]]) -> Callable[..., list[Array]]:
+    """Likewise its split rule."""
+    return lambda recorder, operands, unknown, **params: under(
+        recorder, function, *operands, **params
+    )
 
 
 def without_derivative(primitive: Callable[[], Primitive]) -> JvpRule:
@@ -122,9 +157,9 @@ class Elementwise(Primitive):
     def _jvp(self, primals: Primals, tangents: Tangents, **params: object) -> tuple[Array, Tangent]:
         result = self.bind(primals, params)[0]
         tangent = None
-        for partial, t in zip(self.partials, tangents):
-            if t is not None and partial is not None:
-                term = partial(t, *primals, result, **params)
+        for share, t in zip(self.partials, tangents):
+            if t is not None and share is not None:
+                term = share(t, *primals, result, **params)
                 if term is not None:
                     tangent = term if tangent is None else algebra.add(tangent, term)
         return result, tangent

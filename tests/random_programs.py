@@ -43,7 +43,41 @@ NESTINGS = {
     "vmap": lambda s, f, a, b: s.vmap(f, (0, None))(s.numpy.stack([a, b]), b).mean(0),
     "jvp": lambda s, f, a, b: s.numpy.tanh(s.jvp(lambda a: f(a, b), (a,), (b,))[1]),
     "grad": lambda s, f, a, b: s.numpy.tanh(s.grad(lambda a: f(a, b).mean())(a)),
+    "cond": lambda s, f, a, b: s.lax.cond(a.sum() > 0.1, f, lambda a, _: a * b, a, b),
+    "switch": lambda s, f, a, b: s.lax.switch(
+        s.numpy.argmax(a[0] + CONSTANT[1]),
+        [lambda: f(a, b), lambda: f(b, a), lambda: a * 0 + CONSTANT],
+    ),
+    "scan": lambda s, f, a, b: _scan(s, f, a, b),
+    "while": lambda s, f, a, b: _while(s, lambda x: s.numpy.sin(f(x, b)), a),
+    "checkpoint": lambda s, f, a, b: s.checkpoint(lambda a: f(a, b))(a),
+    "custom": lambda s, f, a, b: _with_own_rule(s, f)(a, b),
 }
+
+
+def _scan(s, f, a, b):
+    def step(carry, x):
+        return (s.numpy.sin(f(carry[1], b)), carry[0] * s.numpy.cos(x)), carry[0]
+
+    (first, _), ys = s.lax.scan(step, (a, s.numpy.zeros((3, 3))), b, reverse=True)
+    return first + ys[1]
+
+
+def _while(s, step, a):
+    """Up to three steps. JAX has no reverse mode for such a loop, so it skips steps of a scan."""
+    steps = (a[0] > 0.1).sum()
+    if s.__name__ == "pullback":
+        return s.lax.fori_loop(0, steps, lambda _, x: step(x), a)
+    return s.lax.fori_loop(0, 3, lambda i, x: s.numpy.where(i < steps, step(x), x), a)
+
+
+def _with_own_rule(s, f):
+    """JAX's own derivative, by way of a custom VJP, which JAX could not take in forward mode."""
+    if s.__name__ == "jax":
+        return f
+    custom = s.custom_vjp(f)
+    custom.defvjp(lambda *xs: (custom(*xs), xs), lambda xs, ct: s.vjp(f, *xs)[1](ct))
+    return custom
 
 
 @dataclass(frozen=True)

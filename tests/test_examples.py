@@ -2,7 +2,9 @@
 
 import re
 
-from examples import digits
+import pytest
+
+from examples import digits, lotka_volterra
 
 
 def test_the_demo_learns_the_digits_with_the_gradient_that_jax_gives(capsys):
@@ -11,3 +13,9 @@ def test_the_demo_learns_the_digits_with_the_gradient_that_jax_gives(capsys):
     assert float(re.search(r"final held-out accuracy: ([\d.]+)%", output)[1]) >= 95
     differences = re.findall(r"from .*: +(\S+)", output)
     assert [float(difference) < 1e-12 for difference in differences] == [True, True]
+
+
+def test_the_rates_are_recovered_through_the_adaptive_solver(capsys):
+    lotka_volterra.main()
+    fitted = re.search(r"fitted rates: \[(.*)\]", capsys.readouterr().out)[1].split()
+    assert list(map(float, fitted)) == pytest.approx(lotka_volterra.TRUE_RATES, rel=0.03)

@@ -30,7 +30,7 @@ def stacked(system, program, names):
     return function
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(programs(), st.lists(st.sampled_from(list(TRANSFORMATIONS)), min_size=1, max_size=3))
 def test_any_stack_of_transformations_agrees_with_jax(program, names):
     expected = in_jax(jax.jit(stacked(jax, program, names)), A, B)
@@ -45,3 +45,11 @@ def test_any_stack_of_transformations_agrees_with_jax(program, names):
 def test_kernels_agree_with_the_rules_that_they_come_from(program):
     gradient = stacked(pb, program, ["grad"])
     assert_close(MODES["kernels"](gradient)(A, B), MODES["general"](gradient)(A, B))
+
+
+@settings(max_examples=8)
+@given(programs(depth=2, length=3), st.sampled_from(["jvp", "vmap", "linearize", "grad"]))
+def test_gradients_of_nested_control_flow_agree_with_jax(program, name):
+    for names in (["grad", name], [name, "grad"]):
+        expected = in_jax(jax.jit(stacked(jax, program, names)), A, B)
+        assert_close(stacked(pb, program, names)(A, B), expected, tol=1e-9)

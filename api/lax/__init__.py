@@ -5,7 +5,12 @@ import pkgutil
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from pullback.lax._associative import *
+    from pullback.lax._branches import *
+    from pullback.lax._implicit import *
+    from pullback.lax._loops import *
     from pullback.lax._operations import *
+    from pullback.lax._slicing import *
 else:
     __all__ = []
     for _found in pkgutil.iter_modules(__path__):

@@ -97,7 +97,9 @@ def test_the_full_traceback_can_be_had(monkeypatch):
 
 def test_every_error_class_is_a_built_in_one_too():
     for name in pb.errors.__all__:
-        assert issubclass(getattr(pb.errors, name), TypeError | ValueError | IndexError)
+        assert issubclass(
+            getattr(pb.errors, name), TypeError | ValueError | IndexError | RuntimeError
+        )
 
 
 def test_a_tracer_can_be_printed_and_formatted():
@@ -105,3 +107,17 @@ def test_a_tracer_can_be_printed_and_formatted():
     pb.grad(lambda x: shown.extend([f"{x:.2f}", str(x)]) or x)(1.5)
     pb.jit(lambda x: shown.append(f"{x:.2f}") or x)(1.5)
     assert shown == ["1.50", "Traced(1.5, float64[])", "Traced(float64[])"]
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"a": np.ones(2)}, "got a dict"),
+        ([], "empty"),
+        ([np.ones(2), [np.ones(2)]], "must be flat"),
+        ([np.ones(2), np.ones(3)], "one shape"),
+    ],
+)
+def test_add_n_takes_only_a_flat_list_of_one_shape(arrays, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        pb.lax.add_n(arrays)

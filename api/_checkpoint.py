@@ -1,0 +1,63 @@
+"""Trading time for memory in reverse mode."""
+
+from functools import partial
+
+from pullback._axes import refuse
+from pullback._boundary import Function, check_callable, name_of, named_like, public, transformed
+from pullback._programs import argument_arrays, trace_call
+from pullback._static import Names, Numbers, Selection, restoring
+from pullback.core import tree
+from pullback.core.trace import running_traces
+from pullback.interpreters.batch import BatchTrace
+from pullback.interpreters.dead_code import remove_dead_code
+from pullback.interpreters.rewire import share_captured
+from pullback.primitives.control.checkpoint import checkpoint as primitive
+
+
+@public
+def checkpoint(
+    fun: Function | None = None,
+    *,
+    prevent_cse: bool = True,
+    policy: None = None,
+    static_argnums: Numbers = (),
+    static_argnames: Names = (),
+) -> Function:
+    """The same function, of which reverse mode keeps only the arguments, and recomputes the rest.
+
+    Args:
+        prevent_cse: stop XLA from undoing that. A loop's body does not need it.
+        static_argnums, static_argnames: arguments that stay Python values.
+
+    >>> layer = pb.checkpoint(lambda x: pnp.sin(pnp.sin(x)))
+    >>> pb.grad(layer)(0.0)
+    Array(1.)
+    """
+    refuse("checkpoint", policy=policy)
+    if fun is None:
+        return partial(
+            checkpoint,
+            prevent_cse=prevent_cse,
+            static_argnums=static_argnums,
+            static_argnames=static_argnames,
+        )
+    check_callable(fun, "checkpoint")
+    complaint = "checkpoint: the static arguments include"
+    selection = Selection.of(fun, static_argnums, static_argnames, complaint)
+
+    def recomputed(*args: object, **kwargs: object) -> object:
+        if all(isinstance(trace, BatchTrace) for trace in running_traces()):
+            return fun(*args, **kwargs)
+        static, blanked = selection.take(args, kwargs)
+        leaves, structure = tree.flatten(blanked)
+        arrays = [x._kept() for x in argument_arrays(leaves, structure, "checkpoint")]
+        name = f"checkpoint of {name_of(fun)}"
+        traced = trace_call(restoring(fun, static), structure, arrays, name)
+        (program,), consts = share_captured([(remove_dead_code(traced.program), traced.captured)])
+        params = {"program": program, "recomputes": False, "prevent_cse": bool(prevent_cse)}
+        return traced.result(primitive.bind([*consts, *arrays], params))
+
+    return named_like(fun, transformed(recomputed))
+
+
+remat = checkpoint

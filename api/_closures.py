@@ -1,0 +1,88 @@
+"""Custom rules that close over tracers.
+
+A rule runs long after the call that it belongs to was staged. So the tracers that it can reach
+become operands of that call, and stand for those operands when the rule is staged in its turn.
+"""
+
+import gc
+from collections.abc import Callable, Iterable, Sequence
+from types import CodeType, FrameType, FunctionType, ModuleType
+
+from pullback.core.array import Array
+from pullback.core.flags import cut, present
+from pullback.core.primitive import Tangent
+from pullback.core.program import Program
+from pullback.core.trace import Trace, Tracer, active, escaped, running_traces
+from pullback.interpreters.batch import Batched
+from pullback.interpreters.evaluate import evaluate
+from pullback.interpreters.stage import Staged, stage
+from pullback.primitives.helpers import Dense, Tangents
+
+_MOST_OBJECTS = 20_000
+_OPAQUE = (Array, Program, Trace, ModuleType, type, CodeType, FrameType)
+
+
+def is_running(tracer: Tracer) -> bool:
+    return tracer.trace in active.revived or tracer.trace in running_traces()
+
+
+def reachable_tracers(*roots: object) -> list[Tracer]:
+    """The usable tracers in these objects, their closures and their attributes, but not globals."""
+    found = {id(root): root for root in roots}
+    queue = list(found.values())
+    for item in queue:
+        if isinstance(item, _OPAQUE) or len(found) > _MOST_OBJECTS:
+            continue
+        parts: Iterable[object] = gc.get_referents(item)
+        if isinstance(item, FunctionType):
+            parts = [item.__closure__, item.__defaults__, item.__kwdefaults__]
+        for part in filter(gc.is_tracked, parts):
+            if id(part) not in found:
+                found[id(part)] = part
+                queue.append(part)
+    return [x for x in queue if isinstance(x, Tracer) and is_running(x)]
+
+
+def origin(x: Array) -> int:
+    """The same number for a tracer and its twins of the other weak type."""
+    return id(x.var if isinstance(x, Staged) else x.lanes if isinstance(x, Batched) else x)
+
+
+def closure_error(name: str) -> TypeError:
+    return TypeError(
+        f"{name} closes over a value that is being differentiated, for which its rule gives no "
+        "derivative. Pass that value as an argument, or apply lax.stop_gradient to it beforehand."
+    )
+
+
+def taking_captured(
+    rule: Callable[..., Tangents], captured: Sequence[Array], in_function: int, name: str
+) -> Callable[..., Tangents]:
+    """A JVP rule with `captured` as its first operands. The function reads the first few."""
+    positions = {origin(x): position for position, x in enumerate(captured)}
+    traces = frozenset(x.trace for x in captured if isinstance(x, Tracer))
+
+    def run(*arguments: Tangent) -> Tangents:
+        count = len(captured)
+        values, primals, changes, tangents = cut(
+            arguments, count, len(arguments) // 2 - count, count
+        )
+        if any(change is not None for change in changes[:in_function]):
+            raise closure_error(name)
+        dense, outer = Dense(rule, primals + tangents), active.revived
+        try:
+            active.revived = outer | traces
+            program, found = stage(dense, [x.type for x in dense.arrays], name)
+        finally:
+            active.revived = outer
+        operands = []
+        for x in found:
+            assert isinstance(x, Tracer)
+            if (position := positions.get(origin(x))) is None:
+                raise escaped(x)
+            if changes[position] is not None:
+                raise closure_error(name)
+            operands.append(values[position])
+        return dense.results(evaluate(program, *present(operands)[1], *dense.arrays))
+
+    return run if captured else rule

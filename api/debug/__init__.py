@@ -1,0 +1,5 @@
+"""Looking inside transformed and compiled functions."""
+
+from pullback.debug._effects import callback, print
+
+__all__ = ["callback", "print"]

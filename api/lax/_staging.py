@@ -1,0 +1,128 @@
+"""Staging the functions that branches and loops take, so that their types agree."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from pullback import _dtypes
+from pullback._boundary import Function, check_callable, flatten_arrays, name_of, with_weak_types
+from pullback._programs import Traced, trace
+from pullback.core import tree
+from pullback.core.array import Array
+from pullback.core.concrete import Filled
+from pullback.core.errors import ShapeError
+from pullback.core.program import Program
+from pullback.core.tree import PyTreeDef
+from pullback.core.types import ArrayType, DType
+from pullback.interpreters.dead_code import remove_dead_code
+from pullback.interpreters.evaluate import evaluate
+from pullback.interpreters.rewire import share_captured
+from pullback.interpreters.stage import stage_closed
+from pullback.primitives.casts import cast
+
+
+class Tree(NamedTuple):
+    """A tree of arrays, flattened."""
+
+    arrays: list[Array]
+    structure: PyTreeDef
+
+    @classmethod
+    def of(cls, value: object, what: str) -> "Tree":
+        return cls(*flatten_arrays(value, what))
+
+    def holding(self, arrays: Sequence[Array]) -> object:
+        """The same tree, with other leaves of the same types."""
+        return self.structure.unflatten(with_weak_types(arrays, [x.weak_type for x in self.arrays]))
+
+    @property
+    def value(self) -> object:
+        return self.structure.unflatten(self.arrays)
+
+
+def stage_call(function: Function, arguments: Sequence[object], name: str) -> Traced:
+    """Stage a function for arguments that are trees of arrays."""
+    check_callable(function, name)
+    arrays, structure = Tree.of(tuple(arguments), f"{name}: argument ")
+    traced = trace(function, structure, arrays, f"{name} of {name_of(function)}")
+    return traced._replace(program=remove_dead_code(traced.program))
+
+
+def stand_ins(traced: Traced) -> list[Array]:
+    """Arrays of the types that a function returned."""
+    return [Filled(type, 0, weak) for type, weak in zip(traced.program.output_types, traced.weak)]
+
+
+def with_dtypes(traced: Traced, dtypes: Sequence[DType]) -> Traced:
+    """The function, with its first results cast."""
+    program = traced.program
+    if all(x.dtype == dtype for x, dtype in zip(program.outputs, dtypes)):
+        return traced
+
+    def run(*inputs: Array) -> list[Array]:
+        results = evaluate(program, *inputs)
+        return [*map(cast, results, dtypes), *results[len(dtypes) :]]
+
+    return traced._replace(program=stage_closed(run, program.input_types))
+
+
+def common_type(arrays: Sequence[Array]) -> ArrayType | None:
+    """The one type of values that meet, if only weak ones have to change to get it."""
+    type = arrays[0].type.with_dtype(_dtypes.result_dtype(arrays))
+    fits = all(x.shape == type.shape and (x.weak_type or x.dtype == type.dtype) for x in arrays)
+    return type if fits else None
+
+
+def closed(*functions: Traced) -> tuple[list[Program], list[Array]]:
+    """The functions' programs, and the values that all of them take first."""
+    return share_captured((traced.program, traced.captured) for traced in functions)
+
+
+def stage_body(
+    stage: Callable[[object], Traced],
+    carried: Callable[[Traced], PyTreeDef],
+    start: object,
+    name: str,
+) -> tuple[Traced, Tree]:
+    """Stage a loop's body until its carry keeps its types: a weak start adopts what it becomes.
+
+    `stage(carry)` returns a function whose first results are the `carried` tree.
+    """
+    carry = Tree.of(start, f"{name}: the initial carry")
+    while True:
+        traced = stage(carry.value)
+        if carried(traced) != carry.structure:
+            complaint = f"{name}: the body must return a carry with the structure that it takes"
+            raise tree.mismatch(carry.structure, carried(traced), complaint)
+        pairs = list(zip(carry.arrays, stand_ins(traced)))
+        arrays = []
+        for position, (old, new) in enumerate(pairs):
+            if (type := common_type([old, new])) is None:
+                raise ShapeError(
+                    f"{name}: carry{tree.leaf_path(carry.structure, position)} must keep its type, "
+                    f"but enters the body as {old.type} and leaves it as {new.type}. Start it with "
+                    "the type that it ends with, or convert it back with .astype or .reshape."
+                )
+            arrays.append(cast(old, type.dtype)._with_weak_type(old.weak_type and new.weak_type))
+        carry = carry._replace(arrays=arrays)
+        if all(
+            (x.type, x.weak_type) == (old.type, old.weak_type) for x, (old, _) in zip(arrays, pairs)
+        ):
+            return with_dtypes(traced, [x.dtype for x in arrays]), carry
+
+
+def scalar(value: object, what: str) -> Array:
+    arrays, structure = Tree.of(value, what)
+    if structure != tree.LEAF or arrays[0].shape:
+        found = arrays[0].type if structure == tree.LEAF else tree.describe(structure)
+        raise ShapeError(
+            f"{what} must be a scalar, but is {found}. Reduce it with .any() or .all(), or choose "
+            "entry by entry with pnp.where."
+        )
+    return arrays[0]
+
+
+def integer(value: object, what: str) -> Array:
+    x = scalar(value, what)
+    if x.dtype.kind not in "iu":
+        raise TypeError(f"{what} must be an integer, but is {x.type}. Use .astype(int).")
+    return x

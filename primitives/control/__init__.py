@@ -1,0 +1,1 @@
+"""The primitives that hold programs: branches, loops, checkpoints and custom rules."""

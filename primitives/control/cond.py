@@ -1,0 +1,186 @@
+"""Running one of several programs, chosen by an index that is in range."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from typing import TypeAlias
+
+from pullback.core.array import Array
+from pullback.core.concrete import zeros
+from pullback.core.cotangent import Cotangent
+from pullback.core.errors import ShapeError
+from pullback.core.flags import Flags, cut, either, merge, omit, pick, present, spread
+from pullback.core.lazy import jax, lax
+from pullback.core.primitive import Primitive, Tangent
+from pullback.core.program import Atom, Equation, Program, Var
+from pullback.core.trace import FlatFunction
+from pullback.core.types import INDEX, ArrayType, Value
+from pullback.interpreters.batch import batch_program
+from pullback.interpreters.dead_code import prune_program
+from pullback.interpreters.evaluate import evaluate
+from pullback.interpreters.jvp import jvp_program
+from pullback.interpreters.masks import BY_RULE, is_fragile
+from pullback.interpreters.numpy_code import compile_numpy
+from pullback.interpreters.partial_eval import Recorder, Split, split_program
+from pullback.interpreters.rewire import share_captured
+from pullback.interpreters.stage import stage, stage_closed
+from pullback.interpreters.transpose import (
+    Forms,
+    common_form,
+    in_form,
+    pack,
+    roles_of,
+    transpose_program,
+    unpack,
+)
+from pullback.interpreters.xla import lower
+from pullback.primitives.casts import cast
+from pullback.primitives.control.lanes import choose_lanes, masks_suffice, on_active_lanes
+from pullback.primitives.control.loop import ignoring
+from pullback.primitives.control.scan import narrowed
+from pullback.primitives.helpers import Primals, Tangents, known
+from pullback.primitives.logic import equal
+from pullback.primitives.sums import summed
+
+Branches: TypeAlias = tuple[Program, ...]
+
+
+def if_else(flag: Array, if_true: FlatFunction, if_false: FlatFunction) -> list[Array]:
+    """A branch between two functions of no arguments."""
+    branches, operands = share_captured(stage(f, [], "cond") for f in (if_false, if_true))
+    return cond.bind([cast(flag, INDEX), *operands], {"branches": tuple(branches)})
+
+
+def _abstract(index: ArrayType, *types: ArrayType, branches: Branches) -> list[ArrayType]:
+    results = branches[0].output_types
+    if index != ArrayType((), INDEX) or any(
+        (branch.input_types, branch.output_types) != (list(types), results) for branch in branches
+    ):
+        raise ShapeError(f"cond: the operands {[index, *types]} do not fit every branch.")
+    return results
+
+
+def _numpy(index: Value, *values: Value, branches: Branches) -> list[Value]:
+    return compile_numpy(branches[index])(*values)
+
+
+def _xla(index: jax.Array, *arrays: jax.Array, branches: Branches) -> list[jax.Array]:
+    results: list[jax.Array] = lax.switch(index, [partial(lower, b) for b in branches], *arrays)
+    return results
+
+
+def _jvp(
+    primals: Primals, tangents: Tangents, branches: Branches
+) -> tuple[list[Array], list[Tangent]]:
+    nonzero, arrays = present(tangents[1:])
+    wanted = either(*(jvp_program(branch, nonzero)[1] for branch in branches))
+    joint = tuple(jvp_program(branch, nonzero, wanted)[0] for branch in branches)
+    results, result_tangents = cut(cond.bind([*primals, *arrays], {"branches": joint}), len(wanted))
+    return results, spread(wanted, result_tangents)
+
+
+def _slots(types: Sequence[ArrayType]) -> list[tuple[ArrayType, int]]:
+    """A name for each residual. Only one branch runs, so they can share those of one type."""
+    seen: Counter[ArrayType] = Counter()
+    slots = []
+    for type in types:
+        slots.append((type, seen[type]))
+        seen[type] += 1
+    return slots
+
+
+def _with_common_residuals(splits: Sequence[Split], types: Sequence[ArrayType]) -> list[Branches]:
+    """Both parts of every branch, with the same residuals, and taking the same needed inputs."""
+    count = splits[0].unknown_outputs.count(False)
+    own_slots = [_slots(split.known.output_types[count:]) for split in splits]
+    slots = list(dict.fromkeys(slot for own in own_slots for slot in own))
+    needed = either(*(split.needed for split in splits))
+    early, late = [], []
+    for (first, second, _, own_needed), own in zip(splits, own_slots):
+        made = dict(zip(own, first.outputs[count:]))
+        residuals = [made.get(slot, zeros(slot[0])) for slot in slots]
+        early.append(Program(first.inputs, first.equations, [*first.outputs[:count], *residuals]))
+        taken = dict(zip(own, second.inputs))
+        inputs = merge(own_needed, second.inputs[len(own) :], omit(types, own_needed))
+        late.append(ignoring(second, [taken.get(s, s[0]) for s in slots] + pick(inputs, needed)))
+    return [tuple(early), tuple(late)]
+
+
+def _split(
+    recorder: Recorder, operands: Primals, unknown: Flags, branches: Branches
+) -> list[Array]:
+    if unknown[0]:
+        return recorder.record(cond, operands, {"branches": branches})
+    (index, *operands), unknown = operands, unknown[1:]
+    wanted = either(*(split_program(branch, unknown).unknown_outputs for branch in branches))
+    splits = [split_program(branch, unknown, wanted) for branch in branches]
+    early, late = _with_common_residuals(splits, branches[0].input_types)
+    results, residuals = splits[0].separate(
+        cond.bind([index, *omit(operands, unknown)], {"branches": early})
+    )
+    needed = pick(operands, either(*(split.needed for split in splits)))
+    return merge(
+        wanted, recorder.record(cond, [index, *residuals, *needed], {"branches": late}), results
+    )
+
+
+def _transpose(
+    cotangents: Sequence[Cotangent], index: Atom, *operands: Atom, branches: Branches
+) -> list[Cotangent]:
+    given, arrays = pack(cotangents)
+    transposed = [transpose_program(branch, roles_of(operands), given) for branch in branches]
+    found = zip(*(forms for _, forms in transposed))
+    forms = tuple(map(common_form, found, map(is_fragile, operands)))
+
+    def joined(program: Program, own: Forms) -> Program:
+        def run(*inputs: Array) -> list[Array]:
+            results = unpack(own, evaluate(program, *inputs))
+            return pack(map(in_form, results, forms, [x.type for x in operands]))[1]
+
+        return program if own == forms else stage_closed(run, program.input_types)
+
+    fixed = [known("cond", index), *(x for x in operands if not isinstance(x, Var))]
+    results = cond.bind(fixed + arrays, {"branches": tuple(joined(*pair) for pair in transposed)})
+    return [None, *unpack(forms, results)]
+
+
+def _batch(
+    size: int, operands: Primals, batched: Flags, branches: Branches
+) -> tuple[list[Array], Flags]:
+    if not batched[0]:
+        wanted = either(*(batch_program(branch, size, batched[1:])[1] for branch in branches))
+        mapped = tuple(batch_program(branch, size, batched[1:], wanted)[0] for branch in branches)
+        return cond.bind(operands, {"branches": mapped}), wanted
+    blank = [zeros(type.stacked(size)) for type in branches[0].output_types]
+    results = blank
+    for number, branch in enumerate(branches if size else ()):
+        active = equal(operands[0], number)
+        run = partial(on_active_lanes, branch, active, operands[1:], batched[1:])
+        found = run() if masks_suffice(branch) else if_else(summed(active, (0,)), run, blank.copy)
+        results = choose_lanes(active, found, results) if number else found
+    return results, (True,) * len(results)
+
+
+def _prune(equation: Equation, used: list[bool]) -> Equation:
+    branches, flags = list(equation.subprograms()), tuple(used)
+    taken = either(*(prune_program(branch, flags)[1] for branch in branches))
+    pruned = tuple(prune_program(branch, flags, taken)[0] for branch in branches)
+    return narrowed(equation, (True, *taken), flags, branches=pruned)
+
+
+cond: Primitive = Primitive(
+    "cond",
+    abstract=_abstract,
+    numpy=_numpy,
+    xla=_xla,
+    jvp=_jvp,
+    split=_split,
+    transpose=_transpose,
+    batch=_batch,
+    prune=_prune,
+    masking=BY_RULE,
+    multiple=True,
+    view=True,
+)

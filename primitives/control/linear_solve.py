@@ -1,0 +1,124 @@
+"""Solving a linear system by a user's own method, and differentiating it implicitly.
+
+The programs take the same consts first. `matvec` applies the matrix and decides the derivative;
+`solve` applies its inverse and may return more; `transpose_solve` is the same for its transpose.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+from pullback.core.array import Array
+from pullback.core.concrete import zeros
+from pullback.core.cotangent import Cotangent, LinearVar
+from pullback.core.flags import Flags, cut
+from pullback.core.primitive import Primitive, Tangent
+from pullback.core.program import Atom, Program, memoised
+from pullback.interpreters.batch import batch_program
+from pullback.interpreters.dead_code import remove_dead_code, without_effects
+from pullback.interpreters.evaluate import evaluate
+from pullback.interpreters.jvp import JvpTrace
+from pullback.interpreters.masks import apply_mask
+from pullback.interpreters.numpy_code import compile_numpy
+from pullback.interpreters.stage import stage_closed
+from pullback.interpreters.transpose import transpose_function
+from pullback.interpreters.xla import lower
+from pullback.primitives.arithmetic import neg
+from pullback.primitives.control.loop import batched_as
+from pullback.primitives.helpers import Primals, Tangents, instantiate, known, total
+
+
+@memoised
+def transposed_matvec(matvec: Program) -> Program:
+    consts = len(matvec.inputs) - len(matvec.outputs)
+
+    def vecmat(*arrays: Array) -> list[Array]:
+        fixed, vector = cut(arrays, consts)
+        linear = [LinearVar(x.type) for x in vector]
+        results = transpose_function(partial(evaluate, matvec, *fixed), linear, vector, "vecmat")
+        return [zeros(x.type) if y is None else apply_mask(y) for y, x in zip(results, vector)]
+
+    return remove_dead_code(stage_closed(vecmat, matvec.input_types))
+
+
+@memoised
+def _solution_only(solve: Program, count: int) -> Program:
+    return remove_dead_code(Program(solve.inputs, solve.equations, solve.outputs[:count]))
+
+
+def _jvp(
+    primals: Primals,
+    tangents: Tangents,
+    matvec: Program,
+    solve: Program,
+    transpose_solve: Program | None,
+) -> tuple[list[Array], list[Tangent]]:
+    count = len(matvec.outputs)
+    params = {"matvec": matvec, "solve": solve, "transpose_solve": transpose_solve}
+    x, aux = cut(linear_solve.bind(primals, params), count)
+    _, drifts = JvpTrace("jvp").differentiate(
+        lambda *consts: evaluate(without_effects(matvec), *consts, *x),
+        primals[:-count],
+        tangents[:-count],
+    )
+    changes = [
+        total([t, None if drift is None else neg(drift)])
+        for t, drift in zip(tangents[-count:], drifts)
+    ]
+    x_tangents: Tangents = changes
+    if any(change is not None for change in changes):
+        operands = [*primals[:-count], *map(instantiate, changes, x)]
+        x_tangents = linear_solve.bind(operands, params | {"solve": _solution_only(solve, count)})
+    return x + aux, [*x_tangents, *[None] * len(aux)]
+
+
+def _transpose(
+    cotangents: Sequence[Cotangent],
+    *operands: Atom,
+    matvec: Program,
+    solve: Program,
+    transpose_solve: Program | None,
+) -> list[Cotangent]:
+    if transpose_solve is None:
+        raise TypeError(
+            "custom_linear_solve: reverse mode needs transpose_solve. Pass it, or symmetric=True."
+        )
+    count = len(matvec.outputs)
+    consts = [known("custom_linear_solve", x) for x in operands[:-count]]
+    given = [
+        zeros(type) if ct is None else apply_mask(ct)
+        for ct, type in zip(cotangents, matvec.output_types)
+    ]
+    params = {
+        "matvec": transposed_matvec(matvec),
+        "solve": _solution_only(transpose_solve, count),
+        "transpose_solve": solve,
+    }
+    return [*[None] * len(consts), *linear_solve.bind(consts + given, params)]
+
+
+def _batch(
+    size: int, operands: Primals, batched: Flags, matvec: Program, **solvers: Program | None
+) -> tuple[list[Array], Flags]:
+    count = len(matvec.outputs)
+    wanted = batched[:-count] + (True,) * count
+    params = {
+        name: program and batch_program(program, size, wanted, (True,) * len(program.outputs))[0]
+        for name, program in {"matvec": matvec, **solvers}.items()
+    }
+    results = linear_solve.bind(batched_as(size, operands, batched, wanted), params)
+    return results, (True,) * len(results)
+
+
+linear_solve: Primitive = Primitive(
+    "linear_solve",
+    abstract=lambda *types, solve, **others: solve.output_types,
+    numpy=lambda *values, solve, **others: compile_numpy(solve)(*values),
+    xla=lambda *arrays, solve, **others: lower(solve, *arrays),
+    jvp=_jvp,
+    transpose=_transpose,
+    batch=_batch,
+    multiple=True,
+    view=True,
+)

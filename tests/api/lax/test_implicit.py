@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+
+import pullback as pb
+import pullback.numpy as pnp
+from pullback import lax
+from tests.support import MODES, assert_close
+
+MATRIX = np.array([[0.2, 0.3], [-0.1, 0.4]])
+DERIVATIVES = [pb.jacrev, pb.jacfwd, pb.hessian, lambda f: pb.jacrev(pb.jacrev(f))]
+
+
+def unrolled(f, x):
+    return lax.fori_loop(0, 80, lambda _, x: f(x), x)
+
+
+@pytest.mark.parametrize("derivative", DERIVATIVES)
+def test_a_fixed_point_has_the_derivatives_of_its_iteration(mode, derivative):
+    def solution(solve):
+        return lambda p: solve(
+            lambda x: {"x": pnp.tanh(MATRIX @ x["x"] * p[0] + p)}, {"x": pnp.zeros(2)}
+        )
+
+    point = np.array([0.7, -0.2])
+    expected = derivative(solution(unrolled))(point)
+    assert_close(mode(derivative(solution(lax.fixed_point)))(point), expected, tol=1e-9)
+
+
+def test_a_fixed_point_is_solved_for_each_lane_and_for_tiny_cotangents(mode):
+    def root(a):
+        return 1e-30 * lax.fixed_point(lambda x: x - (x * x - a) / 10, 1.0, tol=1e-11)
+
+    slopes = mode(pb.vmap(pb.grad(root)))(np.array([4.0, 16.0]))
+    assert_close(slopes * 1e30, np.array([0.25, 0.125]), tol=1e-9)
+
+
+@pytest.mark.parametrize("start", [0.5, 1.0], ids=["value", "only the derivative"])
+def test_failing_to_converge_is_an_error_or_compiled_a_nan(start):
+    def repelled(p):
+        return lax.fixed_point(lambda x: 2 * x - p, start, tol=1e-9, max_steps=20)
+
+    for derivative in (pb.grad, pb.jacfwd):
+        with pytest.raises(pb.errors.ConvergenceError, match="did not converge"):
+            derivative(repelled)(1.0)
+        for backend in ("xla", "numpy"):
+            assert np.isnan(MODES[backend](derivative(repelled))(1.0))
+    assert np.isnan(pb.jit(repelled)(1.0)) == (start == 0.5)
+
+
+@pytest.mark.parametrize("derivative", DERIVATIVES)
+def test_custom_root_does_not_differentiate_its_solver(mode, derivative):
+    def bisect(f, _):
+        def halve(_, ends):
+            middle = sum(ends) / 2
+            return lax.cond(f(middle) > 0, lambda: (ends[0], middle), lambda: (middle, ends[1]))
+
+        return lax.fori_loop(0, 60, halve, (0.0, 9.0))[0], {"steps": 60}
+
+    def cube_root(a):
+        return lax.custom_root(lambda x: x**3 - a, 1.0, bisect, lambda g, y: y / g(1.0), True)[0]
+
+    assert_close(mode(derivative(cube_root))(5.0), derivative(pnp.cbrt)(5.0))
+
+
+@pytest.mark.parametrize("derivative", DERIVATIVES)
+def test_custom_linear_solve_transposes_its_matrix(mode, derivative):
+    def richardson(matvec, b):
+        return unrolled(lambda x: x + b - matvec(x), b), 80
+
+    def solution(p, implicit=True):
+        def matvec(x):
+            return x - p[0] * MATRIX @ x
+
+        if not implicit:
+            return richardson(matvec, p**2)[0]
+        return lax.custom_linear_solve(matvec, p**2, richardson, richardson, has_aux=True)[0]
+
+    points = np.array([[0.7, -0.2], [0.1, 0.4]])
+    expected = pb.vmap(derivative(lambda p: solution(p, implicit=False)))(points)
+    assert_close(mode(pb.vmap(derivative(solution)))(points), expected)
+
+
+def test_reverse_mode_asks_for_a_transpose_solve():
+    with pytest.raises(TypeError, match="needs transpose_solve"):
+        pb.grad(lambda b: lax.custom_linear_solve(lambda x: x, b, lambda _, b: b))(1.0)
