@@ -1,4 +1,7 @@
-"""Run a project task, after setting up `.venv` for it: python3 tasks.py demo|test|lint|benchmark"""
+"""Run a project task, after setting up `.venv` for it.
+
+python3 tasks.py demo|test|lint|benchmark|docs
+"""
 
 import hashlib
 import os
@@ -65,13 +68,18 @@ def lint() -> None:
     run("lint-imports", "--no-cache", PYTHONPATH=links)
 
 
+def docs() -> None:
+    install("test")
+    run("python", "docs/generate.py")
+
+
 def benchmark(*arguments: str) -> None:
     install("benchmarks")
     run("python", "-m", "benchmarks", *arguments)
 
 
 if __name__ == "__main__":
-    tasks = {"demo": demo, "test": test, "lint": lint, "benchmark": benchmark}
+    tasks = {"demo": demo, "test": test, "lint": lint, "benchmark": benchmark, "docs": docs}
     if len(sys.argv) < 2 or sys.argv[1] not in tasks:
         sys.exit(__doc__)
     tasks[sys.argv[1]](*sys.argv[2:])

@@ -65,7 +65,7 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
-    from pullback import debug, extend, lax, nn, ops, tree, tree_util
+    from pullback import debug, extend, lax, nn, ops, random, scipy, tree, tree_util
     from pullback._callbacks import pure_callback
     from pullback._checkpoint import checkpoint, remat
     from pullback._custom import custom_jvp, custom_vjp

@@ -50,16 +50,16 @@ def _from_numpy(x: Value, name: str) -> Array:
     return Borrowed(x) if x.shape else Filled(ArrayType((), dtype), x[()])
 
 
-def _holds_tracers(items: Iterable[object]) -> bool:
+def holds_tracers(items: Iterable[object]) -> bool:
     kinds = set(map(type, items))
     return any(issubclass(cls, Tracer) for cls in kinds) or (
         any(issubclass(cls, list | tuple) for cls in kinds)
-        and any(isinstance(item, list | tuple) and _holds_tracers(item) for item in items)
+        and any(isinstance(item, list | tuple) and holds_tracers(item) for item in items)
     )
 
 
 def _from_sequence(items: Sequence[object], name: str) -> Array:
-    if not _holds_tracers(items):
+    if not holds_tracers(items):
         return _from_numpy(np.array(items), name)._kept()
     parts = promoted([as_array(item, name) for item in items])
     if len({part.shape for part in parts}) > 1:

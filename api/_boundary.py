@@ -196,3 +196,10 @@ def as_pair(result: object, what: str, parts: str) -> Sequence[object]:
         found = tree.describe(tree.flatten(result)[1])
         raise TypeError(f"{what} must return a pair {parts}, but returned {found}.")
     return result
+
+
+def documented(function: Callable[P, R], name: str, summary: str) -> Callable[P, R]:
+    """`public`, for one of a family of functions that are made alike."""
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = summary
+    return public(function)

@@ -23,7 +23,7 @@ _OPAQUE = (Array, Program, Trace, ModuleType, type, CodeType, FrameType)
 
 
 def is_running(tracer: Tracer) -> bool:
-    return tracer.trace in active.revived or tracer.trace in running_traces()
+    return tracer.owner in active.revived or tracer.owner in running_traces()
 
 
 def reachable_tracers(*roots: object) -> list[Tracer]:
@@ -45,7 +45,7 @@ def reachable_tracers(*roots: object) -> list[Tracer]:
 
 def origin(x: Array) -> int:
     """The same number for a tracer and its twins of the other weak type."""
-    return id(x.var if isinstance(x, Staged) else x.lanes if isinstance(x, Batched) else x)
+    return id(x.variable if isinstance(x, Staged) else x.lanes if isinstance(x, Batched) else x)
 
 
 def closure_error(name: str) -> TypeError:
@@ -60,7 +60,7 @@ def taking_captured(
 ) -> Callable[..., Tangents]:
     """A JVP rule with `captured` as its first operands. The function reads the first few."""
     positions = {origin(x): position for position, x in enumerate(captured)}
-    traces = frozenset(x.trace for x in captured if isinstance(x, Tracer))
+    traces = frozenset(x.owner for x in captured if isinstance(x, Tracer))
 
     def run(*arguments: Tangent) -> Tangents:
         count = len(captured)

@@ -7,7 +7,7 @@ import jax
 
 from benchmarks.harness import HEADER, measure
 
-SUITES = ("eager", "compiled", "loops", "startup")
+SUITES = ("eager", "compiled", "loops", "functions", "startup")
 
 # So that JAX computes in float64 too.
 jax.config.update("jax_enable_x64", True)

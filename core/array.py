@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import operator
-from typing import TYPE_CHECKING, Self
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
 
 from pullback.core.types import DType, Typed, Value
 
 if TYPE_CHECKING:
+    import jax
+
     from pullback.core.array_interface import ArrayInterface as _Base
 else:
     _Base = Typed
@@ -82,6 +85,21 @@ class Array(_Base):
     def tolist(self) -> object:
         """The entries as nested lists of Python scalars."""
         return self._export(".tolist()").tolist()
+
+    def tobytes(self) -> bytes:
+        return self._export(".tobytes()").tobytes()
+
+    def __dlpack__(self, /, **options: object) -> object:
+        export: Callable[..., object] = self._exporter(options.get("max_version")).__dlpack__
+        return export(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        exporter: Value = cast(Value, self._exporter(True))
+        return exporter.__dlpack_device__()
+
+    def _exporter(self, knows_read_only: object) -> Value | jax.Array:
+        """What hands over the memory. A consumer that might write to it gets a copy."""
+        return np.asarray(self) if knows_read_only else np.array(self)
 
     def __len__(self) -> int:
         if not self.shape:

@@ -13,7 +13,11 @@ class _IndexedAt(Protocol):
     get: _Method
     set: _Method
     add: _Method
+    subtract: _Method
     multiply: _Method
+    divide: _Method
+    power: _Method
+    apply: _Method
     min: _Method
     max: _Method
 
@@ -49,6 +53,29 @@ class ArrayInterface(Typed):
     sum: _Method
     swapaxes: _Method
     transpose: _Method
+    argpartition: _Method
+    argsort: _Method
+    choose: _Method
+    compress: _Method
+    diagonal: _Method
+    ptp: _Method
+    repeat: _Method
+    round: _Method
+    searchsorted: _Method
+    sort: _Method
+    std: _Method
+    take: _Method
+    to_device: _Method
+    trace: _Method
+    var: _Method
+    view: _Method
+    nonzero: Callable[..., tuple[Array, ...]]
+    flat: Array
+    device: object
+    __lshift__: ClassVar[_Operator]
+    __rlshift__: ClassVar[_Operator]
+    __rshift__: ClassVar[_Operator]
+    __rrshift__: ClassVar[_Operator]
     __add__: ClassVar[_Operator]
     __radd__: ClassVar[_Operator]
     __sub__: ClassVar[_Operator]

@@ -120,6 +120,10 @@ class DeviceArray(Concrete):
         self.buffer.block_until_ready()
         return self
 
+    def _exporter(self, knows_read_only: object) -> jax.Array:
+        self.require_buffer()
+        return self.buffer
+
     def _twin(self) -> Array:
         return type(self)(self.buffer, self.type)
 

@@ -93,8 +93,8 @@ NUMPY_REWRITES = (
 class Tracer(Array):
     """Stands for an array while a transformation runs."""
 
-    __slots__ = ("trace",)
-    trace: Trace
+    __slots__ = ("owner",)
+    owner: Trace
     # Makes `series * tracer` our operation rather than pandas's.
     __pandas_priority__ = 5000
 
@@ -133,7 +133,7 @@ class Tracer(Array):
 
 
 def is_usable(tracer: Tracer) -> bool:
-    return tracer.trace.alive or tracer.trace in active.revived
+    return tracer.owner.alive or tracer.owner in active.revived
 
 
 def running_traces() -> Iterator[Trace]:
@@ -146,9 +146,9 @@ def running_traces() -> Iterator[Trace]:
 
 def escaped(tracer: Tracer) -> errors.UnexpectedTracerError:
     """The error for a tracer that is used where its trace is not running."""
-    where = "in another thread or outside it" if tracer.trace.alive else "after it had finished"
+    where = "in another thread or outside it" if tracer.owner.alive else "after it had finished"
     error = errors.UnexpectedTracerError(
-        f"A {tracer.type} tracer escaped from {tracer.trace.name}, and was used {where}. "
+        f"A {tracer.type} tracer escaped from {tracer.owner.name}, and was used {where}. "
         "Return the value from the function (see has_aux) instead of storing it in a list, "
         "an attribute or a global."
     )

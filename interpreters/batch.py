@@ -16,17 +16,17 @@ class Batched(Tracer):
     __slots__ = ("lanes",)
 
     def __init__(self, trace: Trace, lanes: Array) -> None:
-        self.trace = trace
+        self.owner = trace
         self.lanes = lanes
         self.type = lanes.type.with_shape(lanes.shape[1:])
         self.weak_type = False
 
     def _twin(self) -> Array:
-        return Batched(self.trace, self.lanes)
+        return Batched(self.owner, self.lanes)
 
     def _refusal(self, use: str) -> str:
         return (
-            f"differs between the lanes of {self.trace.name}. Keep it as an array, branch with "
+            f"differs between the lanes of {self.owner.name}. Keep it as an array, branch with "
             "pnp.where or lax.cond, or pass the argument with in_axes=None."
         )
 
@@ -45,7 +45,7 @@ class BatchTrace(Trace):
         return [Batched(self, x) if flag else x for x, flag in zip(values, batched)]
 
     def _unwrap(self, arrays: Sequence[Array]) -> tuple[list[Array], Flags]:
-        values = [x.lanes if type(x) is Batched and x.trace is self else x for x in arrays]
+        values = [x.lanes if type(x) is Batched and x.owner is self else x for x in arrays]
         return values, tuple([value is not x for value, x in zip(values, arrays)])
 
     def process(

@@ -20,7 +20,7 @@ class Differentiated(Tracer):
 
     def _refusal(self, use: str) -> str:
         return (
-            f"{self.trace.name} is differentiating, which would silently drop its derivative. "
+            f"{self.owner.name} is differentiating, which would silently drop its derivative. "
             "Keep it as an array and use pullback.numpy's functions, not the math module's. To "
             "log it, return it with has_aux=True, print it, or call lax.stop_gradient first."
         )
@@ -30,17 +30,17 @@ class Dual(Differentiated):
     __slots__ = ("primal", "tangent")
 
     def __init__(self, trace: Trace, primal: Array, tangent: Array) -> None:
-        self.trace = trace
+        self.owner = trace
         self.primal = primal
         self.tangent = tangent
         self.type = primal.type
         self.weak_type = False
 
     def _twin(self) -> Array:
-        return Dual(self.trace, self.primal, self.tangent)
+        return Dual(self.owner, self.primal, self.tangent)
 
     def _peek(self, use: str) -> Value:
-        if not self.trace.alive:
+        if not self.owner.alive:
             raise escaped(self)
         return self.primal._peek(use)
 
@@ -52,7 +52,7 @@ class JvpTrace(Trace):
         return primal if tangent is None else Dual(self, primal, tangent)
 
     def unpair(self, x: Array) -> tuple[Array, Tangent]:
-        if type(x) is Dual and x.trace is self:
+        if type(x) is Dual and x.owner is self:
             return x.primal, x.tangent
         return x, None
 
@@ -60,7 +60,7 @@ class JvpTrace(Trace):
         self, primitive: Primitive, operands: Sequence[Array], params: Params
     ) -> list[Array]:
         for x in operands:
-            if isinstance(x, Tracer) and x.trace is self:
+            if isinstance(x, Tracer) and x.owner is self:
                 break
         else:
             return primitive.bind(operands, params)

@@ -101,7 +101,7 @@ def make_kernel(program: Program, examples: Sequence[object], weak_type: bool) -
     taped = tuple(type(x) is Taped for x in examples)
     code = Code(active=active, snapshot=snapshot)
     code.names.update(HostArray=HostArray, LinearVar=LinearVar, Taped=Taped)
-    guards = [f"{name}.trace is not trace" for name in pick(names, taped)] or ["trace.staging"]
+    guards = [f"{name}.owner is not trace" for name in pick(names, taped)] or ["trace.staging"]
     code.lines += ["trace = active.trace", f"if {' or '.join(guards)}: return None"]
 
     forward, linear = _halves(program, taped)
@@ -114,10 +114,10 @@ def make_kernel(program: Program, examples: Sequence[object], weak_type: bool) -
     if linear is None:
         code.construct("result", "HostArray", value=value, buffer="None", **fields)
     else:
-        tangents = [x.var for x in examples if isinstance(x, Taped)]
+        tangents = [x.variable for x in examples if isinstance(x, Taped)]
         roles = (Role.KNOWN,) * len(residuals) + roles_of(tangents)
         (fragile,) = fragile_outputs(linear, roles)
-        variables = [f"{name}.var" for name in pick(names, taped)]
+        variables = [f"{name}.variable" for name in pick(names, taped)]
         if linear.equations:
             code.construct("var", "LinearVar", type=fields["type"], fragile=str(fragile))
             entry = [code.constant(_LinearStep(linear, roles)), "var", *residuals, *variables]
@@ -130,8 +130,8 @@ def make_kernel(program: Program, examples: Sequence[object], weak_type: bool) -
             "result",
             "Taped",
             value=value,
-            var="var",
-            trace="trace",
+            variable="var",
+            owner="trace",
             _signature=signature,
             **fields,
         )

@@ -22,20 +22,20 @@ from pullback.interpreters.stage import Stager
 
 
 class Unknown(Tracer):
-    __slots__ = ("var",)
+    __slots__ = ("variable",)
 
     def __init__(self, trace: Trace, var: LinearVar) -> None:
-        self.trace = trace
-        self.var = var
+        self.owner = trace
+        self.variable = var
         self.type = var.type
         self.weak_type = False
 
     def _twin(self) -> Array:
-        return Unknown(self.trace, self.var)
+        return Unknown(self.owner, self.variable)
 
     def _refusal(self, use: str) -> str:
         return (
-            f"{self.trace.name} must transpose, so it has no value. "
+            f"{self.owner.name} must transpose, so it has no value. "
             "A linear function cannot look at its input, or at a tangent."
         )
 
@@ -54,13 +54,13 @@ class Recorder(Trace):
 
     def variable(self, x: Array | None) -> LinearVar | None:
         """The variable that `x` stands for, or None if it is known."""
-        return x.var if type(x) is Unknown and x.trace is self else None
+        return x.variable if type(x) is Unknown and x.owner is self else None
 
     def process(
         self, primitive: Primitive, operands: Sequence[Array], params: Params
     ) -> list[Array]:
         for x in operands:
-            if type(x) is Unknown and x.trace is self:
+            if type(x) is Unknown and x.owner is self:
                 break
         else:
             return primitive.bind(operands, params)
@@ -76,9 +76,9 @@ class Recorder(Trace):
         atoms: list[Atom] = []
         fragile = False
         for x in operands:
-            if type(x) is Unknown and x.trace is self:
-                atoms.append(x.var)
-                fragile = fragile or x.var.fragile
+            if type(x) is Unknown and x.owner is self:
+                atoms.append(x.variable)
+                fragile = fragile or x.variable.fragile
             else:
                 atoms.append(x._kept())
         masking = primitive.masking
@@ -131,7 +131,7 @@ def split_program(program: Program, unknown: Flags, wanted: Flags | None = None)
     repeated = [equation for equation in stager.equations if equation.primitive.broadcasts]
     late_equations = live_equations(repeated + recorded, late_outputs)
     free = free_variables(late_equations, late_outputs)
-    inputs = [x.var for x in merge(unknown, unknown_inputs, known_inputs)]
+    inputs = [x.variable for x in merge(unknown, unknown_inputs, known_inputs)]
     needed = tuple(var in free or is_unknown for var, is_unknown in zip(inputs, unknown))
     given = set(inputs)
     residuals = [var for var in free if var not in given]

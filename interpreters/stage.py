@@ -13,16 +13,16 @@ from pullback.core.types import ArrayType
 
 
 class Staged(Tracer):
-    __slots__ = ("var",)
+    __slots__ = ("variable",)
 
     def __init__(self, trace: Trace, var: Var) -> None:
-        self.trace = trace
-        self.var = var
+        self.owner = trace
+        self.variable = var
         self.type = var.type
         self.weak_type = False
 
     def _twin(self) -> Array:
-        return type(self)(self.trace, self.var)
+        return type(self)(self.owner, self.variable)
 
     def _refusal(self, use: str) -> str:
         remedy = {
@@ -30,7 +30,7 @@ class Staged(Tracer):
             "index()": "Compute sizes and axes with Python numbers or NumPy, such as x.shape",
         }.get(use, "Keep it as an array and return it, or show it with pb.debug.print")
         return (
-            f"is staged by {self.trace.name}, so it has no value yet. {remedy}. "
+            f"is staged by {self.owner.name}, so it has no value yet. {remedy}. "
             "If it comes from an argument that rarely changes, name that in jit's static_argnums."
         )
 
@@ -50,8 +50,8 @@ class Stager(Trace):
         return Staged(self, Var(type))
 
     def atom(self, x: Array) -> Atom:
-        if isinstance(x, Staged) and x.trace is self:
-            return x.var
+        if isinstance(x, Staged) and x.owner is self:
+            return x.variable
         if type(x) is Filled:
             return x
         if id(x) not in self._captured:
@@ -85,7 +85,7 @@ class Stager(Trace):
         """The program, and the captured values, which are its first inputs."""
         atoms = [self.atom(x) for x in outputs]
         captured = {var: x for x, var in self._captured.values() if isinstance(var, Var)}
-        variables = [*captured, *(x.var for x in inputs)]
+        variables = [*captured, *(x.variable for x in inputs)]
         program = Program(variables, self.equations, atoms)
         # A tracer that escapes must not keep all of this alive.
         self.equations, self._captured = [], {}

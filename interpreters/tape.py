@@ -27,14 +27,14 @@ from pullback.interpreters.transpose import transpose_equation
 
 
 class Taped(Differentiated):
-    __slots__ = ("_signature", "value", "var")
+    __slots__ = ("_signature", "value", "variable")
     _signature: object
-    trace: Tape
+    owner: Tape
 
     def __init__(self, trace: Tape, value: Value, var: LinearVar, weak_type: bool = False) -> None:
-        self.trace = trace
+        self.owner = trace
         self.value = value
-        self.var = var
+        self.variable = var
         self.type = var.type
         self.weak_type = weak_type
         self._signature = var.type, weak_type, var.fragile
@@ -42,10 +42,10 @@ class Taped(Differentiated):
     def _with_weak_type(self, weak_type: bool) -> Array:
         if self.weak_type is weak_type:
             return self
-        return Taped(self.trace, self.value, self.var, weak_type)
+        return Taped(self.owner, self.value, self.variable, weak_type)
 
     def _peek(self, use: str) -> Value:
-        if not self.trace.alive:
+        if not self.owner.alive:
             raise escaped(self)
         return self.value
 
@@ -114,12 +114,12 @@ class Tape(JvpTrace):
         if type(primal) is AcceleratorArray:
             self.on_host = False
         elif type(tangent) is Unknown:
-            return Taped(self, concrete(primal).value, tangent.var)
+            return Taped(self, concrete(primal).value, tangent.variable)
         return super().pair(primal, tangent)
 
     def unpair(self, x: Array) -> tuple[Array, Tangent]:
-        if type(x) is Taped and x.trace is self:
-            return HostArray(x.value), Unknown(self.parent, x.var)
+        if type(x) is Taped and x.owner is self:
+            return HostArray(x.value), Unknown(self.parent, x.variable)
         return super().unpair(x)
 
 

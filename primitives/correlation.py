@@ -16,7 +16,7 @@ from pullback.core.primitive import Primitive, Tangent
 from pullback.core.program import Atom, Var
 from pullback.core.types import ArrayType, Value
 from pullback.interpreters.batch import batch_all
-from pullback.primitives.helpers import Primals, Tangents, known, total
+from pullback.primitives.helpers import known, product_rule
 from pullback.primitives.slicing import along, embedded, sliced
 
 # From this many products in a lane, a call to BLAS for each lane beats one `einsum`.
@@ -55,13 +55,6 @@ def _xla(signal: jax.Array, window: jax.Array, precision: str) -> jax.Array:
     ).reshape(shape)
 
 
-def _jvp(primals: Primals, tangents: Tangents, precision: str) -> tuple[Array, Tangent]:
-    (signal, window), (signal_tangent, window_tangent) = primals, tangents
-    pairs = [(signal_tangent, window), (signal, window_tangent)]
-    terms = [slide(a, b, precision=precision) for a, b in pairs if a is not None and b is not None]
-    return slide(signal, window, precision=precision), total(terms)
-
-
 def backwards(x: Array) -> Array:
     return sliced(x, along(x.shape, x.ndim - 1, range(x.shape[-1])[::-1]))
 
@@ -85,7 +78,7 @@ slide: Primitive = Primitive(
     abstract=_abstract,
     numpy=_numpy,
     xla=_xla,
-    jvp=_jvp,
+    jvp=product_rule(lambda: slide),
     transpose=_transpose,
     batch=lambda size, xs, batched, precision: slide(
         *batch_all(size, xs, batched), precision=precision

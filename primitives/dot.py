@@ -20,7 +20,7 @@ from pullback.core.lazy import jax, lax
 from pullback.core.primitive import Primitive, Tangent
 from pullback.core.program import Atom, Var
 from pullback.core.types import ArrayType, Axes, Value
-from pullback.primitives.helpers import Primals, Tangents, known, total
+from pullback.primitives.helpers import Primals, known, product_rule
 
 
 def fresh_label(used: str) -> str:
@@ -107,13 +107,6 @@ def _xla(x: jax.Array, y: jax.Array, subscripts: str, precision: str) -> jax.Arr
     return lax.transpose(product, order)
 
 
-def _jvp(primals: Primals, tangents: Tangents, **params: str) -> tuple[Array, Tangent]:
-    (x, y), (x_tangent, y_tangent) = primals, tangents
-    through_x = None if x_tangent is None else dot(x_tangent, y, **params)
-    through_y = None if y_tangent is None else dot(x, y_tangent, **params)
-    return dot(x, y, **params), total([through_x, through_y])
-
-
 def _transpose(ct: Array, x: Atom, y: Atom, subscripts: str, precision: str) -> list[Tangent]:
     x_term, y_term, result = _terms(subscripts)
     if isinstance(x, Var):
@@ -134,7 +127,7 @@ dot: Primitive = Primitive(
     numpy=_numpy,
     inline=_inline,
     xla=_xla,
-    jvp=_jvp,
+    jvp=product_rule(lambda: dot),
     transpose=_transpose,
     batch=_batch,
 )

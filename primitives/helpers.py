@@ -95,6 +95,18 @@ def split_through(function: Callable[..., list[Array]]) -> Callable[..., list[Ar
     )
 
 
+def product_rule(primitive: Callable[[], Primitive]) -> JvpRule:
+    """The JVP rule of a primitive that is linear in each of its two operands."""
+
+    def jvp(primals: Primals, tangents: Tangents, **params: object) -> tuple[Array, Tangent]:
+        (x, y), apply = primals, partial(primitive(), **params)
+        pairs = [(tangents[0], y), (x, tangents[1])]
+        terms = [apply(a, b) for a, b in pairs if a is not None and b is not None]
+        return apply(x, y), total(terms)
+
+    return jvp
+
+
 def without_derivative(primitive: Callable[[], Primitive]) -> JvpRule:
     """The JVP rule of a primitive whose result is an integer, or constant almost everywhere."""
     return lambda primals, tangents, **params: (primitive()(*primals, **params), None)

@@ -1,20 +1,30 @@
-"""Operations below NumPy's level."""
+"""Control flow, solvers with implicit derivatives, convolution, and JAX's low-level names."""
 
-import importlib
-import pkgutil
-from typing import TYPE_CHECKING
+from pullback.lax import (
+    _associative,
+    _branches,
+    _everyday,
+    _implicit,
+    _loops,
+    _operations,
+    _slicing,
+    _windows,
+)
+from pullback.lax._associative import *
+from pullback.lax._branches import *
+from pullback.lax._everyday import *
+from pullback.lax._implicit import *
+from pullback.lax._loops import *
+from pullback.lax._operations import *
+from pullback.lax._slicing import *
+from pullback.lax._windows import *
 
-if TYPE_CHECKING:
-    from pullback.lax._associative import *
-    from pullback.lax._branches import *
-    from pullback.lax._implicit import *
-    from pullback.lax._loops import *
-    from pullback.lax._operations import *
-    from pullback.lax._slicing import *
-else:
-    __all__ = []
-    for _found in pkgutil.iter_modules(__path__):
-        _family = importlib.import_module(f"pullback.lax.{_found.name}")
-        _names = getattr(_family, "__all__", [])
-        globals().update({_name: getattr(_family, _name) for _name in _names})
-        __all__ += _names
+__all__: list[str] = []
+__all__ += _associative.__all__
+__all__ += _branches.__all__
+__all__ += _everyday.__all__
+__all__ += _implicit.__all__
+__all__ += _loops.__all__
+__all__ += _operations.__all__
+__all__ += _slicing.__all__
+__all__ += _windows.__all__

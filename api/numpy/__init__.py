@@ -8,15 +8,26 @@ from pullback.numpy import _interception, _methods
 _methods.install()
 _interception.install()
 
+__array_api_version__ = "2025.12"
+
+
+def __array_namespace_info__() -> object:
+    """The array API standard's account of this namespace."""
+    return importlib.import_module("pullback.numpy._types").NamespaceInfo()
+
+
 if TYPE_CHECKING:
     from pullback.numpy._namespace import *
 else:
 
     def __getattr__(name: str) -> object:
         """Load the functions when the first is used, which keeps `import pullback` quick."""
+        if name in ("fft", "linalg"):
+            return importlib.import_module(f"pullback.numpy.{name}")
         if name == "__all__" or not name.startswith("_"):
             namespace = vars(importlib.import_module("pullback.numpy._namespace"))
-            globals().update({key: namespace[key] for key in ["__all__", *namespace["__all__"]]})
+            names = sorted(key for key in namespace if not key.startswith("_"))
+            globals().update({key: namespace[key] for key in names}, __all__=names)
         if name not in globals():
             raise AttributeError(f"module 'pullback.numpy' has no attribute {name!r}")
         return globals()[name]

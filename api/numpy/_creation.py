@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable
-from typing import SupportsIndex
+from typing import Literal, SupportsIndex, overload
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -15,10 +15,12 @@ from pullback._arrays import (
     broadcast_to,
     broadcast_together,
     converted,
+    holds_tracers,
     promoted,
 )
 from pullback._axes import Ints, as_shape, one_axis
 from pullback._boundary import checked, public
+from pullback._devices import Device, placed
 from pullback._operation import operation
 from pullback.core.array import Array
 from pullback.core.concrete import Borrowed, Filled, HostArray
@@ -59,12 +61,17 @@ def _astype(x: Array, /, *, dtype: DType) -> Array:
 
 
 @public
-def astype(x: ArrayLike, dtype: DTypeLike | None, /, *, copy: bool = False) -> Array:
+def astype(
+    x: ArrayLike, dtype: DTypeLike | None, /, *, copy: bool = False, device: Device = None
+) -> Array:
     """The array in another dtype. A gradient comes back in the original one."""
-    return _astype(x, dtype=_dtype_or(dtype, _dtypes.default("f"), "astype"))
+    return placed(_astype(x, dtype=_dtype_or(dtype, _dtypes.default("f"), "astype")), device)
 
 
 def _convert(a: object, dtype: DTypeLike | None, name: str) -> Array:
+    if dtype is not None and isinstance(a, list | tuple) and not holds_tracers(a):
+        # Python's integers may not fit a default dtype on the way.
+        return HostArray(np.array(a, _dtypes.resolve(dtype, name)))
     x = checked(as_array(a, name))
     if dtype is None:
         return x
@@ -73,7 +80,13 @@ def _convert(a: object, dtype: DTypeLike | None, name: str) -> Array:
 
 @public
 def array(
-    object: ArrayLike, dtype: DTypeLike | None = None, copy: bool = True, ndmin: int = 0
+    object: ArrayLike,
+    dtype: DTypeLike | None = None,
+    copy: bool | None = True,
+    order: str | None = "K",
+    ndmin: int = 0,
+    *,
+    device: Device = None,
 ) -> Array:
     """An array with a copy of the data, which may be nested lists of numbers, arrays or tracers.
 
@@ -83,29 +96,42 @@ def array(
     x = _convert(object, dtype, "array")
     if copy and type(x) is HostArray and x.value.base is not None:
         x = Borrowed(x.value, x.weak_type)
-    return reshaped(x, (1,) * (ndmin - x.ndim) + x.shape)._kept()._with_weak_type(x.weak_type)
+    return placed(
+        reshaped(x, (1,) * (ndmin - x.ndim) + x.shape)._kept()._with_weak_type(x.weak_type), device
+    )
 
 
 @public
-def asarray(a: ArrayLike, dtype: DTypeLike | None = None, *, copy: bool | None = None) -> Array:
+def asarray(
+    a: ArrayLike,
+    dtype: DTypeLike | None = None,
+    order: str | None = None,
+    *,
+    copy: bool | None = None,
+    device: Device = None,
+) -> Array:
     """An array that shares the memory of a NumPy array, which you must not change afterwards.
 
     Everywhere else, Pullback copies a NumPy array that it has to keep. Wrap large data in this to
     save that copy.
     """
     if copy:
-        return array(a, dtype)
+        return array(a, dtype, device=device)
     x = _convert(a, dtype, "asarray")
     if copy is False and x is not a and type(x) is not Borrowed:
         raise ValueError("asarray: this conversion needs a copy, but copy=False was given.")
-    return HostArray(x.value.view()) if type(x) is Borrowed else x
+    return placed(HostArray(x.value.view()) if type(x) is Borrowed else x, device)
 
 
 @public
-def full(shape: Ints, fill_value: ArrayLike, dtype: DTypeLike | None = None) -> Array:
+def full(
+    shape: Ints, fill_value: ArrayLike, dtype: DTypeLike | None = None, *, device: Device = None
+) -> Array:
     """An array of this shape, filled with a value."""
     x = _convert(fill_value, dtype, "full")._kept()
-    return broadcast_to(x, as_shape(shape, "full"), "full")._with_weak_type(x.weak_type)
+    return placed(
+        broadcast_to(x, as_shape(shape, "full"), "full")._with_weak_type(x.weak_type), device
+    )
 
 
 def _filled(name: str, shape: Ints, number: int, dtype: DTypeLike | None) -> Array:
@@ -114,26 +140,31 @@ def _filled(name: str, shape: Ints, number: int, dtype: DTypeLike | None) -> Arr
 
 
 @public
-def zeros(shape: Ints, dtype: DTypeLike | None = None) -> Array:
+def zeros(shape: Ints, dtype: DTypeLike | None = None, *, device: Device = None) -> Array:
     """An array of zeros."""
-    return _filled("zeros", shape, 0, dtype)
+    return placed(_filled("zeros", shape, 0, dtype), device)
 
 
 @public
-def ones(shape: Ints, dtype: DTypeLike | None = None) -> Array:
+def ones(shape: Ints, dtype: DTypeLike | None = None, *, device: Device = None) -> Array:
     """An array of ones."""
-    return _filled("ones", shape, 1, dtype)
+    return placed(_filled("ones", shape, 1, dtype), device)
 
 
 @public
-def empty(shape: Ints, dtype: DTypeLike | None = None) -> Array:
+def empty(shape: Ints, dtype: DTypeLike | None = None, *, device: Device = None) -> Array:
     """An array of zeros: an immutable array cannot be left to be filled in later."""
-    return _filled("empty", shape, 0, dtype)
+    return placed(_filled("empty", shape, 0, dtype), device)
 
 
 @public
 def full_like(
-    a: ArrayLike, fill_value: ArrayLike, dtype: DTypeLike | None = None, shape: Ints | None = None
+    a: ArrayLike,
+    fill_value: ArrayLike,
+    dtype: DTypeLike | None = None,
+    shape: Ints | None = None,
+    *,
+    device: Device = None,
 ) -> Array:
     """An array filled with a value, with the shape and dtype of `a` unless they are given."""
     like = as_array(a, "full_like")
@@ -142,27 +173,43 @@ def full_like(
         fill_value,
         _dtype_or(dtype, like.dtype, "full_like"),
     )
-    return result._with_weak_type(like.weak_type and dtype is None)
+    return placed(result._with_weak_type(like.weak_type and dtype is None), device)
 
 
 @public
-def zeros_like(a: ArrayLike, dtype: DTypeLike | None = None, shape: Ints | None = None) -> Array:
+def zeros_like(
+    a: ArrayLike,
+    dtype: DTypeLike | None = None,
+    shape: Ints | None = None,
+    *,
+    device: Device = None,
+) -> Array:
     """Zeros, with the shape and dtype of `a` unless they are given."""
-    return full_like(a, 0, dtype, shape)
+    return placed(full_like(a, 0, dtype, shape), device)
 
 
 @public
-def ones_like(a: ArrayLike, dtype: DTypeLike | None = None, shape: Ints | None = None) -> Array:
+def ones_like(
+    a: ArrayLike,
+    dtype: DTypeLike | None = None,
+    shape: Ints | None = None,
+    *,
+    device: Device = None,
+) -> Array:
     """Ones, with the shape and dtype of `a` unless they are given."""
-    return full_like(a, 1, dtype, shape)
+    return placed(full_like(a, 1, dtype, shape), device)
 
 
 @public
 def empty_like(
-    prototype: ArrayLike, dtype: DTypeLike | None = None, shape: Ints | None = None
+    prototype: ArrayLike,
+    dtype: DTypeLike | None = None,
+    shape: Ints | None = None,
+    *,
+    device: Device = None,
 ) -> Array:
     """The same as `zeros_like`."""
-    return full_like(prototype, 0, dtype, shape)
+    return placed(full_like(prototype, 0, dtype, shape), device)
 
 
 @public
@@ -171,12 +218,14 @@ def eye(
     M: SupportsIndex | None = None,
     k: SupportsIndex = 0,
     dtype: DTypeLike | None = None,
+    *,
+    device: Device = None,
 ) -> Array:
     """An `N` by `M` matrix with ones on the diagonal that lies `k` above the main one."""
     shape = as_shape((N, N if M is None else M), "eye")
     rows, columns = (iota(shape=shape, axis=axis, dtype=INDEX) for axis in (0, 1))
     diagonal = equal(add(rows, operator.index(k)) if k else rows, columns)
-    return cast(diagonal, _dtype_or(dtype, _dtypes.default("f"), "eye"))
+    return placed(cast(diagonal, _dtype_or(dtype, _dtypes.default("f"), "eye")), device)
 
 
 @public
@@ -191,15 +240,41 @@ def arange(
     stop: ArrayLike | None = None,
     step: ArrayLike | None = None,
     dtype: DTypeLike | None = None,
+    *,
+    device: Device = None,
 ) -> Array:
     """Numbers from `start` (or 0) up to but not including `stop`. It carries no gradient."""
     bounds = (0, start, step) if stop is None else (start, stop, step)
     values = [x._peek("index()") if isinstance(x, Array) else x for x in bounds]
     make: Callable[..., Value] = np.arange
     numbers = make(*values, dtype=None if dtype is None else _dtypes.resolve(dtype, "arange"))
-    return HostArray(numbers.astype(_dtypes.narrowed(numbers.dtype), copy=False))
+    return placed(HostArray(numbers.astype(_dtypes.narrowed(numbers.dtype), copy=False)), device)
 
 
+@overload
+def linspace(
+    start: ArrayLike,
+    stop: ArrayLike,
+    num: SupportsIndex = 50,
+    endpoint: bool = True,
+    retstep: Literal[False] = False,
+    dtype: DTypeLike | None = None,
+    axis: SupportsIndex = 0,
+    *,
+    device: Device = None,
+) -> Array: ...
+@overload
+def linspace(
+    start: ArrayLike,
+    stop: ArrayLike,
+    num: SupportsIndex = 50,
+    endpoint: bool = True,
+    *,
+    retstep: Literal[True],
+    dtype: DTypeLike | None = None,
+    axis: SupportsIndex = 0,
+    device: Device = None,
+) -> tuple[Array, Array]: ...
 @public
 def linspace(
     start: ArrayLike,
@@ -209,6 +284,8 @@ def linspace(
     retstep: bool = False,
     dtype: DTypeLike | None = None,
     axis: SupportsIndex = 0,
+    *,
+    device: Device = None,
 ) -> Array | tuple[Array, Array]:
     """`num` evenly spaced numbers, differentiable in `start` and `stop`."""
     (count,) = as_shape(num, "linspace")
@@ -222,7 +299,7 @@ def linspace(
         points = where(equal(positions, intervals), last, points)
     resolved = _dtype_or(dtype, points.dtype, "linspace")
     points = cast(points if is_inexact(resolved) else floor(points), resolved)
-    points = move_axis(points, 0, one_axis(axis, points.ndim, "linspace"))
+    points = placed(move_axis(points, 0, one_axis(axis, points.ndim, "linspace")), device)
     return (points, step) if retstep else points
 
 

@@ -1,10 +1,13 @@
 """Functions that work entry by entry, with NumPy's promotion and broadcasting."""
 
+import math
 from collections.abc import Callable
 from functools import partial
+from typing import overload
 
 import numpy as np
 
+import pullback.numpy
 from pullback import _dtypes
 from pullback._arrays import ArrayLike, broadcast_together, promoted
 from pullback._boundary import public
@@ -154,7 +157,7 @@ def power(x: ArrayLike, y: ArrayLike, /) -> Array:
     """
     if type(y) is int and y <= _LARGEST_WHOLE_POWER:
         return square(x) if y == 2 else _whole_power(x, n=y, as_float=False, name="power")
-    if type(y) is float and y.is_integer() and abs(y) <= _LARGEST_WHOLE_POWER:
+    if type(y) is float and y.is_integer() and math.fabs(y) <= _LARGEST_WHOLE_POWER:
         return _whole_power(x, n=int(y), as_float=True, name="power")
     return _power(x, y)
 
@@ -203,13 +206,33 @@ def _where(condition: Array, x: Array, y: Array, /) -> Array:
     return logic.select(*broadcast_together(operands, "where"))
 
 
+@overload
+def where(condition: ArrayLike, x: ArrayLike, y: ArrayLike, /) -> Array: ...
+@overload
+def where(
+    condition: ArrayLike, /, *, size: int | None = None, fill_value: ArrayLike | None = None
+) -> tuple[Array, ...]: ...
 @public
-def where(condition: ArrayLike, x: ArrayLike, y: ArrayLike, /) -> Array:
+def where(
+    condition: ArrayLike,
+    x: ArrayLike | None = None,
+    y: ArrayLike | None = None,
+    /,
+    *,
+    size: int | None = None,
+    fill_value: ArrayLike | None = None,
+) -> Array | tuple[Array, ...]:
     """`x` where the condition holds, and `y` elsewhere. The side not taken cannot cause a NaN.
+
+    With only a condition, it is `nonzero`.
 
     >>> pb.grad(lambda x: pnp.where(x > 0, pnp.sqrt(x), 3 * x))(-2.0)
     Array(3.)
     """
+    if x is None and y is None:
+        return pullback.numpy.nonzero(condition, size=size, fill_value=fill_value)
+    if x is None or y is None or size is not None:
+        raise ValueError("where: takes a condition with both x and y, or alone with `size`.")
     return _where(condition, x, y)
 
 

@@ -8,6 +8,7 @@ from typing import TypedDict, Unpack
 
 import numpy as np
 
+import pullback
 from pullback import _dtypes
 from pullback._arrays import ArrayLike, as_array, broadcast_to, converted
 from pullback._boundary import public
@@ -151,7 +152,7 @@ def _plain_read(x: HostArray, index: object) -> Array | None:
 def _view(x: Array, index: object) -> Array | None:
     """Basic indexing of a plain value, by NumPy itself: a kernel for each index would not pay."""
     trace = active.trace
-    taped = type(x) is Taped and x.trace is trace
+    taped = type(x) is Taped and x.owner is trace
     if (
         not (taped or (type(x) is HostArray and not trace.staging))
         or _dtypes.narrowed(x.type.dtype) is not x.type.dtype
@@ -165,9 +166,9 @@ def _view(x: Array, index: object) -> Array | None:
         return None
     if not isinstance(x, Taped):
         return HostArray(value, x.weak_type)
-    var = LinearVar(ArrayType(value.shape, x.type.dtype), x.var.fragile)
-    x.trace.entries.append((_VIEW_STEP, var, x.var, index))
-    return Taped(x.trace, value, var, x.weak_type)
+    var = LinearVar(ArrayType(value.shape, x.type.dtype), x.variable.fragile)
+    x.owner.entries.append((_VIEW_STEP, var, x.variable, index))
+    return Taped(x.owner, value, var, x.weak_type)
 
 
 _UPDATES: dict[str, tuple[Callable[..., Array], Callable[[Array, Array], Array]]] = {
@@ -366,8 +367,9 @@ class IndexedAt:
         if not counts.size:
             return self._array
         value = known_value(counts)
-        most = self.get(**options).size if value is None else value.max()
-        return reduce(lambda x, done: once(done, x), range(most), self._array)
+        if value is None:
+            return as_array(pullback.lax.fori_loop(0, counts.max(), once, self._array), "apply")
+        return reduce(lambda x, done: once(done, x), range(value.max()), self._array)
 
 
 class At:

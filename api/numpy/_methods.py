@@ -5,12 +5,16 @@ They need promotion, which `core` must not know of, so they are attached here.
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from types import ModuleType
 from typing import cast
 
+from numpy.typing import DTypeLike
+
 import pullback.numpy
-from pullback._arrays import as_array
+from pullback._arrays import ArrayLike, as_array
 from pullback._axes import Ints
 from pullback._boundary import public
+from pullback._devices import Device, device_of, placed
 from pullback._operation import operator
 from pullback.core.array import Array
 from pullback.core.config import config
@@ -21,6 +25,7 @@ _ARITHMETIC = {
     "add": "add", "sub": "subtract", "mul": "multiply", "truediv": "divide", "pow": "power",
     "floordiv": "floor_divide", "mod": "remainder", "matmul": "matmul",
     "and": "bitwise_and", "or": "bitwise_or", "xor": "bitwise_xor",
+    "lshift": "left_shift", "rshift": "right_shift", "divmod": "divmod",
 }  # fmt: skip
 _COMPARISONS = {
     "eq": "equal", "ne": "not_equal", "lt": "less", "le": "less_equal", "gt": "greater",
@@ -29,10 +34,12 @@ _COMPARISONS = {
 _UNARY = {"neg": "negative", "pos": "positive", "abs": "absolute", "invert": "invert"}
 _PROPERTIES = {"T": "transpose", "mT": "matrix_transpose", "real": "real", "imag": "imag"}
 _SAME_NAME = [
-    "all", "any", "argmax", "argmin", "astype", "clip", "conj", "conjugate", "cumprod", "cumsum",
-    "dot", "max", "mean", "min", "prod", "ravel", "squeeze", "sum", "swapaxes",
+    "all", "any", "argmax", "argmin", "argpartition", "argsort", "astype", "choose", "clip", "conj",
+    "conjugate", "copy", "cumprod", "cumsum", "diagonal", "dot", "max", "mean", "min", "nonzero",
+    "prod", "ptp", "ravel", "repeat", "round", "searchsorted", "sort", "squeeze", "std", "sum",
+    "swapaxes", "take", "trace", "var",
 ]  # fmt: skip
-_METHODS = {name: name for name in _SAME_NAME} | {"flatten": "ravel", "copy": "positive"}
+_METHODS = {name: name for name in _SAME_NAME} | {"flatten": "ravel"}
 
 
 @public
@@ -43,6 +50,42 @@ def _reshape(self: Array, *shape: Ints, order: str = "C") -> Array:
 @public
 def _transpose(self: Array, *axes: Ints | None) -> Array:
     return pullback.numpy.transpose(self, _one_or_many(axes) if axes else None)
+
+
+@public
+def _compress(self: Array, condition: ArrayLike, axis: int | None = None) -> Array:
+    return pullback.numpy.compress(condition, self, axis)
+
+
+@public
+def _round(self: Array, ndigits: int | None = None) -> Array:
+    rounded = pullback.numpy.round(self, ndigits or 0)
+    return rounded.astype(int) if ndigits is None else rounded
+
+
+@public
+def _view(self: Array, dtype: DTypeLike | None = None) -> Array:
+    """The same bits as another dtype, which carry no gradient."""
+    return (
+        self
+        if dtype is None
+        else pullback.lax.bitcast_convert_type(self, dtype).reshape(
+            *self.shape[:-1], *(-1,) * bool(self.ndim)
+        )
+    )
+
+
+def _namespace(self: Array, /, *, api_version: str | None = None) -> ModuleType:
+    if (
+        api_version is not None
+        and not "2021.12" <= api_version <= pullback.numpy.__array_api_version__
+    ):
+        raise ValueError(f"Version {api_version} of the array API standard is not supported.")
+    return pullback.numpy
+
+
+def _to_device(self: Array, device: Device, /, *, stream: None = None) -> Array:
+    return placed(self, device)
 
 
 def _one_or_many(arguments: tuple[object, ...]) -> Ints:
@@ -99,6 +142,13 @@ def install() -> None:
         "from_numpy": classmethod(_from_numpy),
         "at": property(At),
         "reshape": _reshape,
+        "compress": _compress,
+        "view": _view,
+        "flat": property(lambda self: self.ravel()),
+        "device": property(device_of),
+        "to_device": _to_device,
+        "__round__": _round,
+        "__array_namespace__": _namespace,
         "transpose": _transpose,
     }
     for name, member in members.items():

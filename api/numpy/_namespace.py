@@ -1,28 +1,30 @@
-"""Every name of `pullback.numpy`, gathered from the `__all__` of each family."""
+"""Every name of `pullback.numpy`: the `__all__` of each family."""
 
-import importlib
-import pkgutil
-from typing import TYPE_CHECKING
-
-import pullback.numpy
-
-if TYPE_CHECKING:
-    from pullback.numpy._constants import *
-    from pullback.numpy._creation import *
-    from pullback.numpy._elementwise import *
-    from pullback.numpy._logic import *
-    from pullback.numpy._products import *
-    from pullback.numpy._reductions import *
-    from pullback.numpy._shapes import *
-else:
-    __all__ = []
-    for _found in pkgutil.iter_modules(pullback.numpy.__path__):
-        if _found.name != "_namespace":
-            _family = importlib.import_module(f"pullback.numpy.{_found.name}")
-            _names = getattr(_family, "__all__", ())
-            _members = {_name: getattr(_family, _name) for _name in _names}
-            if not _found.name.startswith("_"):
-                _members = {_found.name: _family}
-            globals().update(_members)
-            __all__ += _members
-    __all__.sort()
+from pullback.numpy import fft as fft
+from pullback.numpy import linalg as linalg
+from pullback.numpy._constants import *
+from pullback.numpy._creation import *
+from pullback.numpy._diagonals import *
+from pullback.numpy._einsum import *
+from pullback.numpy._elementwise import *
+from pullback.numpy._floats import *
+from pullback.numpy._functional import *
+from pullback.numpy._grids import *
+from pullback.numpy._histograms import *
+from pullback.numpy._importing import *
+from pullback.numpy._integers import *
+from pullback.numpy._joining import *
+from pullback.numpy._logic import *
+from pullback.numpy._nan import *
+from pullback.numpy._padding import *
+from pullback.numpy._polynomials import *
+from pullback.numpy._products import *
+from pullback.numpy._reductions import *
+from pullback.numpy._selecting import *
+from pullback.numpy._sets import *
+from pullback.numpy._shapes import *
+from pullback.numpy._signals import *
+from pullback.numpy._sorting import *
+from pullback.numpy._statistics import *
+from pullback.numpy._transcendental import *
+from pullback.numpy._types import *

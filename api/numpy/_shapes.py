@@ -2,27 +2,25 @@
 
 import math
 import operator
-from collections.abc import Callable, Sequence
-from typing import SupportsIndex
+from collections.abc import Sequence
+from typing import SupportsIndex, overload
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from pullback import _arrays, _dtypes
-from pullback._arrays import ArrayLike, as_array, common_shape, converted, describe, promoted
+from pullback._arrays import ArrayLike, as_array, common_shape, describe, promoted
 from pullback._axes import Ints, as_ints, as_shape, distinct_axes, one_axis, optional_ints, refuse
 from pullback._boundary import public
 from pullback._operation import operation
 from pullback._plain import known_value
 from pullback.core.array import Array
-from pullback.core.concrete import HostArray
 from pullback.core.errors import ShapeError
-from pullback.core.types import INDEX, Axes, DType, Shape, Value
+from pullback.core.types import INDEX, Axes, DType, Shape
 from pullback.primitives import slicing
 from pullback.primitives.casts import cast
 from pullback.primitives.gather import gather
 from pullback.primitives.layout import iota, move_axis, permuted, reshaped
-from pullback.primitives.sums import stretched
 
 __all__ = [
     "atleast_1d",
@@ -40,7 +38,6 @@ __all__ = [
     "matrix_transpose",
     "moveaxis",
     "ndim",
-    "pad",
     "permute_dims",
     "ravel",
     "reshape",
@@ -210,18 +207,30 @@ def _at_least(rank: int, arrays: Sequence[ArrayLike]) -> Array | list[Array]:
     return results[0] if len(results) == 1 else results
 
 
+@overload
+def atleast_1d(array: ArrayLike, /) -> Array: ...
+@overload
+def atleast_1d(a: ArrayLike, b: ArrayLike, /, *others: ArrayLike) -> list[Array]: ...
 @public
 def atleast_1d(*arys: ArrayLike) -> Array | list[Array]:
     """Each array, with a scalar made a vector. One array is not returned in a list."""
     return _at_least(1, arys)
 
 
+@overload
+def atleast_2d(array: ArrayLike, /) -> Array: ...
+@overload
+def atleast_2d(a: ArrayLike, b: ArrayLike, /, *others: ArrayLike) -> list[Array]: ...
 @public
 def atleast_2d(*arys: ArrayLike) -> Array | list[Array]:
     """Each array, with a scalar or a vector made a matrix of one row."""
     return _at_least(2, arys)
 
 
+@overload
+def atleast_3d(array: ArrayLike, /) -> Array: ...
+@overload
+def atleast_3d(a: ArrayLike, b: ArrayLike, /, *others: ArrayLike) -> list[Array]: ...
 @public
 def atleast_3d(*arys: ArrayLike) -> Array | list[Array]:
     """Each array as `atleast_2d` gives it, and with a new last axis if that is a matrix."""
@@ -389,66 +398,6 @@ def roll(a: ArrayLike, shift: ArrayLike, axis: Ints | None = None) -> Array:
                 gather(move_axis(x, position, 0), cast(sources % length, INDEX)), 0, position
             )
     return x
-
-
-_REPEATING_MODES = ("edge", "reflect", "symmetric", "wrap")
-
-
-@operation
-def _pad(x: Array, values: Array, /, *, widths: tuple[Axes, ...], mode: str) -> Array:
-    values = converted(values, x.dtype)
-    pairs = _arrays.broadcast_to(values, (x.ndim, 2), "pad")
-    for axis, width in enumerate(widths):
-        if not any(width):
-            continue
-        if mode == "constant":
-            before, after = (
-                stretched(
-                    slicing.sliced(pairs, (axis, side)) if values.ndim else values,
-                    (*x.shape[:axis], width[side], *x.shape[axis + 1 :]),
-                )
-                for side in (0, 1)
-            )
-            x = slicing.concatenate(
-                *(part for part in (before, x, after) if part is x or part.shape[axis]), axis=axis
-            )
-        else:
-            pad_positions: Callable[..., Value] = np.pad
-            positions = HostArray(pad_positions(np.arange(x.shape[axis]), width, mode))
-            x = move_axis(gather(move_axis(x, axis, 0), positions), 0, axis)
-    return x
-
-
-@public
-def pad(
-    array: ArrayLike,
-    pad_width: ArrayLike,
-    mode: str = "constant",
-    *,
-    constant_values: ArrayLike | None = None,
-) -> Array:
-    """The array with `pad_width` entries added before and after each axis.
-
-    `pad_width` is one number, a pair, or a pair for each axis.
-    `mode` is "constant", "edge", "reflect", "symmetric" or "wrap".
-
-    >>> pnp.pad(pnp.array([1, 2]), (1, 2), constant_values=9)
-    Array([9, 1, 2, 9, 9])
-    """
-    if mode != "constant":
-        if mode not in _REPEATING_MODES:
-            raise NotImplementedError(
-                f"pad: mode {mode!r} is not 'constant' or in {_REPEATING_MODES}."
-            )
-        if constant_values is not None:
-            raise ValueError(f"pad: mode {mode!r} takes no constant_values.")
-    rank, given = ndim(array), np.asarray(pad_width)
-    if given.dtype.kind not in "iu" or (given < 0).any():
-        raise ValueError(f"pad: pad_width must hold integers from 0 up, but is {pad_width}.")
-    if common_shape([given.shape, (rank, 2)], "pad") != (rank, 2):
-        raise ShapeError(f"pad: pad_width has shape {given.shape}, for an array of {rank} axes.")
-    widths = tuple(map(tuple, np.broadcast_to(given, (rank, 2)).tolist()))
-    return _pad(array, 0 if constant_values is None else constant_values, widths=widths, mode=mode)
 
 
 concat = concatenate

@@ -1,12 +1,16 @@
 """SciPy's functions, for arrays that can be differentiated, batched and compiled."""
 
 import importlib
-from types import ModuleType
+from typing import TYPE_CHECKING
 
 __all__ = ["linalg", "special", "stats"]
 
 
-def __getattr__(name: str) -> ModuleType:
-    if name in __all__:
-        return importlib.import_module(f"pullback.scipy.{name}")
-    raise AttributeError(f"module 'pullback.scipy' has no attribute {name!r}")
+if TYPE_CHECKING:
+    from pullback.scipy import linalg, special, stats
+else:
+
+    def __getattr__(name: str) -> object:
+        if name in __all__:
+            return importlib.import_module(f"pullback.scipy.{name}")
+        raise AttributeError(f"module 'pullback.scipy' has no attribute {name!r}")

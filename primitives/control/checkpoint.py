@@ -47,7 +47,7 @@ def _xla(
         return lower(program, *arrays)
     # Otherwise XLA sees that the forward pass had these values, and keeps them after all.
     cpu, default = (partial(hide, program) for hide in (_behind_branch, _behind_barrier))
-    return lax.platform_dependent(*arrays, cpu=cpu, default=default)
+    return list(lax.platform_dependent(*arrays, cpu=cpu, default=default))
 
 
 def _jvp(

@@ -35,6 +35,7 @@ class Row:
         self.after = lambda xp, result: result
         self.gradient = "jax"
         self.traceable = True
+        self.jax_leaves = self.leaves
 
     def _with(self, **changes):
         changed = copy.copy(self)
@@ -52,6 +53,11 @@ class Row:
         """The value is that of this NumPy function, which takes the same arguments."""
         return self._with(reference=reference)
 
+    def in_jax_with(self, replacements):
+        """JAX gets its own functions in place of these of ours among the arguments."""
+        leaves = [replacements.get(leaf, leaf) if callable(leaf) else leaf for leaf in self.leaves]
+        return self._with(jax_leaves=leaves)
+
     def then(self, after):
         """Compare `after(xp, result)`, for a result that is not unique, such as eigenvectors."""
         return self._with(after=after)
@@ -68,9 +74,11 @@ class Row:
         rng = generator(self.name, seed)
         return [leaf(rng, dtype) for leaf in self.leaves if isinstance(leaf, Data)]
 
-    def _call(self, function, xp, arrays):
+    def _call(self, function, xp, arrays, leaves=None):
         remaining = iter(arrays)
-        leaves = [next(remaining) if isinstance(leaf, Data) else leaf for leaf in self.leaves]
+        leaves = [
+            next(remaining) if isinstance(leaf, Data) else leaf for leaf in leaves or self.leaves
+        ]
         args, kwargs = self.structure.unflatten(leaves)
         return self.after(xp, function(*args, **kwargs))
 
@@ -79,7 +87,7 @@ class Row:
 
     def in_jax(self, *arrays):
         jnp = find("jax", "numpy")
-        return self._call(find("jax", self.name), jnp, map(jnp.asarray, arrays))
+        return self._call(find("jax", self.name), jnp, map(jnp.asarray, arrays), self.jax_leaves)
 
     def in_numpy(self, *arrays):
         return self._call(self.reference or find(*self.name.split(".", 1)), np, arrays)

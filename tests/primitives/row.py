@@ -9,7 +9,7 @@ from tests.data import INEXACT
 
 class Row(NamedTuple):
     primitive: object
-    peer: Callable
+    peer: Callable | None
     operands: list
     dtypes: tuple = INEXACT
     params: dict | None = None

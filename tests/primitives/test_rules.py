@@ -62,7 +62,9 @@ CASES = [Case(n, row, dtype) for n, row in enumerate(ROWS) for dtype in row.dtyp
 DIFFERENTIABLE = [
     case
     for case in CASES
-    if case.primals and pb.eval_shape(case.function, *case.primals).dtype.kind in "fc"
+    if case.row.peer
+    and case.primals
+    and pb.eval_shape(case.function, *case.primals).dtype.kind in "fc"
 ]
 # Differences need double precision, and a derivative that is the function's own.
 SMOOTH = [
@@ -101,7 +103,8 @@ def test_both_backends_and_jax_give_the_same_value(case):
     expected = case.row(*case.args)
     assert_close(MODES["xla"](case.row)(*case.args), expected)
     assert_close(MODES["numpy"](case.row)(*case.args), expected)
-    assert_close(expected, in_jax(jax.jit(case.row.peer), *case.args))
+    if case.row.peer:
+        assert_close(expected, in_jax(jax.jit(case.row.peer), *case.args))
 
 
 @each([case for case in CASES if case.args])

@@ -1,0 +1,58 @@
+"""Arrays from other objects' memory, and from files."""
+
+import contextlib
+import os
+from collections.abc import Callable
+from typing import BinaryIO, Protocol
+
+import numpy as np
+
+import pullback.numpy as pnp
+from pullback._arrays import ArrayLike
+from pullback._boundary import documented, public
+from pullback._devices import Device, placed
+from pullback.core.array import Array
+from pullback.core.lazy import jax, jnp
+from pullback.numpy._creation import array
+
+__all__ = ["copy", "from_dlpack", "frombuffer", "fromfile", "fromiter", "fromstring", "load"]
+
+
+def _copying(name: str) -> Callable[..., Array]:
+    def read(*args: object, **kwargs: object) -> Array:
+        return array(getattr(np, name)(*args, **kwargs))
+
+    return documented(read, name, f"A copy of what `np.{name}` reads.")
+
+
+frombuffer, fromfile, fromiter, fromstring = map(
+    _copying, ["frombuffer", "fromfile", "fromiter", "fromstring"]
+)
+
+
+@public
+def load(file: str | os.PathLike[str] | BinaryIO) -> object:
+    """`np.load`, with an `Array` for a file of one array."""
+    contents = np.load(file)
+    return array(contents) if isinstance(contents, np.ndarray) else contents
+
+
+class _Exporter(Protocol):
+    def __dlpack__(self, /, *, stream: None = None) -> object: ...
+
+
+@public
+def from_dlpack(x: _Exporter, /, *, device: Device = None, copy: bool | None = None) -> Array:
+    """An array with the data of another library's. It shares memory only if `copy` is False."""
+    if isinstance(x, Array):
+        return placed(x, device)
+    on_host = getattr(x, "__dlpack_device__", lambda: (1,))()[0] == 1
+    read: Callable[..., ArrayLike] = (np if on_host else jnp).from_dlpack
+    with contextlib.nullcontext() if on_host else jax.enable_x64(True):
+        return pnp.asarray(read(x), copy=copy is not False, device=device)
+
+
+@public
+def copy(a: ArrayLike, order: str | None = None) -> Array:
+    """An array that shares no memory with a NumPy array."""
+    return array(a)

@@ -1,0 +1,184 @@
+"""Reductions that skip NaN. What they skip cannot make a derivative NaN."""
+
+import math
+from typing import Protocol, SupportsIndex
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+import pullback.numpy as pnp
+from pullback._arrays import ArrayLike, as_array
+from pullback._axes import Ints
+from pullback._boundary import documented
+from pullback._plain import composite, like_numpy
+from pullback.core.array import Array
+from pullback.core.types import is_inexact
+from pullback.numpy._statistics import quantiles, spread
+
+__all__ = [
+    "nanargmax",
+    "nanargmin",
+    "nancumprod",
+    "nancumsum",
+    "nanmax",
+    "nanmean",
+    "nanmedian",
+    "nanmin",
+    "nanpercentile",
+    "nanprod",
+    "nanquantile",
+    "nanstd",
+    "nansum",
+    "nanvar",
+]
+
+
+def _numbers(a: ArrayLike, where: ArrayLike | None) -> Array:
+    return ~pnp.isnan(a) if where is None else ~pnp.isnan(a) & where
+
+
+def _filled(a: ArrayLike, number: float) -> Array:
+    x = as_array(a, "a nan function")
+    return pnp.where(pnp.isnan(x), number, x) if is_inexact(x.dtype) else x
+
+
+@like_numpy(np.nansum)
+def nansum(
+    a: ArrayLike,
+    axis: Ints | None = None,
+    dtype: DTypeLike | None = None,
+    out: None = None,
+    keepdims: bool = False,
+    initial: ArrayLike | None = None,
+    where: ArrayLike | None = None,
+) -> Array:
+    """`sum`, with NaN as zero.
+
+    >>> pb.grad(lambda x: pnp.nansum(pnp.sqrt(x)))(pnp.array([-1.0, 4.0]))
+    Array([0.  , 0.25])
+    """
+    return pnp.sum(_filled(a, 0), axis, dtype, out, keepdims, initial, where)
+
+
+@like_numpy(np.nanprod)
+def nanprod(
+    a: ArrayLike,
+    axis: Ints | None = None,
+    dtype: DTypeLike | None = None,
+    out: None = None,
+    keepdims: bool = False,
+    initial: ArrayLike | None = None,
+    where: ArrayLike | None = None,
+) -> Array:
+    """`prod`, with NaN as one."""
+    return pnp.prod(_filled(a, 1), axis, dtype, out, keepdims, initial, where)
+
+
+@like_numpy(np.nanmean)
+def nanmean(
+    a: ArrayLike,
+    axis: Ints | None = None,
+    dtype: DTypeLike | None = None,
+    out: None = None,
+    keepdims: bool = False,
+    where: ArrayLike | None = None,
+) -> Array:
+    """The mean of the entries that are not NaN."""
+    return pnp.mean(a, axis, dtype, out, keepdims, where=_numbers(a, where))
+
+
+class _Extreme(Protocol):
+    def __call__(
+        self,
+        a: ArrayLike,
+        axis: Ints | None = None,
+        out: None = None,
+        keepdims: bool = False,
+        initial: ArrayLike | None = None,
+        where: ArrayLike | None = None,
+    ) -> Array: ...
+
+
+def _extreme(name: str, loser: float) -> _Extreme:
+    def compute(
+        a: ArrayLike,
+        axis: Ints | None = None,
+        out: None = None,
+        keepdims: bool = False,
+        initial: ArrayLike | None = None,
+        where: ArrayLike | None = None,
+    ) -> Array:
+        reduction = pnp.max if loser < 0 else pnp.min
+        result = reduction(_filled(a, loser), axis, out, keepdims, initial, where)
+        if initial is not None or not is_inexact(result.dtype):
+            return result
+        return pnp.where(pnp.any(_numbers(a, where), axis, keepdims=keepdims), result, math.nan)
+
+    summary = f"`{name[3:]}` of the entries that are not NaN, or NaN if there is none."
+    return documented(like_numpy(getattr(np, name))(compute), name, summary)
+
+
+def _position(
+    name: str, a: ArrayLike, axis: SupportsIndex | None, out: None, keepdims: bool
+) -> Array:
+    best = (nanmax if name == "max" else nanmin)(a, axis, keepdims=True)
+    found = best == a
+    return pnp.where(found.any(axis, keepdims=keepdims), pnp.argmax(found, axis, out, keepdims), -1)
+
+
+@composite
+def nanargmax(
+    a: ArrayLike, axis: SupportsIndex | None = None, out: None = None, keepdims: bool = False
+) -> Array:
+    """`argmax` of the entries that are not NaN, or -1 if there is none."""
+    return _position("max", a, axis, out, keepdims)
+
+
+@composite
+def nanargmin(
+    a: ArrayLike, axis: SupportsIndex | None = None, out: None = None, keepdims: bool = False
+) -> Array:
+    """`argmin` of the entries that are not NaN, or -1 if there is none."""
+    return _position("min", a, axis, out, keepdims)
+
+
+@like_numpy(np.nancumsum)
+def nancumsum(
+    a: ArrayLike,
+    axis: SupportsIndex | None = None,
+    dtype: DTypeLike | None = None,
+    out: None = None,
+) -> Array:
+    """`cumsum`, with NaN as zero."""
+    return pnp.cumsum(_filled(a, 0), axis, dtype, out)
+
+
+@like_numpy(np.nancumprod)
+def nancumprod(
+    a: ArrayLike,
+    axis: SupportsIndex | None = None,
+    dtype: DTypeLike | None = None,
+    out: None = None,
+) -> Array:
+    """`cumprod`, with NaN as one."""
+    return pnp.cumprod(_filled(a, 1), axis, dtype, out)
+
+
+@like_numpy(np.nanmedian)
+def nanmedian(
+    a: ArrayLike,
+    axis: Ints | None = None,
+    out: None = None,
+    overwrite_input: bool = False,
+    keepdims: bool = False,
+) -> Array:
+    """The median of the entries that are not NaN."""
+    return nanquantile(a, 0.5, axis, out, overwrite_input, keepdims=keepdims)
+
+
+nanmax = _extreme("nanmax", -math.inf)
+nanmin = _extreme("nanmin", math.inf)
+nanvar = spread("nanvar", "`var` of the entries that are not NaN.")
+nanstd = spread("nanstd", "`std` of the entries that are not NaN.")
+nanquantile = quantiles("nanquantile", "`quantile` of the entries that are not NaN.")
+nanpercentile = quantiles("nanpercentile", "`percentile` of the entries that are not NaN.")

@@ -1,0 +1,129 @@
+"""Determinants, whose first two derivatives are right at singular matrices too."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+import pullback
+import pullback.numpy as pnp
+from pullback._arrays import ArrayLike
+from pullback._custom import custom_jvp
+from pullback._operation import operation
+from pullback._plain import are_plain, composite, from_numpy, known_value, like_numpy
+from pullback.core.array import Array
+from pullback.core.trace import active
+from pullback.interpreters.evaluate import EVALUATOR, concrete
+from pullback.numpy.linalg._factors import svd
+from pullback.numpy.linalg._operands import epsilon, matrices
+from pullback.numpy.linalg._solving import inv
+from pullback.primitives.casts import stop_gradient
+from pullback.primitives.linalg import solves
+from pullback.primitives.linalg.matrices import adjoint, diagonal
+
+
+class SlogdetResult(NamedTuple):
+    sign: Array
+    logabsdet: Array
+
+
+def _pivots(a: Array) -> Array:
+    """Numbers whose product is the determinant."""
+    factors, swaps = solves.lu.bind([a], {})
+    return pnp.where(swaps == pnp.arange(a.shape[-1]), diagonal(factors), -diagonal(factors))
+
+
+def _paired(a: Array, b: Array) -> Array:
+    return pnp.sum(a * b, (-2, -1))
+
+
+def _either(usual: Array, first: Callable[[], Array], second: Callable[[], Array]) -> Array:
+    known = known_value(usual)
+    result = (
+        pullback.lax.cond(usual, first, second) if known is None else first() if known else second()
+    )
+    assert isinstance(result, Array)
+    return result
+
+
+@custom_jvp
+def _det(a: Array) -> Array:
+    return pnp.prod(_pivots(a), -1)
+
+
+def _by_singular_values(a: Array, t: Array | None) -> Array:
+    """The cofactors, or their tangent: for a diagonal matrix, they are products of the others."""
+    u, s, vh = svd(a)
+    same = pnp.eye(a.shape[-1], dtype=bool)
+    if t is None:
+        inner = same * pnp.prod(pnp.where(same, 1, s[..., None, :]), -1, keepdims=True)
+    else:
+        rest = pnp.prod(pnp.where(same[:, None] | same, 1, s[..., None, None, :]), -1) * ~same
+        turned = adjoint(u) @ t @ adjoint(vh)
+        inner = same * (rest @ diagonal(turned)[..., None]) - rest * turned.mT
+    return (_det(u) * _det(vh))[..., None, None] * (u.conj() @ inner @ vh.conj())
+
+
+@custom_jvp
+def _cofactors(a: Array) -> Array:
+    determinant = _det(a)[..., None, None]
+    usual = determinant * inv(a).mT
+    fine = pnp.all(pnp.isfinite(usual) & (determinant != 0))
+    return _either(fine, lambda: usual, lambda: _by_singular_values(a, None))
+
+
+_det.defjvps(lambda t, _, a: _paired(_cofactors(a), t))
+
+
+@_cofactors.defjvps
+def _cofactors_tangent(t: Array, cofactors: Array, a: Array) -> Array:
+    def usual() -> Array:
+        inverse = inv(a).mT
+        return _paired(inverse, t)[..., None, None] * cofactors - inverse @ t.mT @ cofactors
+
+    # Those two terms cancel as the matrix nears a singular one.
+    sizes = abs(_pivots(stop_gradient(a)))
+    fine = pnp.all(sizes.min(-1) > epsilon(a) ** 0.3 * sizes.max(-1))
+    return _either(fine, usual, lambda: _by_singular_values(a, t))
+
+
+@operation
+def _determinant(a: Array, /) -> Array:
+    a = matrices(a, "det")
+    if a.shape[-1] == 2:
+        return a[..., 0, 0] * a[..., 1, 1] - a[..., 0, 1] * a[..., 1, 0]
+    if a.shape[-1] == 3:
+        return pnp.sum(a[..., 0, :] * pnp.cross(a[..., 1, :], a[..., 2, :]), -1)
+    return _det(a) if a.shape[-1] > 3 else pnp.prod(a, (-2, -1))
+
+
+@like_numpy(np.linalg.det)
+def det(a: ArrayLike) -> Array:
+    """The determinant. Its gradient is the matrix of cofactors, even if `a` is singular.
+
+    >>> pb.grad(pnp.linalg.det)(pnp.array([[1.0, 3.0], [2.0, 6.0]])).tolist()
+    [[6.0, -2.0], [-3.0, 1.0]]
+    """
+    return _determinant(a)
+
+
+@custom_jvp
+def _slogdet(a: Array) -> SlogdetResult:
+    pivots = _pivots(a)
+    return SlogdetResult(pnp.prod(pnp.sign(pivots), -1), pnp.sum(pnp.log(abs(pivots)), -1))
+
+
+@_slogdet.defjvps
+def _slogdet_tangent(t: Array, result: SlogdetResult, a: Array) -> tuple[Array, Array]:
+    change = _paired(inv(a).mT, t)
+    turn = 1j * result.sign * change.imag if a.dtype.kind == "c" else pnp.zeros_like(change)
+    return SlogdetResult(turn, change.real)
+
+
+@composite
+def slogdet(a: ArrayLike) -> SlogdetResult:
+    """The determinant's sign and the logarithm of its size, which cannot overflow."""
+    x = matrices(a, "slogdet")
+    if are_plain(x) and active.trace is EVALUATOR:
+        return SlogdetResult(*map(from_numpy, np.linalg.slogdet(concrete(x).value)))
+    return _slogdet(x)

@@ -1,0 +1,122 @@
+"""Solving linear systems, exactly or by least squares."""
+
+import math
+
+import numpy as np
+
+import pullback.numpy as pnp
+from pullback._arrays import ArrayLike, as_array
+from pullback._axes import Ints, as_ints
+from pullback._custom import custom_jvp
+from pullback._operation import operation
+from pullback._plain import composite, known_value, like_numpy
+from pullback.core.array import Array
+from pullback.core.errors import ShapeError
+from pullback.numpy.linalg._factors import svd, svdvals
+from pullback.numpy.linalg._operands import epsilon, hermitian_part, matrices, system
+from pullback.primitives.casts import stop_gradient
+from pullback.primitives.helpers import Primals
+from pullback.primitives.layout import reshaped
+from pullback.primitives.linalg import solves
+from pullback.primitives.linalg.matrices import adjoint, identity
+
+
+def _solved(a: Array, b: Array) -> Array:
+    factors, pivots = solves.lu.bind([stop_gradient(a)], {})
+    return solves.solve(a, factors, solves.row_order(pivots, size=a.shape[-1]), b, transpose=False)
+
+
+@operation
+def _solve(a: Array, b: Array, /) -> Array:
+    x = _solved(*system(matrices(a, "solve"), b, "solve", vector=b.ndim == 1))
+    return reshaped(x, x.shape[:-1]) if b.ndim == 1 else x
+
+
+@like_numpy(np.linalg.solve)
+def solve(a: ArrayLike, b: ArrayLike) -> Array:
+    """The `x` of `a @ x == b`. Its derivatives are further solves, with the same factorisation.
+
+    >>> pnp.linalg.solve(pnp.array([[2.0, 0.0], [1.0, 1.0]]), pnp.array([2.0, 4.0]))
+    Array([1., 3.])
+    """
+    return _solve(a, b)
+
+
+@operation
+def _inv(a: Array, /) -> Array:
+    a = matrices(a, "inv")
+    return _solved(a, identity(a.type))
+
+
+@like_numpy(np.linalg.inv)
+def inv(a: ArrayLike) -> Array:
+    """The inverse."""
+    return _inv(a)
+
+
+@custom_jvp
+def _pseudo_inverse(a: Array, cutoff: Array) -> Array:
+    u, s, vh = svd(a, full_matrices=False)
+    inverted = pnp.where(s <= cutoff[..., None] * s[..., :1], 0, 1 / s)
+    return (adjoint(vh) * inverted[..., None, :]) @ adjoint(u)
+
+
+@_pseudo_inverse.defjvp
+def _pseudo_inverse_jvp(primals: Primals, tangents: Primals) -> tuple[Array, Array]:
+    # At constant rank. Going through the singular vectors would fail at repeated values.
+    a, t, p = primals[0], tangents[0], _pseudo_inverse(*primals)
+    rows, columns = p @ adjoint(p) @ adjoint(t), adjoint(p @ t)
+    return p, rows - (rows @ a + p @ t + p @ a @ columns - columns) @ p
+
+
+@composite
+def pinv(
+    a: ArrayLike,
+    rtol: ArrayLike | None = None,
+    hermitian: bool = False,
+    *,
+    rcond: ArrayLike | None = None,
+) -> Array:
+    """The pseudo-inverse. Singular values up to `rtol` times the largest count as zero."""
+    x = matrices(a, "pinv", square=hermitian)
+    cutoff = next(c for c in (rtol, rcond, 10 * max(x.shape[-2:]) * epsilon(x)) if c is not None)
+    return _pseudo_inverse(hermitian_part(x) if hermitian else x, pnp.asarray(cutoff))
+
+
+@composite
+def lstsq(
+    a: ArrayLike, b: ArrayLike, rcond: float | None = None, *, numpy_resid: bool = False
+) -> tuple[Array, Array, Array, Array]:
+    """The shortest `x` that minimises `a @ x - b`, its squared residuals, the rank and spectrum.
+
+    With `numpy_resid`, there are no residuals unless `a` is tall and of full rank.
+    """
+    x, given = matrices(a, "lstsq", square=False), as_array(b, "lstsq")
+    x, columns = system(x, given, "lstsq", vector=given.ndim == 1)
+    if x.ndim != 2:
+        raise ShapeError(f"lstsq: takes one matrix, but got {x.type}. Use vmap for a stack.")
+    cutoff = epsilon(x) * max(x.shape) if rcond is None else epsilon(x) if rcond < 0 else rcond
+    solution, s = pinv(x, cutoff) @ columns, svdvals(x)
+    rank, errors = pnp.sum(s > cutoff * s[:1]), x @ solution - columns
+    residuals = pnp.sum((errors * errors.conj()).real, 0)
+    value = known_value(rank)
+    if numpy_resid and (len(x) <= x.shape[1] or (value is not None and value < x.shape[1])):
+        residuals = residuals[:0]
+    return solution[:, 0] if given.ndim == 1 else solution, residuals, rank, s
+
+
+@composite
+def tensorinv(a: ArrayLike, ind: int = 2) -> Array:
+    """The inverse of `a` as a map from its later axes to its first `ind`."""
+    x = as_array(a, "tensorinv")
+    matrix = x.reshape(math.prod(x.shape[:ind]), math.prod(x.shape[ind:]))
+    return inv(matrix).reshape(*x.shape[ind:], *x.shape[:ind])
+
+
+@composite
+def tensorsolve(a: ArrayLike, b: ArrayLike, axes: Ints | None = None) -> Array:
+    """The `x` of `tensordot(a, x, x.ndim) == b`, once `axes` of `a` have been moved to the end."""
+    x, y = as_array(a, "tensorsolve"), as_array(b, "tensorsolve")
+    if axes is not None:
+        x = pnp.moveaxis(x, axes, range(-len(as_ints(axes)), 0))
+    return solve(x.reshape(y.size, -1), y.ravel()).reshape(x.shape[y.ndim :])

@@ -1,0 +1,208 @@
+"""SciPy's linear algebra. Its `overwrite_*` and `check_finite` options never change a result."""
+
+import itertools
+from itertools import pairwise
+
+import numpy as np
+
+import pullback.numpy as pnp
+from pullback._arrays import ArrayLike, as_array, describe, promoted
+from pullback._operation import operation
+from pullback._plain import composite
+from pullback.core.array import Array
+from pullback.core.errors import ShapeError
+from pullback.core.types import INDEX, real_dtype
+from pullback.numpy.linalg._operands import matrices, system
+from pullback.primitives.casts import cast
+from pullback.primitives.layout import reshaped
+from pullback.primitives.linalg import solves
+from pullback.scipy._matrix_functions import expm, funm_hermitian, polar
+
+__all__ = [
+    "block_diag",
+    "cho_factor",
+    "cho_solve",
+    "cholesky",
+    "det",
+    "eigh",
+    "expm",
+    "funm_hermitian",
+    "inv",
+    "lu",
+    "lu_factor",
+    "lu_solve",
+    "polar",
+    "solve",
+    "solve_triangular",
+    "toeplitz",
+]
+
+_TRANSPOSITIONS = {0: 0, 1: 1, 2: 2, "N": 0, "T": 1, "C": 2}
+
+
+def _is_vector(a: Array, b: Array) -> bool:
+    return b.ndim in (1, a.ndim - 1) and b.shape[-1:] == a.shape[-1:]
+
+
+def _transposition(trans: int | str, name: str) -> int:
+    if trans not in _TRANSPOSITIONS:
+        raise ValueError(f"{name}: trans must be one of {list(_TRANSPOSITIONS)}, not {trans!r}.")
+    return _TRANSPOSITIONS[trans]
+
+
+@operation
+def _solve_triangular(a: Array, b: Array, /, *, trans: int, lower: bool, unit: bool) -> Array:
+    a, vector = matrices(a, "solve_triangular"), _is_vector(a, b)
+    a, b = system(a.conj() if trans == 2 else a, b, "solve_triangular", vector)
+    x = solves.triangular_solve(a, b, lower=lower, unit=unit, transpose=trans > 0)
+    return reshaped(x, x.shape[:-1]) if vector else x
+
+
+@composite
+def solve_triangular(
+    a: ArrayLike,
+    b: ArrayLike,
+    trans: int | str = 0,
+    lower: bool = False,
+    unit_diagonal: bool = False,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+) -> Array:
+    """The `x` of `a @ x == b`, for one triangle of `a`.
+
+    `trans` is 1 to transpose, 2 to conjugate too.
+    """
+    how = _transposition(trans, "solve_triangular")
+    return _solve_triangular(a, b, trans=how, lower=bool(lower), unit=bool(unit_diagonal))
+
+
+@composite
+def cholesky(
+    a: ArrayLike, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
+) -> Array:
+    """The upper or `lower` Cholesky factor, from that triangle of `a`."""
+    return pnp.linalg.cholesky(a, upper=not lower, symmetrize_input=False)
+
+
+@composite
+def cho_factor(
+    a: ArrayLike, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
+) -> tuple[Array, bool]:
+    """The Cholesky factor and `lower`, for `cho_solve`."""
+    return cholesky(a, lower), lower
+
+
+@composite
+def cho_solve(
+    c_and_lower: tuple[ArrayLike, bool],
+    b: ArrayLike,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+) -> Array:
+    """The `x` of `a @ x == b`, given `cho_factor(a)`."""
+    factor, lower = c_and_lower
+    first, second = (0, 2) if lower else (2, 0)
+    return solve_triangular(factor, solve_triangular(factor, b, first, lower), second, lower)
+
+
+@composite
+def lu_factor(
+    a: ArrayLike, overwrite_a: bool = False, check_finite: bool = True
+) -> tuple[Array, Array]:
+    """Both LU factors in one matrix, and the pivots, for `lu_solve`."""
+    factors, pivots = solves.lu.bind([matrices(a, "lu_factor", square=False)], {})
+    return factors, pivots
+
+
+@composite
+def lu_solve(
+    lu_and_piv: tuple[ArrayLike, ArrayLike],
+    b: ArrayLike,
+    trans: int = 0,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+) -> Array:
+    """The `x` of `a @ x == b`, given `lu_factor(a)`. `trans` is as in `solve_triangular`."""
+    factors, given = matrices(lu_and_piv[0], "lu_solve"), as_array(b, "lu_solve")
+    vector, how = _is_vector(factors, given), _transposition(trans, "lu_solve")
+    factors, x = system(factors, given, "lu_solve", vector)
+    pivots = pnp.broadcast_to(pnp.astype(lu_and_piv[1], np.int32), x.shape[:-1])
+    order = solves.row_order(pivots, size=x.shape[-2])
+    x = x if how else solves.reordered(x, order)
+    for lower in (not how, bool(how)):
+        x = solve_triangular(factors, x, how, lower, unit_diagonal=lower)
+    x = solves.reordered(x, cast(pnp.argsort(order), INDEX)) if how else x
+    return x[..., 0] if vector else x
+
+
+@composite
+def lu(
+    a: ArrayLike, permute_l: bool = False, overwrite_a: bool = False, check_finite: bool = True
+) -> tuple[Array, ...]:
+    """`P`, `L` and `U` whose product is `a`; with `permute_l`, `P @ L` and `U`."""
+    factors, pivots = lu_factor(a)
+    rows, inner = factors.shape[-2], pivots.shape[-1]
+    low = pnp.tril(factors[..., :inner], -1) + pnp.eye(rows, inner, dtype=factors.dtype)
+    order = solves.row_order(pivots, size=rows)
+    p = cast(pnp.arange(rows)[:, None] == order[..., None, :], real_dtype(factors.dtype))
+    high = pnp.triu(factors[..., :inner, :])
+    return (p @ low, high) if permute_l else (p, low, high)
+
+
+@composite
+def solve(
+    a: ArrayLike,
+    b: ArrayLike,
+    lower: bool = False,
+    overwrite_a: bool = False,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+    assume_a: str = "gen",
+) -> Array:
+    """The `x` of `a @ x == b`. If `assume_a` is "pos", by the Cholesky factor of one triangle."""
+    if assume_a not in ("gen", "sym", "her", "pos"):
+        raise ValueError(f'solve: assume_a must be "gen", "sym", "her" or "pos", not {assume_a!r}.')
+    return cho_solve(cho_factor(a, lower), b) if assume_a == "pos" else pnp.linalg.solve(a, b)
+
+
+@composite
+def inv(a: ArrayLike, overwrite_a: bool = False, check_finite: bool = True) -> Array:
+    """The inverse."""
+    return pnp.linalg.inv(a)
+
+
+@composite
+def det(a: ArrayLike, overwrite_a: bool = False, check_finite: bool = True) -> Array:
+    """The determinant."""
+    return pnp.linalg.det(a)
+
+
+@composite
+def eigh(
+    a: ArrayLike, *, lower: bool = True, eigvals_only: bool = False
+) -> Array | tuple[Array, Array]:
+    """The eigenvalues of a Hermitian matrix, and unless `eigvals_only` its eigenvectors."""
+    function = pnp.linalg.eigvalsh if eigvals_only else pnp.linalg.eigh
+    return function(a, "L" if lower else "U")
+
+
+@composite
+def block_diag(*arrs: ArrayLike) -> Array:
+    """A matrix with these blocks along its diagonal."""
+    blocks = promoted([pnp.atleast_2d(x) for x in arrs or [pnp.zeros(0)]])
+    if any(x.ndim > 2 for x in blocks):
+        raise ShapeError(
+            f"block_diag: takes matrices, vectors or scalars, but got {describe(blocks)}."
+        )
+    edges = [0, *itertools.accumulate(x.shape[1] for x in blocks)]
+    padding = [((0, 0), (start, edges[-1] - stop)) for start, stop in pairwise(edges)]
+    return pnp.concatenate(list(map(pnp.pad, blocks, padding)))
+
+
+@composite
+def toeplitz(c: ArrayLike, r: ArrayLike | None = None) -> Array:
+    """The matrix with constant diagonals, first column `c` and first row `r`, or `c` conjugated."""
+    column = pnp.atleast_1d(c)
+    row = column.conj() if r is None else pnp.atleast_1d(r)
+    entries = pnp.concatenate([row[..., :0:-1], column], -1)
+    return entries[..., np.arange(column.shape[-1])[:, None] + np.arange(row.shape[-1])[::-1]]

@@ -1,0 +1,33 @@
+"""The multivariate normal distribution."""
+
+import pullback.numpy as pnp
+from pullback._arrays import ArrayLike
+from pullback._plain import composite
+from pullback.core.array import Array
+from pullback.scipy import linalg
+from pullback.scipy.stats import norm
+from pullback.scipy.stats._family import exponentiated, floats
+
+__all__ = ["logpdf", "pdf"]
+
+
+@composite
+def logpdf(x: ArrayLike, mean: ArrayLike, cov: ArrayLike) -> Array:
+    """The logarithm of the density, of points along the last axis. A scalar `cov` is a variance."""
+    x, mean, cov = floats("multivariate_normal.logpdf", x, mean, cov)
+    if not cov.ndim:
+        each = norm.logpdf(x, mean, pnp.sqrt(cov))
+        return each.sum(-1) if mean.ndim else each
+    factor, offsets = pnp.linalg.cholesky(cov), x - mean
+    if cov.ndim == 2:
+        # All the points are columns of one system.
+        columns = offsets.reshape(-1, offsets.shape[-1]).T
+        z = linalg.solve_triangular(factor, columns, lower=True).T.reshape(offsets.shape)
+    else:
+        offsets = pnp.broadcast_to(offsets, pnp.broadcast_shapes(offsets.shape, cov.shape[:-1]))
+        factor = pnp.broadcast_to(factor, offsets.shape + cov.shape[-1:])
+        z = linalg.solve_triangular(factor, offsets, lower=True)
+    return norm.logpdf(z).sum(-1) - pnp.log(pnp.linalg.diagonal(factor)).sum(-1)
+
+
+pdf = exponentiated(logpdf)

@@ -1,0 +1,36 @@
+"""Un-jitted array functions on a million entries, beside NumPy's own."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+import pullback.numpy as pnp
+from benchmarks.harness import Contest
+
+CALLS = {
+    "exp": lambda xp, x: xp.exp(x),
+    "where": lambda xp, x: xp.where(x > 0, x, 0.0),
+    "sum": lambda xp, x: xp.sum(x, axis=0),
+    "std": lambda xp, x: xp.std(x, axis=1),
+    "cumsum": lambda xp, x: xp.cumsum(x),
+    "sort": lambda xp, x: xp.sort(x),
+    "median": lambda xp, x: xp.median(x),
+    "nanmean": lambda xp, x: xp.nanmean(x),
+    "diff": lambda xp, x: xp.diff(x),
+    "pad": lambda xp, x: xp.pad(x, 3, "reflect"),
+    "polyval": lambda xp, x: xp.polyval([1.0, 2.0, 3.0], x),
+    "einsum": lambda xp, x: xp.einsum("ij,ij->i", x, x),
+    "matmul": lambda xp, x: x @ x,
+    "fft.rfft": lambda xp, x: xp.fft.rfft(x),
+    "linalg.norm": lambda xp, x: xp.linalg.norm(x),
+    "linalg.solve": lambda xp, x: xp.linalg.solve(x, x[0]),
+}
+
+
+def contests() -> Iterator[Contest]:
+    x = np.random.default_rng(0).normal(size=(1000, 1000))
+    for name, call in CALLS.items():
+        yield Contest(
+            f"`{name}`", partial(call, pnp, pnp.asarray(x)), "NumPy", partial(call, np, x), 1.2
+        )

@@ -1,0 +1,89 @@
+"""Write the pages of the manual that come from the code: the list of functions, and the reference."""
+
+import inspect
+import re
+import textwrap
+from collections.abc import Iterator
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+import pullback as pb
+
+FOLDER = Path(__file__).parent
+NOTICE = "`python3 tasks.py docs` generates this page"
+# These follow NumPy, SciPy or JAX, so their names are enough.
+LISTED = [
+    "numpy", "numpy.linalg", "numpy.fft", "scipy.special", "scipy.linalg", "scipy.stats", "lax",
+    "nn", "nn.initializers", "random", "ops", "tree", "tree_util",
+]  # fmt: skip
+DESCRIBED = ["", "debug", "extend", "errors"]
+DESCRIBED_IN_LAX = ["_branches", "_loops", "_associative", "_implicit"]
+
+
+def module(name: str) -> ModuleType:
+    return import_module(f"pullback.{name}".rstrip("."))
+
+
+def functions(owner: ModuleType) -> Iterator[tuple[str, object]]:
+    for name in owner.__all__:
+        member = getattr(owner, name)
+        if inspect.isfunction(member) and member.__module__.startswith("pullback"):
+            yield name, member
+
+
+def names(owner: ModuleType) -> str:
+    text = ", ".join(f"`{name}`" for name in sorted(owner.__all__, key=str.lower))
+    return f"## `{owner.__name__}`\n\n{textwrap.fill(text, 100)}\n"
+
+
+def signature(member: object) -> str:
+    if not callable(member) or (
+        isinstance(member, type) and issubclass(member, Exception | pb.Array)
+    ):
+        return ""
+    found = inspect.signature(member)
+    bare = [p.replace(annotation=p.empty) for p in found.parameters.values()]
+    return re.sub("<object .*?>", "...", str(inspect.Signature(bare)))
+
+
+def entry(name: str, member: object, level: str = "###") -> Iterator[str]:
+    prose, prompt, example = (inspect.getdoc(member) or "").partition(">>>")
+    prose = re.sub(r"^    ([\w, ]+): ", r"- `\1`: ", prose.replace("Args:\n", ""), flags=re.M)
+    yield f"{level} `{name}{signature(member)}`\n\n{re.sub('(?m)^ {8}', '  ', prose).strip()}\n"
+    if example:
+        yield f"```pycon\n{prompt}{example}\n```\n"
+    if isinstance(member, type) and member is not pb.Array:
+        for method, function in vars(member).items():
+            if not method.startswith("_") and inspect.isfunction(function) and function.__doc__:
+                yield from entry(f"{name}.{method}", function, "####")
+
+
+def reference() -> Iterator[str]:
+    yield f"# Reference\n\n{NOTICE} from the docstrings. Array functions are [listed](functions.md).\n"
+    sections = {module(name): module(name).__all__ for name in DESCRIBED}
+    sections[pb.lax] = [name for part in DESCRIBED_IN_LAX for name in module(f"lax.{part}").__all__]
+    for owner, chosen in sections.items():
+        yield f"## `{owner.__name__}`\n"
+        for name in chosen:
+            member = getattr(owner, name)
+            if getattr(member, "__module__", "").startswith("pullback"):
+                own = getattr(member, "__name__", name)
+                yield from (
+                    entry(name, member)
+                    if own == name
+                    else [f"### `{name}`\n\nAnother name for `{own}`.\n"]
+                )
+
+
+def pages() -> dict[Path, str]:
+    heading = f"# Functions\n\n{NOTICE}. `help` describes each function.\n"
+    return {
+        FOLDER / "functions.md": "\n".join([heading, *(names(module(name)) for name in LISTED)]),
+        FOLDER / "reference.md": "\n".join(reference()),
+    }
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text)

@@ -1,0 +1,1 @@
+"""Linear algebra on the last two axes, in single or double precision. Failure gives NaN."""

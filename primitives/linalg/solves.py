@@ -1,0 +1,301 @@
+"""Triangular systems, and the Cholesky, LU and QR factorisations that lead to them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from pullback.core.array import Array
+from pullback.core.flags import Flags
+from pullback.core.lazy import jax, jnp, lax, scipy_linalg
+from pullback.core.primitive import BatchRule, Primitive, Tangent, TransposeRule
+from pullback.core.program import Atom
+from pullback.core.types import INDEX, ArrayType, Value
+from pullback.interpreters.batch import batch_all
+from pullback.primitives.arithmetic import add, mul, neg, sub
+from pullback.primitives.casts import imag, make_complex
+from pullback.primitives.gather import gather, lane_indices
+from pullback.primitives.helpers import Primals, Tangents, instantiate, known, total
+from pullback.primitives.layout import move_axis, reshaped
+from pullback.primitives.linalg.matrices import (
+    adjoint,
+    columns_of,
+    each_matrix,
+    identity,
+    nan_on_failure,
+    on_diagonal,
+    over_lanes,
+    product,
+    rows_of,
+    transposed,
+    triangle,
+)
+from pullback.primitives.logic import keep, select
+from pullback.primitives.slicing import overwritten, whole
+
+_PREFIXES = {"f": "s", "d": "d", "F": "c", "D": "z"}
+_PIVOT = np.dtype(np.int32)
+
+
+def _substitute(a: Value, b: Value, lower: bool, unit: bool) -> Value:
+    """Row by row, for all the lanes at once."""
+    x, size = np.array(b), a.shape[-1]
+    for row in range(size)[:: 1 if lower else -1]:
+        done = slice(row) if lower else slice(row + 1, size)
+        x[..., row, :] -= np.einsum("...i,...ij->...j", a[..., row, done], x[..., done, :])
+        if not unit:
+            x[..., row, :] /= a[..., row, row, None]
+    return x
+
+
+@np.errstate(all="ignore")
+def _numpy_triangular(a: Value, b: Value, lower: bool, unit: bool, transpose: bool) -> Value:
+    if transpose:
+        a, lower = a.mT, not lower
+    if math.prod(a.shape[:-2]) > 4 * a.shape[-1]:
+        return _substitute(a, b, lower, unit)
+    trsm = getattr(scipy_linalg.blas, _PREFIXES[a.dtype.char] + "trsm")
+
+    def one(a: Value, b: Value) -> list[Value]:
+        # BLAS reads by columns, so a transposed view saves a copy.
+        if a.flags.f_contiguous:
+            return [trsm(1, a, b, lower=lower, diag=unit)]
+        return [trsm(1, a.T, b, lower=not lower, trans_a=1, diag=unit)]
+
+    return each_matrix(one, [ArrayType(b.shape, b.dtype)], a, b)[0]
+
+
+def _xla_triangular(
+    a: jax.Array, b: jax.Array, lower: bool, unit: bool, transpose: bool
+) -> jax.Array:
+    return lax.linalg.triangular_solve(
+        a, b, left_side=True, lower=lower, transpose_a=transpose, unit_diagonal=unit
+    )
+
+
+def _system_change(change: Tangent, x: Array, b_tangent: Tangent, transpose: bool) -> Array:
+    """The right-hand side whose solution is the tangent of `x`."""
+    drift = None if change is None else neg(product(transposed(change) if transpose else change, x))
+    return instantiate(total([b_tangent, drift]), x)
+
+
+def _triangular_jvp(primals: Primals, tangents: Tangents, **params: bool) -> tuple[Array, Tangent]:
+    (a, b), (a_tangent, b_tangent) = primals, tangents
+    x = triangular_solve(a, b, **params)
+    change = None if a_tangent is None else triangle(a_tangent, params["lower"], params["unit"])
+    return x, triangular_solve(
+        a, _system_change(change, x, b_tangent, params["transpose"]), **params
+    )
+
+
+def _solver_transpose(primitive: Callable[[], Primitive]) -> TransposeRule:
+    def rule(ct: Array, *operands: Atom, transpose: bool, **params: bool) -> list[Tangent]:
+        system = [known("solve", x) for x in operands[:-1]]
+        return [*[None] * len(system), primitive()(*system, ct, **params, transpose=not transpose)]
+
+    return rule
+
+
+def _solver_batch(primitive: Callable[[], Primitive]) -> BatchRule:
+    def rule(size: int, operands: Primals, batched: Flags, **params: bool) -> Array:
+        if any(batched[:-1]):
+            return primitive()(*batch_all(size, operands, batched), **params)
+        # One matrix serves all the lanes, as more columns.
+        b = move_axis(operands[-1], 0, operands[-1].ndim - 1)
+        wide = reshaped(b, (*b.shape[:-2], b.shape[-2] * size))
+        return move_axis(
+            reshaped(primitive()(*operands[:-1], wide, **params), b.shape), b.ndim - 1, 0
+        )
+
+    return rule
+
+
+# The `x` of `a @ x = b`, or of `a.T @ x = b`. Only one triangle of `a` is read.
+triangular_solve: Primitive = Primitive(
+    "triangular_solve",
+    abstract=lambda a, b, **params: b,
+    numpy=_numpy_triangular,
+    xla=_xla_triangular,
+    jvp=_triangular_jvp,
+    transpose=_solver_transpose(lambda: triangular_solve),
+    batch=_solver_batch(lambda: triangular_solve),
+)
+
+
+def _divided(a: Array, b: Array, lower: bool, unit: bool = False) -> Array:
+    return triangular_solve(a, b, lower=lower, unit=unit, transpose=False)
+
+
+def _divided_on_right(b: Array, upper: Array) -> Array:
+    return transposed(
+        triangular_solve(upper, transposed(b), lower=False, unit=False, transpose=True)
+    )
+
+
+def _cholesky_jvp(primals: Primals, tangents: Sequence[Array]) -> tuple[Array, Tangent]:
+    factor = cholesky(primals[0])
+    inner = _divided_on_right(_divided(factor, tangents[0], lower=True), adjoint(factor))
+    halved = select(on_diagonal(inner.shape), mul(0.5, inner), triangle(inner, lower=True))
+    return factor, product(factor, halved)
+
+
+# The lower factor of a Hermitian matrix.
+cholesky: Primitive = Primitive(
+    "cholesky",
+    abstract=lambda a: a,
+    numpy=nan_on_failure(lambda a: a, np.linalg.cholesky),
+    xla=lambda a: lax.linalg.cholesky(a, symmetrize_input=False),
+    jvp=_cholesky_jvp,
+    batch=lambda size, xs, batched: cholesky(xs[0]),
+)
+
+
+def _numpy_row_order(pivots: Value, size: int) -> Value:
+    if pivots.ndim == 1:
+        rows = list(range(size))
+        for row, other in enumerate(pivots.tolist()):
+            rows[row], rows[other] = rows[other], rows[row]
+        return np.array(rows, INDEX)
+    order = np.tile(np.arange(size), (*pivots.shape[:-1], 1))
+    for row in range(pivots.shape[-1]):
+        others = pivots[..., row : row + 1]
+        swapped = np.take_along_axis(order, others, -1)
+        np.put_along_axis(order, others, order[..., row : row + 1].copy(), -1)
+        order[..., row : row + 1] = swapped
+    return order
+
+
+# Where LAPACK's pivots, which are successive swaps, take each row from.
+row_order: Primitive = Primitive(
+    "row_order",
+    abstract=lambda pivots, size: ArrayType((*pivots.shape[:-1], size), INDEX),
+    numpy=_numpy_row_order,
+    xla=lambda pivots, size: lax.linalg.lu_pivots_to_permutation(pivots, size).astype(INDEX),
+    batch=lambda lanes, xs, batched, size: row_order(xs[0], size=size),
+)
+
+
+def reordered(x: Array, order: Array) -> Array:
+    return gather(x, *lane_indices(order, order.ndim - 1))
+
+
+def _lu_abstract(a: ArrayType) -> list[ArrayType]:
+    return [a, ArrayType((*a.shape[:-2], min(a.shape[-2:])), _PIVOT)]
+
+
+def _numpy_lu(a: Value) -> list[Value]:
+    getrf = getattr(scipy_linalg.lapack, _PREFIXES[a.dtype.char] + "getrf")
+    return each_matrix(lambda one: getrf(one)[:2], _lu_abstract(ArrayType(a.shape, a.dtype)), a)
+
+
+def _lu_jvp(primals: Primals, tangents: Sequence[Array]) -> tuple[list[Array], list[Tangent]]:
+    factors, pivots = lu.bind(primals, {})
+    *lanes, rows, columns = factors.shape
+
+    def square(size: int, lower: bool) -> Array:
+        """A factor, made square by the identity."""
+        shape, span = (*lanes, size, size), range(min(rows, columns))
+        part = columns_of(factors, span) if lower else rows_of(factors, span)
+        blank = identity(factors.type.with_shape(shape))
+        return overwritten(blank, triangle(part, lower, strict=lower), whole(part.shape))
+
+    low, high = square(rows, lower=True), square(columns, lower=False)
+    change = reordered(tangents[0], row_order(pivots, size=rows))
+    inner = _divided_on_right(_divided(low, change, lower=True, unit=True), high)
+    below, above = triangle(inner, lower=True, strict=True), triangle(inner, lower=False)
+    tangent = add(
+        add(product(triangle(low, True, strict=True), below), below), product(above, high)
+    )
+    return [factors, pivots], [tangent, None]
+
+
+# Both factors in one matrix, without the lower one's unit diagonal; and the pivots.
+lu: Primitive = Primitive(
+    "lu",
+    abstract=_lu_abstract,
+    numpy=_numpy_lu,
+    xla=lambda a: list(lax.linalg.lu(a)[:2]),
+    jvp=_lu_jvp,
+    batch=over_lanes(lambda: lu),
+    multiple=True,
+)
+
+
+def _numpy_solve(a: Value, factors: Value, order: Value, b: Value, transpose: bool) -> Value:
+    def rows(x: Value, order: Value) -> Value:
+        return x[order] if order.ndim == 1 else np.take_along_axis(x, order[..., None], -2)
+
+    x = b if transpose else rows(b, order)
+    for lower in (not transpose, transpose):
+        x = _numpy_triangular(factors, x, lower, lower, transpose)
+    return rows(x, np.argsort(order)) if transpose else x
+
+
+def _xla_solve(
+    a: jax.Array, factors: jax.Array, order: jax.Array, b: jax.Array, transpose: bool
+) -> jax.Array:
+    x = b if transpose else jnp.take_along_axis(b, order[..., None], -2)
+    for lower in (not transpose, transpose):
+        x = _xla_triangular(factors, x, lower, lower, transpose)
+    return jnp.take_along_axis(x, jnp.argsort(order)[..., None], -2) if transpose else x
+
+
+def _solve_jvp(primals: Primals, tangents: Tangents, transpose: bool) -> tuple[Array, Tangent]:
+    x = solve(*primals, transpose=transpose)
+    change = _system_change(tangents[0], x, tangents[-1], transpose)
+    return x, solve(*primals[:-1], change, transpose=transpose)
+
+
+# Its operands are `a`, the factors and row order of `a`, and `b`. The value needs only the factors,
+# and the derivative only `a`, so one factorisation serves every order of derivative.
+solve: Primitive = Primitive(
+    "solve",
+    abstract=lambda a, factors, order, b, transpose: b,
+    numpy=_numpy_solve,
+    xla=_xla_solve,
+    jvp=_solve_jvp,
+    transpose=_solver_transpose(lambda: solve),
+    batch=_solver_batch(lambda: solve),
+)
+
+
+def _qr_abstract(a: ArrayType, full: bool) -> list[ArrayType]:
+    *lanes, rows, columns = a.shape
+    inner = rows if full else min(rows, columns)
+    return [a.with_shape((*lanes, rows, inner)), a.with_shape((*lanes, inner, columns))]
+
+
+def _qr_jvp(
+    primals: Primals, tangents: Sequence[Array], full: bool
+) -> tuple[list[Array], list[Tangent]]:
+    (a,), (t,) = primals, tangents
+    rows, columns = a.shape[-2:]
+    if full and rows > columns:
+        raise NotImplementedError(
+            "qr: the extra columns of a complete Q are not unique, so they have no derivative. "
+            'Use mode="reduced".'
+        )
+    q, r = qr.bind(primals, {"full": full})
+    span = range(min(rows, columns))
+    scaled = _divided_on_right(columns_of(t, span), columns_of(r, span))
+    inner = product(adjoint(q), scaled)
+    # Q turns by the skew-Hermitian matrix that leaves R upper triangular, with a real diagonal.
+    below = triangle(inner, lower=True, strict=True)
+    turn = sub(below, adjoint(below))
+    if a.dtype.kind == "c":
+        turn = add(turn, keep(on_diagonal(inner.shape), make_complex(0, imag(inner))))
+    q_tangent = add(product(q, sub(turn, inner)), scaled)
+    return [q, r], [q_tangent, triangle(sub(product(adjoint(q), t), product(turn, r)), lower=False)]
+
+
+qr: Primitive = Primitive(
+    "qr",
+    abstract=_qr_abstract,
+    numpy=lambda a, full: list(np.linalg.qr(a, "complete" if full else "reduced")),
+    xla=lambda a, full: list(lax.linalg.qr(a, full_matrices=full)),
+    jvp=_qr_jvp,
+    batch=over_lanes(lambda: qr),
+    multiple=True,
+)

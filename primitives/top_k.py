@@ -1,0 +1,55 @@
+"""The positions of the largest entries along the last axis, without sorting the others."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pullback.core.lazy import jax, jnp, lax
+from pullback.core.primitive import Primitive
+from pullback.core.types import INDEX, ArrayType, Value, is_inexact
+from pullback.primitives.helpers import without_derivative
+
+# Up to this length, one sort is quicker than the several passes of a selection.
+_SHORT = 32
+
+
+def _ranks(x: Value) -> Value:
+    """Integers that grow as `x` falls, with NaN first."""
+    if not is_inexact(x.dtype):
+        return np.invert(x, np.empty_like(x))
+    signed = np.dtype(f"i{x.itemsize}")
+    size = np.abs(x).view(signed)
+    return np.where(x < 0, size, -size)
+
+
+def _numpy_top_k(x: Value, k: int) -> Value:
+    ranks = _ranks(x)
+    if x.shape[-1] <= max(_SHORT, 2 * k) or not k:
+        return np.argsort(ranks, stable=True)[..., :k]
+    last = np.partition(ranks, k - 1)[..., k - 1 : k]
+    chosen = ranks <= last
+    if np.count_nonzero(chosen) > last.size * k:
+        ties = ranks == last
+        places = k - np.count_nonzero(ranks < last, axis=-1, keepdims=True)
+        chosen &= ~ties | (ties.cumsum(-1) <= places)
+    positions = (np.flatnonzero(chosen) % x.shape[-1]).reshape(*x.shape[:-1], k)
+    order = np.argsort(np.take_along_axis(ranks, positions, -1), stable=True)
+    return np.take_along_axis(positions, order, -1)
+
+
+def _xla_top_k(x: jax.Array, k: int) -> jax.Array:
+    if is_inexact(x.dtype):
+        # XLA orders by the sign bit too, which would part the zeros, and the NaNs.
+        x = jnp.where((x == 0) | (x != x), abs(x), x)
+    return lax.top_k(x, k)[1].astype(INDEX)
+
+
+# The largest comes first. A NaN is larger than any number, and a tie goes to the earlier entry.
+top_positions: Primitive = Primitive(
+    "top_k",
+    abstract=lambda x, k: ArrayType((*x.shape[:-1], k), INDEX),
+    numpy=_numpy_top_k,
+    xla=_xla_top_k,
+    jvp=without_derivative(lambda: top_positions),
+    batch=lambda size, xs, batched, k: top_positions(xs[0], k=k),
+)
