@@ -89,9 +89,17 @@ class Array(_Base):
     def tobytes(self) -> bytes:
         return self._export(".tobytes()").tobytes()
 
-    def __dlpack__(self, /, **options: object) -> object:
-        export: Callable[..., object] = self._exporter(options.get("max_version")).__dlpack__
-        return export(**options)
+    def __dlpack__(
+        self,
+        /,
+        *,
+        stream: object = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: object = None,
+        copy: bool | None = None,
+    ) -> object:
+        export: Callable[..., object] = self._exporter((max_version or (0, 0)) >= (1, 0)).__dlpack__
+        return export(stream=stream, max_version=max_version, dl_device=dl_device, copy=copy)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         exporter: Value = cast(Value, self._exporter(True))

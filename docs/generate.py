@@ -1,4 +1,4 @@
-"""Write the pages of the manual that come from the code: the list of functions, and the reference."""
+"""Write the pages of the manual that come from the code: the functions and the reference."""
 
 import inspect
 import re
@@ -60,7 +60,7 @@ def entry(name: str, member: object, level: str = "###") -> Iterator[str]:
 
 
 def reference() -> Iterator[str]:
-    yield f"# Reference\n\n{NOTICE} from the docstrings. Array functions are [listed](functions.md).\n"
+    yield f"# Reference\n\n{NOTICE}. The array functions are [listed apart](functions.md).\n"
     sections = {module(name): module(name).__all__ for name in DESCRIBED}
     sections[pb.lax] = [name for part in DESCRIBED_IN_LAX for name in module(f"lax.{part}").__all__]
     for owner, chosen in sections.items():

@@ -15,11 +15,12 @@ _SHORT = 32
 
 def _ranks(x: Value) -> Value:
     """Integers that grow as `x` falls, with NaN first."""
-    if not is_inexact(x.dtype):
-        return np.invert(x, np.empty_like(x))
-    signed = np.dtype(f"i{x.itemsize}")
-    size = np.abs(x).view(signed)
-    return np.where(x < 0, size, -size)
+    if is_inexact(x.dtype):
+        size = np.abs(x).view(f"i{x.itemsize}")
+        ranks: Value = np.where(x < 0, size, -size)
+    else:
+        ranks = ~x
+    return ranks
 
 
 def _numpy_top_k(x: Value, k: int) -> Value:

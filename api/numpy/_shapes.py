@@ -255,10 +255,10 @@ def broadcast_shapes(*shapes: Ints) -> Shape:
 
 
 @public
-def broadcast_arrays(*args: ArrayLike) -> list[Array]:
+def broadcast_arrays(*args: ArrayLike) -> tuple[Array, ...]:
     """The arrays, broadcast to one shape."""
     target = common_shape(map(shape, args), "broadcast_arrays")
-    return [_broadcast_to(x, shape=target) for x in args]
+    return tuple(_broadcast_to(x, shape=target) for x in args)
 
 
 @operation

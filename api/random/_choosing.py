@@ -71,7 +71,7 @@ def categorical(
     without `replace` all differ.
 
     >>> pb.random.categorical(pb.random.key(0), pnp.array([0.0, -np.inf, 0.0]), shape=(6,))
-    Array([2, 2, 2, 0, 2, 2])
+    Array([2, 0, 0, 0, 0, 2])
     """
     shape = None if shape is None else as_shape(shape, "categorical")
     position = operator.index(axis)

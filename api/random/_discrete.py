@@ -101,7 +101,7 @@ def randint(
     """Integers from `minval` up to, but not including, `maxval`.
 
     >>> pb.random.randint(pb.random.key(0), (5,), 1, 7)
-    Array([3, 2, 1, 3, 4])
+    Array([4, 6, 6, 6, 4])
     """
     chosen = chosen_dtype(dtype, "iu", "randint")
     first, last = _limited(minval, 0, chosen), _limited(maxval, 1, chosen)

@@ -137,8 +137,9 @@ def funm_hermitian(a: ArrayLike, f: Callable[[Array], ArrayLike]) -> Array:
     Its derivative, by divided differences, is right at repeated eigenvalues. `f` may close over
     values that are being differentiated.
 
-    >>> pb.grad(lambda a: pb.scipy.linalg.funm_hermitian(a, pnp.log)[0, 1])(pnp.eye(2)).tolist()
-    [[0.0, 0.5], [0.5, 0.0]]
+    >>> pb.grad(lambda a: pb.scipy.linalg.funm_hermitian(a, pnp.log)[0, 1])(pnp.eye(2))
+    Array([[0. , 0.5],
+           [0.5, 0. ]])
     """
     x = matrices(a, "funm_hermitian")
     check_callable(f, "funm_hermitian")

@@ -1,6 +1,7 @@
 """Solving linear systems, exactly or by least squares."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -54,19 +55,31 @@ def inv(a: ArrayLike) -> Array:
     return _inv(a)
 
 
-@custom_jvp
-def _pseudo_inverse(a: Array, cutoff: Array) -> Array:
+@partial(custom_jvp, nondiff_argnums=0)
+def _pseudo_inverse(truncates: bool, a: Array, cutoff: Array) -> Array:
     u, s, vh = svd(a, full_matrices=False)
     inverted = pnp.where(s <= cutoff[..., None] * s[..., :1], 0, 1 / s)
     return (adjoint(vh) * inverted[..., None, :]) @ adjoint(u)
 
 
+def _through_dropped_values(a: Array, cutoff: Array, t: Array) -> Array:
+    """What the tangent gains if the singular values that are cut off are not zero."""
+    u, s, vh = svd(a, full_matrices=False)
+    dropped, inner = s <= cutoff[..., None] * s[..., :1], adjoint(u) @ t @ adjoint(vh)
+    high, low = (extreme(s[..., None], s[..., None, :]) for extreme in (pnp.maximum, pnp.minimum))
+    gain = low / high * (inner + adjoint(inner) * low / high) / (high**2 - low**2)
+    return adjoint(vh) @ pnp.where(dropped[..., None] ^ dropped[..., None, :], gain, 0) @ adjoint(u)
+
+
 @_pseudo_inverse.defjvp
-def _pseudo_inverse_jvp(primals: Primals, tangents: Primals) -> tuple[Array, Array]:
+def _pseudo_inverse_jvp(
+    truncates: bool, primals: Primals, tangents: Primals
+) -> tuple[Array, Array]:
     # At constant rank. Going through the singular vectors would fail at repeated values.
-    a, t, p = primals[0], tangents[0], _pseudo_inverse(*primals)
+    (a, cutoff), t, p = primals, tangents[0], _pseudo_inverse(truncates, *primals)
     rows, columns = p @ adjoint(p) @ adjoint(t), adjoint(p @ t)
-    return p, rows - (rows @ a + p @ t + p @ a @ columns - columns) @ p
+    tangent = rows - (rows @ a + p @ t + p @ a @ columns - columns) @ p
+    return p, tangent + _through_dropped_values(a, cutoff, t) if truncates else tangent
 
 
 @composite
@@ -79,8 +92,10 @@ def pinv(
 ) -> Array:
     """The pseudo-inverse. Singular values up to `rtol` times the largest count as zero."""
     x = matrices(a, "pinv", square=hermitian)
-    cutoff = next(c for c in (rtol, rcond, 10 * max(x.shape[-2:]) * epsilon(x)) if c is not None)
-    return _pseudo_inverse(hermitian_part(x) if hermitian else x, pnp.asarray(cutoff))
+    rounding = 10 * max(x.shape[-2:]) * epsilon(x)
+    cutoff = next(given for given in (rtol, rcond, rounding) if given is not None)
+    truncates = not (isinstance(cutoff, int | float) and cutoff <= rounding)
+    return _pseudo_inverse(truncates, hermitian_part(x) if hermitian else x, pnp.asarray(cutoff))
 
 
 @composite

@@ -125,3 +125,42 @@ def test_nine_tenths_of_what_numpy_and_jax_share_is_here():
 def test_numpys_own_function_for_large_arrays_agrees_with_ours(name):
     large, function = pnp.array(draw(generator(name), 5000).round(2)), getattr(pnp, name)
     assert_close(function(large), pb.jvp(function, (large,), (large,))[0])
+
+
+@pytest.mark.parametrize(
+    ("name", "args"),
+    [
+        ("broadcast_shapes", ((2, 1), 3)),
+        ("can_cast", (np.int32, np.float32)),
+        ("promote_types", (np.int32, np.float32)),
+        ("result_type", (np.float32, 1j)),
+        ("isdtype", (np.dtype("u1"), ("integral", "bool"))),
+        ("issubdtype", (np.float32, np.integer)),
+        ("iscomplexobj", (X,)),
+        ("isrealobj", (X,)),
+        ("isscalar", (1.0,)),
+        ("shape", (X,)),
+        ("ndim", (X,)),
+        ("size", (X, 1)),
+        ("frombuffer", (X.tobytes(),)),
+        ("fromiter", (range(3), float)),
+    ],
+)
+def test_questions_and_readers_answer_as_numpys_do(name, args):
+    np.testing.assert_equal(
+        np.asarray(getattr(pnp, name)(*args)), np.asarray(getattr(np, name)(*args))
+    )
+
+
+def test_limits_files_and_index_tricks_are_numpys(tmp_path):
+    assert (pnp.finfo(pnp.complex64).eps, pnp.iinfo(pnp.ones(1, "i1")).max) == (2**-23, 127)
+    pnp.save(tmp_path / "x.npy", pnp.array(X))
+    X.tofile(tmp_path / "x")
+    assert_close([pnp.load(tmp_path / "x.npy"), pnp.fromfile(tmp_path / "x")], [X, X.ravel()])
+    assert pnp.fromstring("1 2", sep=" ").tolist() == [1, 2]
+    assert pnp.einsum_path("ij,jk,k", X.T, X, X[0])[0][-2:] == [(1, 2), (0, 1)]
+
+    def tricks(xp):
+        return [xp.mgrid[:2, 0:1:3j], xp.ogrid[:2, 1:4], xp.r_[X[0], 0, 1:3], xp.c_[X, X[:, 0]]]
+
+    assert_close(tricks(pnp), tricks(np))

@@ -65,7 +65,7 @@ def accumulate(x):
         (assign, r"\.at\[i\]\.set"),
         (accumulate, r"a = a \+ x"),
         (lambda x: np.add.at(np.zeros(3), [0], x[0]), r"\.at\[i\]\.add"),
-        (lambda x: np.fill_diagonal(np.eye(3), x), "in place"),
+        (lambda x: np.put(x, 0, 1.0), "in place"),
         (lambda x: np.sin(x, out=np.zeros(3)), "out="),
         (TABLE.dot, "a @ x"),
         (lambda x: TABLE[np.argmax(x)], r"pnp.asarray\(a\)\[i\]"),
