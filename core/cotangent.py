@@ -48,8 +48,10 @@ class Masking(NamedTuple):
 
     `transpose(primitive, cotangent, operands, params)` runs the primitive's transpose rule on a
     cotangent that may be masked. `scales(operands)` says whether that may multiply by a value
-    that is not finite.
+    that is not finite. `forward(primitive, result, operands, linear, params)` masks a result, given
+    operands that are zero off their masks, and which of them it is linear in.
     """
 
     transpose: Callable[[Primitive, Array | Masked, Sequence[Atom], Params], Sequence[Cotangent]]
     scales: Callable[[Sequence[Atom]], bool] = lambda operands: False
+    forward: Callable[..., Array | Masked] | None = None

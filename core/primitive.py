@@ -54,6 +54,8 @@ class Primitive:
     elementwise = False
     # It only stretches its operand, as NumPy does by itself before an elementwise operation.
     broadcasts = False
+    # Some entries of its result may be constants, where its tangent is zero for certain.
+    blanks = False
 
     def __init__(
         self,

@@ -4,13 +4,16 @@ from collections.abc import Sequence
 
 from pullback.core.array import Array
 from pullback.core.concrete import zeros
+from pullback.core.cotangent import Masked
 from pullback.core.flags import Flags, pick, present, spread
 from pullback.core.primitive import Primitive, Tangent
 from pullback.core.program import Program, memoised
-from pullback.core.trace import FlatFunction, Params, Trace, Tracer, escaped
+from pullback.core.trace import FlatFunction, Params, Trace, Tracer, active, escaped
 from pullback.core.types import Value
 from pullback.interpreters.evaluate import evaluate
+from pullback.interpreters.partial_eval import Recorder
 from pullback.interpreters.stage import stage_closed
+from pullback.interpreters.tangent_masks import MaskTrace, Sparse
 
 
 class Differentiated(Tracer):
@@ -27,17 +30,21 @@ class Differentiated(Tracer):
 
 
 class Dual(Differentiated):
-    __slots__ = ("primal", "tangent")
+    __slots__ = ("mask", "primal", "tangent")
 
-    def __init__(self, trace: Trace, primal: Array, tangent: Array) -> None:
+    def __init__(
+        self, trace: Trace, primal: Array, tangent: Array, mask: Array | None = None
+    ) -> None:
         self.owner = trace
         self.primal = primal
         self.tangent = tangent
+        # Off it, the tangent is zero for certain.
+        self.mask = mask
         self.type = primal.type
         self.weak_type = False
 
     def _twin(self) -> Array:
-        return Dual(self.owner, self.primal, self.tangent)
+        return Dual(self.owner, self.primal, self.tangent, self.mask)
 
     def _peek(self, use: str) -> Value:
         if not self.owner.alive:
@@ -45,8 +52,21 @@ class Dual(Differentiated):
         return self.primal._peek(use)
 
 
+def _goes_forward(trace: Trace) -> bool:
+    """Whether tangents made under a trace are used as they are, rather than transposed."""
+    while trace.parent is not trace and not isinstance(trace, JvpTrace | Recorder):
+        trace = trace.parent
+    return not isinstance(trace, Recorder)
+
+
 class JvpTrace(Trace):
-    __slots__ = ()
+    """In `forward` mode it follows masks, which in reverse mode is the work of transposition."""
+
+    __slots__ = ("forward",)
+
+    def __init__(self, name: str, parent: Trace | None = None, forward: bool | None = None) -> None:
+        super().__init__(name, parent)
+        self.forward = _goes_forward(self.parent) if forward is None else forward
 
     def pair(self, primal: Array, tangent: Tangent) -> Array:
         return primal if tangent is None else Dual(self, primal, tangent)
@@ -65,12 +85,38 @@ class JvpTrace(Trace):
         else:
             return primitive.bind(operands, params)
         primals, tangents = zip(*map(self.unpair, operands))
+        if self.forward and not primitive.multiple:
+            masks = [x.mask if type(x) is Dual and x.owner is self else None for x in operands]
+            if primitive.blanks or any(mask is not None for mask in masks):
+                return [self._with_masks(primitive, primals, tangents, masks, params)]
         primal, tangent = primitive.jvp(primals, tangents, **params)
         if isinstance(primal, list):
             assert isinstance(tangent, list)
             return list(map(self.pair, primal, tangent))
         assert not isinstance(tangent, list)
         return [self.pair(primal, tangent)]
+
+    def _with_masks(
+        self,
+        primitive: Primitive,
+        primals: Sequence[Array],
+        tangents: Sequence[Tangent],
+        masks: Sequence[Array | None],
+        params: Params,
+    ) -> Array:
+        trace = MaskTrace(self.name)
+        followed = [
+            None if t is None else Sparse(trace, t if mask is None else Masked(t, mask, clean=True))
+            for t, mask in zip(tangents, masks)
+        ]
+        primal, tangent = trace.run(primitive.jvp, primals, followed, **params)
+        assert isinstance(primal, Array)
+        if not isinstance(tangent, Array):
+            return primal
+        entries = trace.entries(tangent)
+        if isinstance(entries, Masked):
+            return Dual(self, primal, entries.value, entries.mask)
+        return Dual(self, primal, entries)
 
     def differentiate(
         self, function: FlatFunction, primals: Sequence[Array], tangents: Sequence[Tangent]
@@ -81,20 +127,28 @@ class JvpTrace(Trace):
         return [primal for primal, _ in pairs], [tangent for _, tangent in pairs]
 
 
-@memoised
 def jvp_program(
-    program: Program, nonzero: Flags, wanted: Flags | None = None
+    program: Program, nonzero: Flags, wanted: Flags | None = None, forward: bool | None = None
 ) -> tuple[Program, Flags]:
     """A program from primals and `nonzero` tangents to the same of the outputs, and their flags.
 
     Outputs that are `wanted` get a tangent even if it is zero.
     """
+    return _jvp_program(
+        program, nonzero, wanted, _goes_forward(active.trace) if forward is None else forward
+    )
+
+
+@memoised
+def _jvp_program(
+    program: Program, nonzero: Flags, wanted: Flags | None, forward: bool
+) -> tuple[Program, Flags]:
     count = len(program.inputs)
     nonzero_out: Flags = ()
 
     def differentiated(*inputs: Array) -> list[Array]:
         nonlocal nonzero_out
-        outputs, tangents = JvpTrace("jvp").differentiate(
+        outputs, tangents = JvpTrace("jvp", forward=forward).differentiate(
             lambda *primals: evaluate(program, *primals),
             inputs[:count],
             spread(nonzero, inputs[count:]),

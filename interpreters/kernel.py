@@ -142,7 +142,7 @@ def make_kernel(program: Program, examples: Sequence[object], weak_type: bool) -
 def _halves(program: Program, taped: tuple[bool, ...]) -> tuple[Program, Program | None]:
     """Programs for the result and residuals, and from residuals and tangents to its tangent."""
     if any(taped):
-        differentiated, (nonzero,) = jvp_program(program, taped)
+        differentiated, (nonzero,) = jvp_program(program, taped, forward=False)
         if nonzero:
             count = len(taped)
             split = split_program(differentiated, (False,) * count + (True,) * sum(taped))

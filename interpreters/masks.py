@@ -3,12 +3,14 @@
 A mask is moved by the primitive's own transpose rule, run on booleans, where adding is "or".
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import reduce
 
 from pullback.core.algebra import algebra
 from pullback.core.array import Array
 from pullback.core.concrete import Concrete, Filled, HostArray
 from pullback.core.cotangent import Cotangent, LinearVar, Masked, Masking
+from pullback.core.flags import Flags, merge, omit, pick
 from pullback.core.primitive import Primitive
 from pullback.core.program import Atom, Var
 from pullback.core.trace import Params, active, under
@@ -81,6 +83,66 @@ def pass_to_rule(
     return primitive.transpose(cotangent, *operands, **params)
 
 
+def _liveness(x: Array | Masked, linear: bool) -> Array:
+    """Where an operand may differ from zero."""
+    if isinstance(x, Masked):
+        return x.mask
+    return Filled(x.type.with_dtype(BOOL), linear or type(x) is not Filled or bool(x.scalar))
+
+
+def _with_mask_from(
+    result: Array, function: Callable[..., Array], masks: Sequence[Array]
+) -> Array | Masked:
+    trace = EVALUATOR if _is_constant(masks) else active.trace
+    return with_mask(result, under(trace, function, *masks), clean=True)
+
+
+def moved_forward(
+    primitive: Primitive,
+    result: Array,
+    operands: Sequence[Array | Masked],
+    linear: Flags,
+    params: Params,
+) -> Array | Masked:
+    """The primitive itself moves the masks, on booleans."""
+    moved = [isinstance(x, Masked) or x.dtype == result.dtype for x in operands]
+    masks = list(map(_liveness, pick(operands, moved), pick(linear, moved)))
+    if all(type(mask) is Filled and mask.scalar for mask in masks) and not primitive.blanks:
+        return result
+    others = [x for x in omit(operands, moved) if isinstance(x, Array)]
+    return _with_mask_from(
+        result, lambda *xs: primitive.bind(xs, params)[0], merge(moved, masks, others)
+    )
+
+
+def _joined_forward(
+    primitive: Primitive,
+    result: Array,
+    operands: Sequence[Array | Masked],
+    linear: Flags,
+    params: Params,
+) -> Array | Masked:
+    masks = list(map(_liveness, operands, linear))
+    if any(type(mask) is Filled and mask.scalar for mask in masks):
+        return result
+    distinct = list({id(mask): mask for mask in masks}.values())
+    return _with_mask_from(result, lambda *masks: reduce(algebra.add, masks), distinct)
+
+
+def _scaled_forward(
+    primitive: Primitive,
+    result: Array,
+    operands: Sequence[Array | Masked],
+    linear: Flags,
+    params: Params,
+) -> Array | Masked:
+    x, *others = pick(operands, linear)
+    if others or not isinstance(x, Masked):
+        return result
+    unsafe = _has_unsafe_factor([y for y in omit(operands, linear) if isinstance(y, Array)])
+    return Masked(algebra.keep(x.mask, result) if unsafe else result, x.mask, clean=True)
+
+
 def _pointwise(
     primitive: Primitive, cotangent: Array | Masked, operands: Sequence[Atom], params: Params
 ) -> Sequence[Cotangent]:
@@ -108,7 +170,7 @@ def _structural(sums: bool, drops: bool) -> Masking:
         clean = sums or cotangent.clean
         return _move_mask(primitive, value, cotangent.mask, operands, params, clean)
 
-    return Masking(transpose)
+    return Masking(transpose, forward=moved_forward)
 
 
 def _has_unsafe_factor(operands: Sequence[Atom]) -> bool:
@@ -120,9 +182,9 @@ def _has_unsafe_factor(operands: Sequence[Atom]) -> bool:
 
 
 # Each entry of the cotangent stays where it is: add, negate, casts.
-KEEPS = Masking(_pointwise)
+KEEPS = Masking(_pointwise, forward=_joined_forward)
 # The same, but it is multiplied or divided by a residual.
-SCALES = Masking(_pointwise, _has_unsafe_factor)
+SCALES = Masking(_pointwise, _has_unsafe_factor, _scaled_forward)
 # Entries move or are copied: the transposes of reshape, concatenate and sum.
 MOVES = _structural(sums=False, drops=False)
 # Entries are added up: the transposes of broadcast and cumsum.

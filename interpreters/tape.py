@@ -106,7 +106,7 @@ class Tape(JvpTrace):
     __slots__ = ("entries", "on_host")
 
     def __init__(self, recorder: Recorder) -> None:
-        super().__init__(recorder.name, recorder)
+        super().__init__(recorder.name, recorder, forward=False)
         self.entries = cast(list[Equation | Entry], recorder.equations)
         self.on_host = True
 

@@ -124,6 +124,9 @@ dynamic_update: Linear = Linear(
 )
 
 
+dynamic_update.blanks = True
+
+
 def read_row(x: Array, row: Array) -> Array:
     return reshaped(dynamic_slice(x, row, axes=(0,), shape=(1, *x.shape[1:])), x.shape[1:])
 

@@ -214,3 +214,4 @@ scatter_add: Linear = Linear(
     masking=DROPS,
     count=2,
 )
+scatter_add.blanks = True

@@ -91,6 +91,8 @@ fmin: Elementwise = Elementwise(
     "fmin", numpy=np.fmin, xla=lambda x, y: jnp.fmin(x, y), partials=fmax.partials, kinds=REALS
 )
 
+maximum.blanks = minimum.blanks = fmax.blanks = fmin.blanks = True
+
 # 0 below zero, 1 above, and y at zero.
 heaviside = Elementwise(
     "heaviside",

@@ -12,7 +12,7 @@ from pullback.core.primitive import NumpyRule, Primitive, Tangent, XlaRule
 from pullback.core.program import Atom, Var
 from pullback.core.types import BOOL, ArrayType, Scalar
 from pullback.interpreters.batch import batch_all
-from pullback.interpreters.masks import pass_to_rule, with_mask
+from pullback.interpreters.masks import moved_forward, pass_to_rule, with_mask
 from pullback.primitives.helpers import (
     REALS,
     Elementwise,
@@ -88,9 +88,9 @@ select: Primitive = Primitive(
     jvp=_select_jvp,
     transpose=_select_transpose,
     batch=lambda size, operands, batched: select(*batch_all(size, operands, batched)),
-    masking=Masking(pass_to_rule),
+    masking=Masking(pass_to_rule, forward=moved_forward),
 )
-select.elementwise = True
+select.elementwise = select.blanks = True
 
 
 def replace(x: Array, condition: Array, number: Scalar) -> Array:

@@ -88,6 +88,9 @@ scatter_set: Primitive = Primitive(
 )
 
 
+scatter_set.blanks = True
+
+
 def _combining(name: str, ufunc: np.ufunc, tangent: Callable[..., Tangent]) -> Primitive:
     def jvp(primals: Primals, tangents: Tangents, in_range: bool) -> tuple[Array, Tangent]:
         result = primitive(*primals, in_range=in_range)
@@ -101,6 +104,7 @@ def _combining(name: str, ufunc: np.ufunc, tangent: Callable[..., Tangent]) -> P
         jvp=jvp,
         batch=scatter_batch(lambda: primitive),
     )
+    primitive.blanks = True
     return primitive
 
 

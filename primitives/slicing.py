@@ -138,6 +138,9 @@ embed: Linear = Linear(
 )
 
 
+embed.blanks = True
+
+
 def embedded(block: Array, shape: Shape, window: Window) -> Array:
     return block if window == whole(shape) else embed(block, shape=shape, window=window)
 
@@ -185,6 +188,9 @@ overwrite: Linear = Linear(
 )
 
 
+overwrite.blanks = True
+
+
 def overwritten(x: Array, block: Array, window: Window) -> Array:
     return block if window == whole(x.shape) else overwrite(x, block, window=window)
 
@@ -225,6 +231,9 @@ concatenate: Linear = Linear(
     ),
     masking=MOVES,
 )
+
+
+concatenate.blanks = True
 
 
 def shifted(x: Array, axis: int, steps: int, fill: int) -> Array:

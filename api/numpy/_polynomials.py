@@ -33,7 +33,7 @@ def _coefficients(p: ArrayLike, name: str) -> Array:
     return pnp.atleast_1d(as_array(p, name))
 
 
-@composite
+@like_numpy(np.polyval)
 def polyval(p: ArrayLike, x: ArrayLike) -> Array:
     """The polynomial's value at `x`, by Horner's rule.
 

@@ -123,7 +123,7 @@ def spread(name: str, summary: str) -> Spread:
         )
 
     return documented(
-        like_numpy(getattr(np, name))(compute) if name.endswith("var") else composite(compute),
+        like_numpy(getattr(np, name))(compute),
         name,
         summary,
     )

@@ -12,8 +12,8 @@ from functools import partial
 
 from pullback.core.array import Array
 from pullback.core.concrete import Concrete, zeros
-from pullback.core.cotangent import Cotangent
-from pullback.core.flags import Flags, cut, pick
+from pullback.core.cotangent import Cotangent, Masked
+from pullback.core.flags import Flags, cut, pick, present
 from pullback.core.lazy import jax
 from pullback.core.primitive import Primitive, Tangent
 from pullback.core.program import Atom, Equation, Program
@@ -21,11 +21,12 @@ from pullback.core.types import ArrayType, Value, is_inexact
 from pullback.interpreters.batch import BatchTrace, batch_all, batch_program
 from pullback.interpreters.dead_code import live_equations, without_effects
 from pullback.interpreters.evaluate import evaluate
-from pullback.interpreters.masks import apply_mask
+from pullback.interpreters.masks import BY_RULE, apply_mask
 from pullback.interpreters.numpy_code import compile_numpy
 from pullback.interpreters.partial_eval import Recorder
 from pullback.interpreters.stage import stage_closed
-from pullback.interpreters.transpose import Cotangents, accumulate, sweep
+from pullback.interpreters.tangent_masks import MaskTrace, Sparse
+from pullback.interpreters.transpose import Cotangents, Form, accumulate, in_form, sweep
 from pullback.interpreters.xla import lower
 from pullback.primitives.arithmetic import add, add_n, sub
 from pullback.primitives.helpers import (
@@ -165,8 +166,13 @@ def _linear_transpose(
     types: tuple[ArrayType, ...],
 ) -> list[Cotangent]:
     saved = [known("custom_vjp", x) for x in operands[:residuals]]
-    given = [zeros(type) if ct is None else apply_mask(ct) for ct, type in zip(cotangents, types)]
-    return [*[None] * residuals, *backward.run(*saved, *given)]
+    if not any(isinstance(ct, Masked) for ct in cotangents):
+        given = [zeros(type) if ct is None else ct for ct, type in zip(cotangents, types)]
+        return [*[None] * residuals, *backward.run(*saved, *given)]
+    trace = MaskTrace(backward.name)
+    cleaned = map(in_form, cotangents, [Form.CLEAN] * len(types), types)
+    results = trace.run(backward.run, *saved, *(Sparse(trace, ct) for ct in present(cleaned)[1]))
+    return [*[None] * residuals, *(None if x is None else trace.entries(x) for x in results)]
 
 
 def _linear_batch(
@@ -200,6 +206,7 @@ custom_linear: Primitive = Primitive(
     jvp=jvp_through(_push_forward),
     transpose=_linear_transpose,
     batch=_linear_batch,
+    masking=BY_RULE,
     multiple=True,
     view=True,
 )

@@ -115,7 +115,19 @@ class Derivative(NamedTuple):
 
     @classmethod
     def of(cls, loop: Loop, nonzero: Sequence[bool]) -> Derivative:
-        return _derivative(*loop, tuple(nonzero))
+        body, consts, carries = loop
+        flags = loop.settled(nonzero, lambda flags: jvp_program(body, flags)[1])
+        program, nonzero_out = jvp_program(body, flags, loop.carried(flags))
+        primals, tangents = cut(program.inputs, len(body.inputs))
+        results, result_tangents = cut(program.outputs, len(body.outputs))
+        arranged = Program(
+            _interleaved(primals, spread(flags, tangents), consts, carries),
+            program.equations,
+            _interleaved(results, spread(nonzero_out, result_tangents), carries),
+        )
+        const_tangents, carry_tangents, _ = map(sum, loop.inputs(flags))
+        joint = Loop(arranged, consts + const_tangents, carries + carry_tangents)
+        return cls(loop, joint, flags, nonzero_out)
 
     def arranged(self, primals: Sequence[T], tangents: Sequence[T]) -> list[T]:
         """Something for each input, from the same for the original's and the nonzero tangents."""
@@ -132,23 +144,6 @@ class Derivative(NamedTuple):
             values, carries, self.loop.carries - carries, len(self.nonzero_out) - carries
         )
         return carry + ys, spread(self.nonzero_out, carry_tangents + y_tangents)
-
-
-@memoised
-def _derivative(body: Program, consts: int, carries: int, given: Flags) -> Derivative:
-    loop = Loop(body, consts, carries)
-    nonzero = loop.settled(given, lambda flags: jvp_program(body, flags)[1])
-    program, nonzero_out = jvp_program(body, nonzero, loop.carried(nonzero))
-    primals, tangents = cut(program.inputs, len(body.inputs))
-    results, result_tangents = cut(program.outputs, len(body.outputs))
-    arranged = Program(
-        _interleaved(primals, spread(nonzero, tangents), consts, carries),
-        program.equations,
-        _interleaved(results, spread(nonzero_out, result_tangents), carries),
-    )
-    const_tangents, carry_tangents, _ = map(sum, loop.inputs(nonzero))
-    joint = Loop(arranged, consts + const_tangents, carries + carry_tangents)
-    return Derivative(loop, joint, nonzero, nonzero_out)
 
 
 class Adjoint(NamedTuple):
