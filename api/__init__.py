@@ -4,12 +4,6 @@ import importlib
 from typing import TYPE_CHECKING
 
 from pullback import errors, numpy
-from pullback._autodiff import grad, jvp, linear_transpose, linearize, value_and_grad, vjp
-from pullback._devices import block_until_ready, device_put, devices
-from pullback._jacobians import hessian, hvp, jacfwd, jacobian, jacrev, value_and_jacobian
-from pullback._jit import jit
-from pullback._programs import Program, ShapeDtypeStruct, eval_shape, make_program
-from pullback._vmap import vmap
 from pullback.core.array import Array
 from pullback.core.config import config
 
@@ -56,19 +50,30 @@ __all__ = [
 ]
 
 # These and the modules load on first use, which keeps `import pullback` quick.
-_HOMES = {
-    "checkpoint": "_checkpoint",
-    "custom_jvp": "_custom",
-    "custom_vjp": "_custom",
-    "pure_callback": "_callbacks",
-    "remat": "_checkpoint",
+_NAMES = {
+    "_autodiff": "grad jvp linear_transpose linearize value_and_grad vjp",
+    "_callbacks": "pure_callback",
+    "_checkpoint": "checkpoint remat",
+    "_custom": "custom_jvp custom_vjp",
+    "_devices": "block_until_ready device_put devices",
+    "_jacobians": "hessian hvp jacfwd jacobian jacrev value_and_jacobian",
+    "_jit": "jit",
+    "_programs": "Program ShapeDtypeStruct eval_shape make_program",
+    "_vmap": "vmap",
 }
+_HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 
 if TYPE_CHECKING:
     from pullback import debug, extend, lax, nn, ops, random, scipy, tree, tree_util
+    from pullback._autodiff import grad, jvp, linear_transpose, linearize, value_and_grad, vjp
     from pullback._callbacks import pure_callback
     from pullback._checkpoint import checkpoint, remat
     from pullback._custom import custom_jvp, custom_vjp
+    from pullback._devices import block_until_ready, device_put, devices
+    from pullback._jacobians import hessian, hvp, jacfwd, jacobian, jacrev, value_and_jacobian
+    from pullback._jit import jit
+    from pullback._programs import Program, ShapeDtypeStruct, eval_shape, make_program
+    from pullback._vmap import vmap
 else:
 
     def __getattr__(name: str) -> object:

@@ -1,20 +1,30 @@
-"""Time Pullback beside its peers, and print a Markdown table. Name suites to run only those."""
+"""Measure Pullback beside its peers, and print Markdown tables."""
 
+import argparse
 import importlib
-import sys
+from pathlib import Path
 
 import jax
 
-from benchmarks.harness import HEADER, measure
+from benchmarks.report import draw, print_table
 
-SUITES = ("eager", "compiled", "loops", "functions", "startup")
+SUITES = ("eager", "compiled", "loops", "masking", "functions", "startup")
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("suites", nargs="*", default=SUITES, help=f"any of {', '.join(SUITES)}")
+parser.add_argument("--chart", type=Path, help="draw the tables that have a mean in this file")
+arguments = parser.parse_args()
+if unknown := set(arguments.suites) - set(SUITES):
+    parser.error(f"no suite is named {sorted(unknown)}")
 
 # So that JAX computes in float64 too.
 jax.config.update("jax_enable_x64", True)
 
-if unknown := set(sys.argv[1:]) - set(SUITES):
-    sys.exit(f"No suite is named {sorted(unknown)}. Choose from {SUITES}.")
-print(HEADER)
-for suite in sys.argv[1:] or SUITES:
-    for contest in importlib.import_module(f"benchmarks.{suite}").contests():
-        print(measure(contest), flush=True)
+charted = {}
+for suite in arguments.suites:
+    for table in importlib.import_module(f"benchmarks.{suite}").tables():
+        results = print_table(table)
+        if table.target:
+            charted[table.title] = results
+if arguments.chart:
+    draw(charted, arguments.chart)

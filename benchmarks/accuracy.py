@@ -1,9 +1,10 @@
 """The worst relative error of elementwise derivatives against mpmath, beside JAX's.
 
-Run it as `python -m benchmarks.accuracy`. A point counts if the derivative is a normal number
-there, and a relative change in x changes it by at most a thousand times as much.
+Run it as `python -m benchmarks.accuracy [NAME ...]`. A point counts if the derivative is a normal
+number there, and a relative change in x changes it by at most a thousand times as much.
 """
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -41,6 +42,11 @@ def named(path: str, exact: Callable, *domain: float) -> Function:
         )(x)
 
     return Function(name, call, exact, *domain)
+
+
+def briefly(function: Callable) -> Callable:
+    """For a slow function whose derivatives are never tiny beside it, so fewer digits do."""
+    return mp.workprec(400)(function)
 
 
 def sigmoid(x):
@@ -96,17 +102,19 @@ FUNCTIONS = [
     named("special.log_ndtr", lambda x: mp.log(mp.ncdf(x)), -1e9, 40),
     named(
         "special.ndtri",
-        lambda x: mp.findroot(
-            lambda y: mp.log(mp.ncdf(y) / x),
-            float(pb.scipy.special.ndtri(float(x))),
-            solver="newton",
-            df=lambda y: mp.npdf(y) / mp.ncdf(y),
+        briefly(
+            lambda x: mp.findroot(
+                lambda y: mp.log(mp.ncdf(y) / x),
+                float(pb.scipy.special.ndtri(float(x))),
+                solver="newton",
+                df=lambda y: mp.npdf(y) / mp.ncdf(y),
+            )
         ),
         0,
         1,
     ),
-    named("special.gammaln", mp.loggamma, *POSITIVE),
-    named("special.digamma", mp.digamma, *POSITIVE),
+    named("special.gammaln", briefly(mp.loggamma), *POSITIVE),
+    named("special.digamma", briefly(mp.digamma), *POSITIVE),
     named("special.i0", partial(mp.besseli, 0), *BOUNDED),
     named("special.i1", partial(mp.besseli, 1), *BOUNDED),
 ]
@@ -163,7 +171,7 @@ if __name__ == "__main__":
     print(
         "| function | first derivative | JAX's | second derivative | JAX's |\n|---|---|---|---|---|"
     )
-    for function in FUNCTIONS:
+    for function in [f for f in FUNCTIONS if f.name in sys.argv[1:]] or FUNCTIONS:
         errors = worst_errors(function, POINTS, [pb, jax])
         print(
             f"| `{function.name}` | {' | '.join(f'{error:.0e}' for error in errors)} |", flush=True

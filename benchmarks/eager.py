@@ -1,45 +1,96 @@
-"""Un-jitted gradients of small programs, beside autograd."""
+"""Un-jitted gradients, beside autograd, JAX and, if it is installed, PyTorch."""
 
+import importlib.util
+import itertools
+import tracemalloc
 from collections.abc import Iterator
 from functools import partial
 
 import autograd
 import autograd.numpy as anp
+import jax
 import numpy as np
 
 import pullback as pb
 import pullback.numpy as pnp
-from benchmarks.harness import Contest
+from benchmarks import small_programs as programs
+from benchmarks.harness import Call, Contest, Table, waiting
+from benchmarks.small_programs import normal
 
 
-def rosenbrock(xp, x):
-    return xp.sum(100.0 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2)
+def in_torch(function, first, *rest) -> dict[str, Call]:
+    if not importlib.util.find_spec("torch"):
+        return {}
+    import torch
+
+    first = pb.tree.map(lambda x: torch.tensor(x, requires_grad=True), first)
+    leaves, rest = pb.tree.leaves(first), list(map(torch.tensor, rest))
+    return {"PyTorch": lambda: torch.autograd.grad(function(torch, first, *rest), leaves)}
 
 
-def chain(xp, x):
-    for _ in range(100):
-        x = xp.sin(x) * 1.01 + 0.1
-    return xp.sum(x)
+def gradients(name, target, function, *args, wrap=lambda x: x) -> Contest:
+    ours = partial(pb.grad(partial(function, pnp)), *map(wrap, args))
+    peers = {"autograd": partial(autograd.grad(partial(function, anp)), *args)}
+    return Contest(name, ours, peers | in_torch(function, *args), target)
 
 
-def mlp(xp, layers, inputs, targets):
-    for weights, bias in layers[:-1]:
-        inputs = xp.tanh(xp.dot(inputs, weights) + bias)
-    weights, bias = layers[-1]
-    return xp.mean((xp.dot(inputs, weights) + bias - targets) ** 2)
+def small(name, function, *args) -> Contest:
+    contest = gradients(name, 0.7, function, *args)
+    peer = waiting(jax.grad(partial(function, jax.numpy)), *jax.device_put(args))
+    return contest._replace(peers={**contest.peers, "un-jitted JAX": peer})
 
 
-def contests() -> Iterator[Contest]:
-    normal = np.random.default_rng(0).normal
-    layers = [
-        (normal(size=(m, n)) / m**0.5, normal(size=n)) for m, n in [(8, 16), (16, 16), (16, 1)]
-    ]
-    for name, function, args in [
-        ("Rosenbrock, 100 variables", rosenbrock, [normal(size=100)]),
-        ("100 rounds of `sin(x) * 1.01 + 0.1`, 8 values", chain, [normal(size=8)]),
-        ("MLP 8-16-16-1, batch of 32", mlp, [layers, normal(size=(32, 8)), normal(size=(32, 1))]),
+def peak_memory(call: Call) -> int:
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def new_shapes(grad, xp) -> Call:
+    """The lengths come round again only after more than any cache holds."""
+    gradient, data = grad(partial(programs.rosenbrock, xp)), np.linspace(-1, 1, 5000)
+    lengths = itertools.cycle(np.random.default_rng(0).permutation(np.arange(3, 5000)).tolist())
+    return lambda: gradient(data[: next(lengths)])
+
+
+def large() -> Iterator[Contest]:
+    for name, *program in [
+        ("elementwise", programs.misfit, normal(size=10**6), normal(size=10**6)),
+        ("Rosenbrock", programs.rosenbrock, normal(size=10**6)),
     ]:
-        ours, peer = pb.grad(partial(function, pnp)), autograd.grad(partial(function, anp))
-        yield Contest(
-            f"un-jitted `grad`: {name}", partial(ours, *args), "autograd", partial(peer, *args), 0.5
-        )
+        contest = gradients(f"a million elements: {name}", 0.5, *program, wrap=pnp.asarray)
+        yield contest
+        peers = {"autograd": contest.peers["autograd"]}
+        yield Contest("its peak memory", contest.ours, peers, 1, memory=peak_memory)
+
+
+def batched() -> Iterator[Contest]:
+    x = normal(size=100)
+    ours, peer = (partial(programs.rosenbrock, xp) for xp in (pnp, anp))
+    peers = {"autograd": partial(autograd.hessian(peer), x)}
+    yield Contest(
+        "`hessian` of Rosenbrock, 100 variables", partial(pb.hessian(ours), x), peers, 0.1
+    )
+
+    layers, batch = programs.dense_layers(8, 16, 1), (normal(size=(128, 8)), normal(size=(128, 1)))
+    one = autograd.grad(partial(programs.mlp, anp))
+
+    def looped():
+        return pb.tree.map(lambda *xs: np.stack(xs), *(one(layers, *pair) for pair in zip(*batch)))
+
+    mapped = partial(pb.vmap(pb.grad(partial(programs.mlp, pnp)), (None, 0, 0)), layers, *batch)
+    yield Contest("128 per-example gradients by `vmap`", mapped, {"autograd": looped}, 0.1)
+
+
+def tables() -> Iterator[Table]:
+    contests = [small(name, *program) for name, program in programs.SMALL.items()]
+    yield Table("Un-jitted `grad`", contests, 0.4)
+    loops = [
+        gradients(f"a Python loop over {n:,} entries", 1, programs.entry_by_entry, normal(size=n))
+        for n in (1000, 10_000)
+    ]
+    peers = {"autograd": new_shapes(autograd.grad, anp)}
+    shapes = Contest("a new shape on every call", new_shapes(pb.grad, pnp), peers, 4)
+    yield Table("Un-jitted, at other sizes", [*loops, *large(), shapes, *batched()])

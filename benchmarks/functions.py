@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 import pullback.numpy as pnp
-from benchmarks.harness import Contest
+from benchmarks.harness import Contest, Table
 
 CALLS = {
     "exp": lambda xp, x: xp.exp(x),
@@ -28,9 +28,12 @@ CALLS = {
 }
 
 
-def contests() -> Iterator[Contest]:
+def tables() -> Iterator[Table]:
     x = np.random.default_rng(0).normal(size=(1000, 1000))
-    for name, call in CALLS.items():
-        yield Contest(
-            f"`{name}`", partial(call, pnp, pnp.asarray(x)), "NumPy", partial(call, np, x), 1.2
+    contests = [
+        Contest(
+            f"`{name}`", partial(call, pnp, pnp.asarray(x)), {"NumPy": partial(call, np, x)}, 1.2
         )
+        for name, call in CALLS.items()
+    ]
+    yield Table("Un-jitted functions on a million entries", contests)

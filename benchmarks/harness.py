@@ -1,33 +1,56 @@
-"""Timing two implementations of the same thing against each other."""
+"""Measuring several implementations of the same thing against each other."""
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 import pullback as pb
 
-MOST_ROUNDS, FEWEST_ROUNDS = 25, 7
+MOST_ROUNDS, FEWEST_ROUNDS = 25, 5
 SECONDS_PER_CONTEST = 4
 SECONDS_PER_ROUND = 0.02
 WARM_UP_CALLS = 20
 
+Call = Callable[[], object]
+
 
 class Contest(NamedTuple):
-    """`ours` and `peer` return the same arrays, and ours should take at most `target` as long."""
+    """Calls that return the same arrays. Ours should cost at most `target` of the first peer."""
 
     name: str
-    ours: Callable[[], object]
-    peer_name: str
-    peer: Callable[[], object]
-    target: float | None
-    # For two different computations, what `ours` should return.
-    expected: Callable[[], object] | None = None
+    ours: Call
+    peers: Mapping[str, Call]
+    target: float | None = None
+    # For different computations, what `ours` should return.
+    expected: Call | None = None
+    # If given, it measures a call in bytes, and nothing is timed.
+    memory: Callable[[Call], int] | None = None
 
 
-def waiting(function: Callable[..., object], *args: object) -> Callable[[], object]:
+class Table(NamedTuple):
+    """Contests with the same peers, and a target for the geometric mean of their first ratios."""
+
+    title: str
+    contests: list[Contest]
+    target: float | None = None
+
+
+class Result(NamedTuple):
+    """Our cost as text, and for each peer the lower quartile, median and upper quartile ratio."""
+
+    contest: Contest
+    cost: str
+    ratios: dict[str, list[float]]
+
+    @property
+    def ratio(self) -> float:
+        return next(iter(self.ratios.values()))[1]
+
+
+def waiting(function: Callable[..., object], *args: object) -> Call:
     """A call that returns once its result is ready, by the same means for every system."""
 
     def call() -> object:
@@ -41,21 +64,21 @@ def waiting(function: Callable[..., object], *args: object) -> Callable[[], obje
 
 
 def check(contest: Contest) -> None:
-    ours, theirs = (
-        pb.tree.leaves(run()) for run in (contest.ours, contest.expected or contest.peer)
-    )
-    for a, b in zip(ours, theirs, strict=True):
-        np.testing.assert_allclose(np.asarray(a), np.asarray(b), rtol=1e-8, atol=1e-12, strict=True)
+    ours = pb.tree.leaves(contest.ours())
+    for run in [contest.expected] if contest.expected else contest.peers.values():
+        for a, b in zip(map(np.asarray, ours), map(np.asarray, pb.tree.leaves(run())), strict=True):
+            tolerance = 1e-9 if b.dtype == np.float64 else 1e-3
+            np.testing.assert_allclose(a, b, tolerance, tolerance * abs(b).max(), strict=True)
 
 
-def seconds_per_call(function: Callable[[], object], calls: int) -> float:
+def seconds_per_call(function: Call, calls: int) -> float:
     start = time.perf_counter()
     for _ in range(calls):
         function()
     return (time.perf_counter() - start) / calls
 
 
-def calls_per_round(function: Callable[[], object]) -> int:
+def calls_per_round(function: Call) -> int:
     if seconds_per_call(function, 1) > SECONDS_PER_ROUND:
         return 1
     return max(1, int(SECONDS_PER_ROUND / seconds_per_call(function, WARM_UP_CALLS)))
@@ -65,26 +88,20 @@ def show(seconds: float) -> str:
     return f"{seconds * 1e3:.1f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.1f} µs"
 
 
-HEADER = """\
-| work | Pullback | peer | peer's time | ratio | quartiles | target |
-|---|---|---|---|---|---|---|"""
-
-
-def measure(contest: Contest) -> str:
-    """A row of the table. The two sides alternate, so that noise falls on both alike."""
+def measure(contest: Contest) -> Result:
+    """The sides alternate, so that noise falls on all alike."""
     check(contest)
-    sides = [(run, calls_per_round(run)) for run in (contest.ours, contest.peer)]
+    runs = [contest.ours, *contest.peers.values()]
+    if contest.memory:
+        ours, *theirs = map(contest.memory, runs)
+        ratios = {name: [ours / size] * 3 for name, size in zip(contest.peers, theirs)}
+        return Result(contest, f"{ours / 1e6:.2f} MB", ratios)
+    sides = [(run, calls_per_round(run)) for run in runs]
     rounds, end = [], time.perf_counter() + SECONDS_PER_CONTEST
     while len(rounds) < (MOST_ROUNDS if time.perf_counter() < end else FEWEST_ROUNDS):
         rounds.append([seconds_per_call(*side) for side in sides])
-    ours, theirs = zip(*rounds)
-    low, ratio, high = statistics.quantiles([a / b for a, b in zip(ours, theirs)], n=4)
-    verdict = (
-        ""
-        if contest.target is None
-        else f"{contest.target}" + ", missed" * (ratio > contest.target)
-    )
-    return (
-        f"| {contest.name} | {show(statistics.median(ours))} | {contest.peer_name} | "
-        f"{show(statistics.median(theirs))} | {ratio:.2f} | {low:.2f}-{high:.2f} | {verdict} |"
-    )
+    ours, *theirs = np.transpose(rounds)
+    ratios = {
+        name: statistics.quantiles(ours / times) for name, times in zip(contest.peers, theirs)
+    }
+    return Result(contest, show(statistics.median(ours)), ratios)

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 import pullback as pb
-from benchmarks.harness import Contest, waiting
+from benchmarks.harness import Contest, Table, waiting
 
 STEPS = 10_000
 
@@ -20,12 +20,12 @@ def drift(xp, while_loop, x, steps):
     return while_loop(lambda state: state[0] < steps, body, (0, x))[1].sum()
 
 
-def contests() -> Iterator[Contest]:
+def tables() -> Iterator[Table]:
     x = np.random.default_rng(0).normal(size=1000)
     ours = partial(drift, pb.numpy, pb.lax.while_loop)
     checkpointed = partial(equinox.internal.while_loop, kind="checkpointed", checkpoints=40)
     gradient = pb.jit(pb.grad(ours))
     peer = waiting(jax.jit(jax.grad(partial(drift, jax.numpy, checkpointed))), x, STEPS)
     name, run = f"gradient through {STEPS:,} steps of a `while_loop`", waiting(gradient, x, STEPS)
-    yield Contest(name, run, "its forward run", waiting(pb.jit(ours), x, STEPS), 8, expected=peer)
-    yield Contest(name, run, "Equinox, 40 checkpoints", peer, 1)
+    peers = {"its forward run": waiting(pb.jit(ours), x, STEPS), "Equinox, 40 checkpoints": peer}
+    yield Table("Reverse mode through `while_loop`", [Contest(name, run, peers, 8, expected=peer)])

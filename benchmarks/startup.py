@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from functools import partial
 
-from benchmarks.harness import Contest
+from benchmarks.harness import Contest, Table
 
 
 def import_in_new_process(module: str) -> None:
@@ -13,6 +13,7 @@ def import_in_new_process(module: str) -> None:
     subprocess.run([sys.executable, "-I", "-c", f"import {module}"], check=True)
 
 
-def contests() -> Iterator[Contest]:
+def tables() -> Iterator[Table]:
     ours, peer = (partial(import_in_new_process, module) for module in ("pullback", "numpy"))
-    yield Contest("`import pullback`, in a new process", ours, "`import numpy`", peer, 1.5)
+    contest = Contest("`import pullback`, in a new process", ours, {"`import numpy`": peer}, 1.5)
+    yield Table("Starting", [contest])

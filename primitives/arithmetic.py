@@ -82,13 +82,23 @@ div: Elementwise = Elementwise(
     numpy=np.divide,
     operator="{} / {}",
     xla=lambda x, y: lax.div(x, y),
-    # Not `x / y**2`, whose square overflows; nor `z / y`, which XLA rewrites to that.
-    partials=[lambda t, x, y, z: div(t, y), lambda t, x, y, z: mul(t, mul(z, div(-1, y)))],
+    partials=[lambda t, x, y, z: div(t, y), lambda t, x, y, z: mul(t, falloff(z, y))],
     transpose=lambda ct, x, y: (div(ct, known("div", y)), None),
     masking=SCALES,
     kinds=INEXACT,
 )
 
+# -x / y. Every derivative of a quotient in its divisor is the last one's falloff, so no power of y
+# is formed that could overflow.
+falloff: Elementwise = Elementwise(
+    "falloff",
+    numpy=lambda x, y: -(x / y),
+    operator="-({} / {})",
+    # XLA would rewrite `(a / y) / y` as `a / (y * y)`.
+    xla=lambda x, y: lax.mul(x, lax.div(lax.full_like(y, -1), y)),
+    partials=[lambda t, x, y, z: neg(div(t, y)), lambda t, x, y, z: mul(t, falloff(z, y))],
+    kinds=INEXACT,
+)
 floor_divide: Elementwise = Elementwise(
     "floor_divide", numpy=np.floor_divide, xla=lambda x, y: jnp.floor_divide(x, y), kinds="uif"
 )

@@ -129,19 +129,27 @@ def _direction(xp: ModuleType, x: Numbers, y: Numbers) -> Numbers:
     return result
 
 
-def _turning(x: Array, y: Array) -> Array:
-    """`x / hypot(x, y) ** 2`: how fast the angle of the point (x, y) grows with y."""
-    return div(direction(x, y), hypot(x, y))
+def _turning_along(t: Array, x: Array, y: Array, z: Array) -> Array:
+    across = turning(y, x)
+    return mul(t, mul(sub(across, z), add(across, z)))
 
 
+# x / hypot(x, y) ** 2: how fast the angle of the point (x, y) grows with y.
+turning: Elementwise = Elementwise(
+    "turning",
+    numpy=lambda x, y: _direction(np, x, y) / np.hypot(x, y),
+    xla=lambda x, y: _direction(jnp, x, y) * (1 / jnp.hypot(x, y)),
+    partials=[_turning_along, lambda t, x, y, z: mul(t, mul(mul(-2, z), turning(y, x)))],
+    kinds="f",
+)
 # x / hypot(x, y), and 0 at the origin.
 direction: Elementwise = Elementwise(
     "direction",
     numpy=lambda x, y: _direction(np, x, y),
     xla=lambda x, y: _direction(jnp, x, y),
     partials=[
-        lambda t, x, y, z: mul(t, mul(direction(y, x), _turning(y, x))),
-        lambda t, x, y, z: mul(t, neg(mul(z, _turning(y, x)))),
+        lambda t, x, y, z: mul(t, mul(direction(y, x), turning(y, x))),
+        lambda t, x, y, z: mul(t, neg(mul(z, turning(y, x)))),
     ],
     kinds="f",
 )
@@ -151,8 +159,8 @@ arctan2 = Elementwise(
     numpy=np.arctan2,
     xla=lambda y, x: lax.atan2(y, x),
     partials=[
-        lambda t, y, x, z: mul(t, _turning(x, y)),
-        lambda t, y, x, z: mul(t, neg(_turning(y, x))),
+        lambda t, y, x, z: mul(t, turning(x, y)),
+        lambda t, y, x, z: mul(t, neg(turning(y, x))),
     ],
     kinds="f",
 )

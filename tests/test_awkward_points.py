@@ -1,4 +1,4 @@
-"""Derivatives where other systems give NaN or a wrong number, in both modes and on every backend."""
+"""Derivatives where other systems give NaN or a wrong number, in both modes on each backend."""
 
 from math import exp, inf, log, nan, pi, sqrt
 
@@ -7,6 +7,7 @@ import pytest
 
 import pullback as pb
 import pullback.numpy as pnp
+from benchmarks import accuracy
 from pullback import lax, nn
 from pullback.numpy import linalg
 from pullback.scipy import special
@@ -199,3 +200,21 @@ def test_derivatives_are_right_or_at_worst_not_finite(name):
                 np.testing.assert_allclose(
                     found, right, 1e-9, 1e-12 * np.max(np.abs(right)) + 1e-300
                 )
+
+
+@pytest.mark.parametrize(
+    ("name", "points"),
+    [
+        ("tanh", [-300, 1e-200, 25]),
+        ("arcsinh", [1e-200, 1e100, 1e250]),
+        ("sinc", [1e-100, 1e-5, 0.3]),
+        ("softplus", [-500, 1e-9, 500]),
+        ("1e-200 / x", [1e-160, -1e-250, 3]),
+        ("arctan2(1e-200, x)", [3e-308, 1e-150, -2]),
+        ("digamma", [1e-30, 1e12, 1e200]),
+        ("i1", [3e-308, 1e-5, 600]),
+    ],
+)
+def test_two_derivatives_are_accurate_far_out(name, points):
+    (function,) = (f for f in accuracy.FUNCTIONS if f.name == name)
+    assert max(accuracy.worst_errors(function, np.array(points, float), [pb])) < 1e-12

@@ -17,6 +17,7 @@ def __array_namespace_info__() -> object:
 
 
 if TYPE_CHECKING:
+    from pullback.numpy._bfloat16 import bfloat16 as bfloat16
     from pullback.numpy._namespace import *
 else:
 
@@ -24,10 +25,12 @@ else:
         """Load the functions when the first is used, which keeps `import pullback` quick."""
         if name in ("fft", "linalg"):
             return importlib.import_module(f"pullback.numpy.{name}")
+        if name == "bfloat16":
+            return importlib.import_module("pullback.numpy._bfloat16").bfloat16
         if name == "__all__" or not name.startswith("_"):
             namespace = vars(importlib.import_module("pullback.numpy._namespace"))
             names = sorted(key for key in namespace if not key.startswith("_"))
-            globals().update({key: namespace[key] for key in names}, __all__=names)
+            globals().update({key: namespace[key] for key in names}, __all__=[*names, "bfloat16"])
         if name not in globals():
             raise AttributeError(f"module 'pullback.numpy' has no attribute {name!r}")
         return globals()[name]

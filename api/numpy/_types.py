@@ -5,7 +5,6 @@ from __future__ import annotations
 import builtins
 from typing import Literal, TypeAlias
 
-import ml_dtypes
 import numpy as np
 from numpy import (
     character,
@@ -34,7 +33,6 @@ from pullback.core.types import DType, float_info
 from pullback.numpy._creation import array
 
 __all__ = [
-    "bfloat16",
     "bool",
     "bool_",
     "can_cast",
@@ -109,16 +107,15 @@ class ScalarType(type):
         return isinstance(instance, cls.dtype.type)
 
 
-def _scalar_type(like: DTypeLike) -> ScalarType:
+def scalar_type(like: DTypeLike) -> ScalarType:
     members = {"dtype": np.dtype(like), "__module__": "pullback.numpy"}
     return ScalarType(np.dtype(like).name, (), members)
 
 
-bool = bool_ = _scalar_type("?")
-int8, int16, int32, int64 = map(_scalar_type, ["i1", "i2", "i4", "i8"])
-uint8, uint16, uint32, uint64 = map(_scalar_type, ["u1", "u2", "u4", "u8"])
-float16, float32, float64, complex64, complex128 = map(_scalar_type, "efdFD")
-bfloat16 = _scalar_type(ml_dtypes.bfloat16)
+bool = bool_ = scalar_type("?")
+int8, int16, int32, int64 = map(scalar_type, ["i1", "i2", "i4", "i8"])
+uint8, uint16, uint32, uint64 = map(scalar_type, ["u1", "u2", "u4", "u8"])
+float16, float32, float64, complex64, complex128 = map(scalar_type, "efdFD")
 int_, uint, single, csingle = int64, uint64, float32, complex64
 float_ = double = float64
 complex_ = cdouble = complex128
@@ -178,7 +175,10 @@ def can_cast(
 @public
 def issubdtype(arg1: DTypeLike, arg2: DTypeLike) -> builtins.bool:
     """Whether a dtype is of a kind such as `floating`, which bfloat16 is."""
-    return np.issubdtype(arg1, arg2) or (arg1 == bfloat16 and arg2 in (floating, inexact, number))
+    if np.issubdtype(arg1, arg2):
+        return True
+    name = getattr(arg1, "__name__", str(arg1))
+    return name == "bfloat16" and arg2 in (floating, inexact, number)
 
 
 _KINDS = {

@@ -72,7 +72,8 @@ def _bessel_i(xp: Library, x: Value, order: int) -> Value:
 def _scipy_bessel(letter: str, x: Value, order: int) -> Value:
     if order < 2:
         return kernel(f"{letter}{order}")(x)
-    return kernel(f"{letter}v")(order, x)
+    # SciPy gives NaN for the smallest x, whose result is zero.
+    return kernel(f"{letter}v")(order, x * (abs(x) > 1e-200))
 
 
 def _j_slope(x: Array, y: Array, order: int) -> Array:

@@ -72,7 +72,8 @@ def _polygamma(xp: Library, n: Value, x: Value) -> Value:
         return xp.add(xp.zeta(n + 1, x - whole), sign * left)
 
     sign = 2 * (n % 2) - 1
-    series = xp.where(x == np.inf, 0, xp.zeta(n + 1, abs(x)))
+    # Far out, XLA's zeta underflows on the way, and two terms of the expansion are enough.
+    series = xp.where(x > 1e10, x**-n * (1 / n + 0.5 / x), xp.zeta(n + 1, abs(x)))
     result = sign * xp.round(xp.exp(xp.lgamma(n + 1))) * xp.patch(series, x < 0, reflected)
     return xp.patch(result, n == 0, lambda: _digamma(xp, x))
 
