@@ -16,8 +16,8 @@ from pullback.core.trace import Tracer
 from pullback.core.types import ArrayType, DType, Scalar, Shape, Value
 from pullback.interpreters.xla import wrapper_for
 from pullback.primitives.casts import cast
+from pullback.primitives.joining import concatenate
 from pullback.primitives.layout import reshaped
-from pullback.primitives.slicing import concatenate
 from pullback.primitives.sums import stretched
 
 

@@ -9,8 +9,9 @@ from pullback.core.array import Array
 from pullback.core.flags import Flags
 from pullback.core.trace import FlatFunction, active
 from pullback.interpreters.batch import BatchTrace, batch_all
+from pullback.primitives.joining import concatenate
 from pullback.primitives.layout import reshaped
-from pullback.primitives.slicing import along, concatenate, sliced
+from pullback.primitives.slicing import along, sliced
 
 
 def checked_chunk_size(chunk_size: SupportsIndex | None, name: str) -> int | None:

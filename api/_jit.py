@@ -24,7 +24,7 @@ from pullback.core.trace import active
 from pullback.core.tree import PyTreeDef, Spec
 from pullback.interpreters.dead_code import remove_dead_code
 from pullback.interpreters.evaluate import EVALUATOR, concrete
-from pullback.interpreters.xla import compile_xla
+from pullback.interpreters.optimize.pipeline import compile_xla
 from pullback.primitives.call import call_program
 
 P = ParamSpec("P")

@@ -13,6 +13,13 @@ class Algebra:
     keep: Callable[[Array, Array], Array]
     # repeat(x, size): `size` copies along a new first axis
     repeat: Callable[[Array, int], Array]
+    # stack(arrays), and row(x, number), which undoes it
+    stack: Callable[[Sequence[Array]], Array]
+    row: Callable[[Array, int], Array]
+    # write_row(x, value, number), where the number is an array
+    write_row: Callable[[Array, Array, Array], Array]
+    # scan(step, carry, xs, length, reverse): `step(*carry, *rows)` gives `(*carry, *ys)`
+    scan: Callable[[FlatFunction, Sequence[Array], Sequence[Array], int, bool], list[Array]]
     # lane_by_lane(function, size, operands, batched): a loop over the first axis
     lane_by_lane: Callable[[FlatFunction, int, Sequence[Array], Sequence[bool]], list[Array]]
 

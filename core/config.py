@@ -1,12 +1,17 @@
 """Options, set for the whole process or for one thread."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from operator import attrgetter
 
+# Each of these switches off one way of improving a program before XLA compiles it.
+PASSES = ("roll_loops", "move_products", "update_in_place", "fuse_loops", "tune_for_cpu")
 CHOICES: dict[str, tuple[object, ...]] = {
     "default_float": ("float64", "float32"),
     "matmul_precision": ("highest", "high", "default"),
+    **dict.fromkeys(PASSES, (True, False)),
 }
 
 
@@ -15,14 +20,15 @@ class _Options(threading.local):
 
     default_float = "float64"
     matmul_precision = "highest"
+    roll_loops = move_products = update_in_place = fuse_loops = tune_for_cpu = True
 
 
 options = _Options()
 
-
-def options_key() -> tuple[str, ...]:
-    """The options that change what tracing a function produces."""
-    return options.default_float, options.matmul_precision
+# The options that change what tracing or compiling a function produces.
+options_key: Callable[[], tuple[object, ...]] = partial(
+    attrgetter("default_float", "matmul_precision", *PASSES), options
+)
 
 
 def _validate(name: str, value: object) -> tuple[str, object]:

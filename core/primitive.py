@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NoReturn, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, NoReturn, TypeAlias, TypeVar
 
 from pullback.core.array import Array
 from pullback.core.trace import Params, active
@@ -28,6 +28,27 @@ TransposeRule: TypeAlias = Callable[..., Sequence["Cotangent"]]
 BatchRule: TypeAlias = Callable[..., Array | tuple[list[Array], Sequence[bool]]]
 
 
+class Origin(NamedTuple):
+    """The application that made an array."""
+
+    primitive: Primitive
+    operands: Sequence[Array]
+    params: Params
+
+
+Origins: TypeAlias = Callable[[Array], Origin | None]
+
+
+class Sliding(NamedTuple):
+    """`separate(**params)` gives what must stay fixed, and the integers that may vary.
+
+    `apply(operands, integers, **params)` is the primitive with arrays for those integers.
+    """
+
+    separate: Callable[..., tuple[object, tuple[int, ...]]]
+    apply: Callable[..., Array]
+
+
 class Primitive:
     """An operation on arrays of matching dtypes and shapes, with its rules.
 
@@ -48,6 +69,8 @@ class Primitive:
     masking: how a masked cotangent crosses `transpose`; by default the mask is applied first
     split(recorder, operands, unknown) -> results; binds the known part and records the rest
     prune(equation, used) -> the equation without the work that only unused results need
+    rewrite(origin, *operands) -> the results by a way that XLA runs quicker, or None;
+        `origin(x)` is the `Origin` of an operand, if an equation made it
     """
 
     # Each result entry depends on the same entry of each operand, and `numpy` can broadcast.
@@ -56,6 +79,15 @@ class Primitive:
     broadcasts = False
     # Some entries of its result may be constants, where its tangent is zero for certain.
     blanks = False
+    # How a loop makes its parameters differ from step to step.
+    sliding: Sliding | None = None
+    # For an update of its first operand. add_into(total, *other operands) gives `total` plus the
+    # same update of zeros, without making that.
+    add_into: Callable[..., Array] | None = None
+    # Whether XLA can compile it as part of a loop that is one kernel.
+    fusible = False
+    # It sums products of its two operands' entries.
+    contracts = False
 
     def __init__(
         self,
@@ -72,6 +104,7 @@ class Primitive:
         masking: Masking | None = None,
         split: Callable[..., list[Array]] | None = None,
         prune: Callable[[Equation, list[bool]], Equation] | None = None,
+        rewrite: Callable[..., Array | list[Array] | None] | None = None,
         multiple: bool = False,
         view: bool = False,
         effect: bool = False,
@@ -90,6 +123,7 @@ class Primitive:
         self.masking = masking
         self.split = split
         self.prune = prune
+        self.rewrite = rewrite
         self.multiple = multiple
         # Whether `numpy` may return memory that belongs to an operand.
         self.view = view

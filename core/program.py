@@ -16,6 +16,7 @@ from pullback.core.types import ArrayType, Typed
 
 P = ParamSpec("P")
 R = TypeVar("R")
+T = TypeVar("T")
 
 
 class Var(Typed):
@@ -47,16 +48,9 @@ class Equation(NamedTuple):
         return _programs_in(self.params)
 
     def with_subprograms(self, change: Callable[[Program], Program]) -> Equation:
-        """The equation with each of its programs changed to one of the same types."""
-
-        def changed(param: object) -> object:
-            if type(param) is tuple:
-                return tuple(map(changed, param))
-            return change(param) if isinstance(param, Program) else param
-
         if next(self.subprograms(), None) is None:
             return self
-        return self._replace(params={name: changed(x) for name, x in self.params.items()})
+        return self._replace(params=with_subprograms(self.params, change))
 
     @property
     def has_effects(self) -> bool:
@@ -68,6 +62,17 @@ def _programs_in(params: Params) -> Iterator[Program]:
         for item in param if isinstance(param, tuple) else (param,):
             if isinstance(item, Program):
                 yield item
+
+
+def with_subprograms(params: Params, change: Callable[[Program], T]) -> Params:
+    """The parameters, with each of their programs changed."""
+
+    def changed(param: object) -> object:
+        if type(param) is tuple:
+            return tuple(map(changed, param))
+        return change(param) if isinstance(param, Program) else param
+
+    return {name: changed(param) for name, param in params.items()}
 
 
 def has_effects(primitive: Primitive, params: Params) -> bool:

@@ -6,7 +6,8 @@ from pullback.core.program import Atom, Program, Var
 from pullback.interpreters.dead_code import live_equations
 
 
-def _identity(atom: Atom) -> object:
+def identity(atom: Atom) -> object:
+    """A key that is equal only for atoms that have the same value."""
     return (atom.type, atom.scalar.tobytes()) if isinstance(atom, Filled) else id(atom)
 
 
@@ -22,7 +23,7 @@ def simplify(program: Program) -> Program:
         operands = tuple(map(read, equation.operands))
         if not equation.has_effects:
             params = exact_key(tuple(equation.params.items()))
-            key = (equation.primitive, params, *map(_identity, operands))
+            key = (equation.primitive, params, *map(identity, operands))
             outputs = earlier.setdefault(key, equation.outputs)
             if outputs is not equation.outputs:
                 replaced.update(zip(equation.outputs, outputs))

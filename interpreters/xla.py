@@ -17,11 +17,10 @@ from pullback.core.concrete import (
 )
 from pullback.core.lazy import jax, lax
 from pullback.core.primitive import Primitive, as_list
-from pullback.core.program import Atom, Equation, Program, Var, memoised
+from pullback.core.program import Atom, Equation, Program, Var
 from pullback.core.trace import Params
 from pullback.core.types import ArrayType, Value
 from pullback.interpreters.rewire import lift_constants
-from pullback.interpreters.simplify import simplify
 
 
 def lower(program: Program, *inputs: jax.Array) -> list[jax.Array]:
@@ -39,6 +38,10 @@ def lower(program: Program, *inputs: jax.Array) -> list[jax.Array]:
     for primitive, operands, params, outputs, _ in program.equations:
         values.update(zip(outputs, as_list(primitive.xla(*map(read, operands), **params))))
     return [jax.numpy.asarray(read(atom)) for atom in program.outputs]
+
+
+def on_one_cpu() -> bool:
+    return jax.default_backend() == "cpu" and jax.device_count() == 1
 
 
 def to_device(x: Concrete, device: jax.Device | None = None) -> jax.Array:
@@ -80,7 +83,7 @@ class Executable:
         self.output_types = program.output_types
         self.donated = frozenset(donated)
         self.has_effects = program.has_effects
-        program, constants = lift_constants(simplify(program))
+        program, constants = lift_constants(program)
 
         def pullback_program(*inputs: jax.Array) -> list[jax.Array]:
             return lower(program, *inputs)
@@ -107,8 +110,6 @@ class Executable:
         wrap = DeviceArray if self.cpu_only or not buffers else wrapper_for(buffers[0])
         return list(map(wrap, buffers, self.output_types))
 
-
-compile_xla = memoised(Executable)
 
 _single_primitives: Cache[object, Executable] = Cache(2048)
 

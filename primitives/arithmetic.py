@@ -142,3 +142,4 @@ add_n: Primitive = Primitive(
     batch=lambda size, terms, batched: add_n(*batch_all(size, terms, batched)),
     masking=KEEPS,
 )
+add_n.fusible = True

@@ -63,3 +63,4 @@ bitcast: Primitive = Primitive(
     batch=lambda size, xs, batched, dtype: bitcast(xs[0], dtype=dtype),
     view=True,
 )
+bitcast.fusible = True

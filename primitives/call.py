@@ -16,10 +16,11 @@ from pullback.interpreters.evaluate import evaluate
 from pullback.interpreters.jvp import jvp_program
 from pullback.interpreters.masks import BY_RULE
 from pullback.interpreters.numpy_code import compile_numpy, run_numpy
+from pullback.interpreters.optimize.pipeline import compile_xla
 from pullback.interpreters.partial_eval import Recorder, split_program
 from pullback.interpreters.transpose import pack, roles_of, transpose_program, unpack
-from pullback.interpreters.xla import compile_xla, lower
-from pullback.primitives.helpers import Primals, Tangents
+from pullback.interpreters.xla import lower
+from pullback.primitives.helpers import Primals, Tangents, inlined
 
 
 def call_program(program: Program, operands: Primals, backend: str) -> list[Array]:
@@ -84,6 +85,7 @@ call: Primitive = Primitive(
     split=_split,
     transpose=_transpose,
     batch=_batch,
+    rewrite=inlined("program"),
     masking=BY_RULE,
     multiple=True,
     view=True,

@@ -18,10 +18,11 @@ from pullback.interpreters.batch import batch_all
 from pullback.interpreters.masks import SUMS, apply_mask
 from pullback.primitives.arithmetic import add, div, mul
 from pullback.primitives.casts import cast
+from pullback.primitives.cpu import xla_running
 from pullback.primitives.helpers import Linear, Primals, Tangents, known, same_type, total
+from pullback.primitives.joining import shifted
 from pullback.primitives.kinks import attains
 from pullback.primitives.logic import keep
-from pullback.primitives.slicing import shifted
 
 
 def _accumulating(ufunc: np.ufunc) -> Callable[..., Value]:
@@ -48,7 +49,7 @@ def previous(x: Array, axis: int, reverse: bool, first: int) -> Array:
 def _xla_cumsum(x: jax.Array, axis: int, reverse: bool) -> jax.Array:
     if x.dtype == BOOL:
         return lax.cummax(x.astype(np.uint8), axis, reverse).astype(BOOL)
-    return lax.cumsum(x, axis, reverse)
+    return xla_running(lax.cumsum, lax.add, x, axis, reverse)
 
 
 cumsum: Linear = Linear(
@@ -75,7 +76,7 @@ cumprod: Primitive = Primitive(
     "cumprod",
     abstract=lambda x, axis, reverse: x,
     numpy=_accumulating(np.multiply),
-    xla=lambda x, axis, reverse: lax.cumprod(x, axis, reverse),
+    xla=lambda x, axis, reverse: xla_running(lax.cumprod, lax.mul, x, axis, reverse),
     jvp=_cumprod_jvp,
     batch=_batching(lambda: cumprod),
 )

@@ -131,3 +131,11 @@ dot: Primitive = Primitive(
     transpose=_transpose,
     batch=_batch,
 )
+dot.fusible = dot.contracts = True
+
+
+def summed_products(x: Array, y: Array, **params: object) -> Array:
+    """The sum of `dot` over the first axis of both operands."""
+    subscripts = str(params["subscripts"])
+    label = fresh_label(subscripts)
+    return dot(x, y, **{**params, "subscripts": label + subscripts.replace(",", f",{label}")})

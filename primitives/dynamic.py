@@ -2,25 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import numpy as np
 
 from pullback.core.array import Array
 from pullback.core.concrete import zeros
+from pullback.core.config import options
 from pullback.core.flags import Flags
 from pullback.core.lazy import jax, lax
-from pullback.core.primitive import Tangent
+from pullback.core.primitive import Origins, Sliding, Tangent
 from pullback.core.program import Atom, Var
 from pullback.core.types import INDEX, Axes, Shape, Value
 from pullback.interpreters.batch import batch_all
 from pullback.interpreters.masks import DROPS
 from pullback.primitives.arithmetic import add
-from pullback.primitives.gather import for_entries, gather
+from pullback.primitives.gather import for_entries, gather, is_in_range, scatter_add
 from pullback.primitives.helpers import Linear, Primals, known
 from pullback.primitives.layout import after_batch, inverse, iota, permuted, reshaped
+from pullback.primitives.logic import keep, select
 from pullback.primitives.scatter import scatter_set
+from pullback.primitives.slicing import Window, embed, overwrite, slice_, window_shape
+from pullback.primitives.sums import stretched
 
 T = TypeVar("T")
 
@@ -124,7 +128,13 @@ dynamic_update: Linear = Linear(
 )
 
 
+def _add_block(total: Array, block: Array, *starts: Array, axes: Axes) -> Array:
+    old = dynamic_slice(total, *starts, axes=axes, shape=block.shape)
+    return dynamic_update(total, add(old, block), *starts, axes=axes)
+
+
 dynamic_update.blanks = True
+dynamic_update.add_into = _add_block
 
 
 def read_row(x: Array, row: Array) -> Array:
@@ -133,3 +143,61 @@ def read_row(x: Array, row: Array) -> Array:
 
 def write_row(x: Array, value: Array, row: Array) -> Array:
     return dynamic_update(x, reshaped(value, (1, *value.shape)), row, axes=(0,))
+
+
+def _corner(window: Window, **params: object) -> tuple[object, tuple[int, ...]]:
+    """A window's shape and its corner. One that skips or reverses cannot slide."""
+    if any(isinstance(entry, range) and (entry.step != 1 or not entry) for entry in window):
+        return (window, *params.values()), ()
+    lengths = tuple(len(entry) if isinstance(entry, range) else None for entry in window)
+    corner = tuple(entry.start if isinstance(entry, range) else entry for entry in window)
+    return (lengths, *params.values()), corner
+
+
+def _extent(window: Window) -> Shape:
+    return tuple(len(entry) if isinstance(entry, range) else 1 for entry in window)
+
+
+def _slide_slice(operands: Primals, corner: Primals, window: Window) -> Array:
+    block = dynamic_slice(*operands, *corner, axes=tuple(range(len(window))), shape=_extent(window))
+    return reshaped(block, window_shape(window))
+
+
+def _slide_overwrite(operands: Primals, corner: Primals, window: Window) -> Array:
+    x, block = operands
+    axes = tuple(range(len(window)))
+    return dynamic_update(x, reshaped(block, _extent(window)), *corner, axes=axes)
+
+
+def _slide_embed(operands: Primals, corner: Primals, shape: Shape, window: Window) -> Array:
+    (block,) = operands
+    return _slide_overwrite([zeros(block.type.with_shape(shape)), block], corner, window)
+
+
+# These are the moving forms of the primitives with a fixed window.
+slice_.sliding = Sliding(_corner, _slide_slice)
+overwrite.sliding = Sliding(_corner, _slide_overwrite)
+embed.sliding = Sliding(_corner, _slide_embed)
+
+
+def _single_update(combine: Callable[[Array, Array], Array]) -> Callable[..., Array | None]:
+    """The rewrite rule of a scatter: at one position it is a plain update, which XLA can fuse."""
+
+    def rewrite(
+        origin: Origins, x: Array, update: Array, *indices: Array, in_range: bool, **_: bool
+    ) -> Array | None:
+        if indices[0].shape or not x.size or not options.update_in_place:
+            return None
+        valid, axes = is_in_range(x, indices), tuple(range(len(indices)))
+        starts = indices if in_range else [keep(valid, index) for index in indices]
+        block = reshaped(update, (1,) * len(axes) + update.shape)
+        old = dynamic_slice(x, *starts, axes=axes, shape=block.shape)
+        new = combine(old, block)
+        new = new if in_range else select(stretched(valid, new.shape), new, old)
+        return dynamic_update(x, new, *starts, axes=axes)
+
+    return rewrite
+
+
+scatter_add.rewrite = _single_update(add)
+scatter_set.rewrite = _single_update(lambda old, new: new)

@@ -78,3 +78,4 @@ irfft: Linear = Linear(
     batch=lambda size, xs, batched, axis, length: irfft(xs[0], axis=axis + 1, length=length),
     masking=None,
 )
+fft.fusible = rfft.fusible = irfft.fusible = False

@@ -215,3 +215,5 @@ scatter_add: Linear = Linear(
     count=2,
 )
 scatter_add.blanks = True
+scatter_add.add_into = scatter_add
+scatter_add.fusible = False

@@ -26,6 +26,7 @@ from pullback.core.program import Atom, Var
 from pullback.core.trace import under
 from pullback.core.types import ArrayType, DType, Scalar, is_inexact, kind
 from pullback.interpreters.batch import batch_all
+from pullback.interpreters.evaluate import evaluate
 from pullback.interpreters.jvp import JvpTrace
 
 Primals: TypeAlias = Sequence[Array]
@@ -95,6 +96,11 @@ def split_through(function: Callable[..., list[Array]]) -> Callable[..., list[Ar
     )
 
 
+def inlined(name: str) -> Callable[..., list[Array]]:
+    """The rewrite rule of a primitive that XLA need only know as the program of that name."""
+    return lambda origin, *operands, **params: evaluate(params[name], *operands)
+
+
 def product_rule(primitive: Callable[[], Primitive]) -> JvpRule:
     """The JVP rule of a primitive that is linear in each of its two operands."""
 
@@ -120,7 +126,7 @@ class Elementwise(Primitive):
     spelling, which is much quicker than a ufunc on scalars.
     """
 
-    elementwise = True
+    elementwise = fusible = True
 
     def __init__(
         self,
@@ -191,6 +197,8 @@ class Linear(Primitive):
     entries about keeps a `Filled` array filled.
     """
 
+    fusible = True
+
     def __init__(
         self,
         name: str,
@@ -202,6 +210,7 @@ class Linear(Primitive):
         batch: BatchRule,
         masking: Masking | None,
         inline: Callable[..., str | None] | None = None,
+        rewrite: Callable[..., Array | None] | None = None,
         count: int | None = None,
         moves: bool = False,
     ) -> None:
@@ -215,6 +224,7 @@ class Linear(Primitive):
             batch=batch,
             inline=inline,
             masking=masking,
+            rewrite=rewrite,
             view=moves,
         )
         self.count = count

@@ -94,3 +94,4 @@ iota = Primitive(
     numpy=_numpy_iota,
     xla=lambda shape, axis, dtype: lax.broadcasted_iota(dtype, shape, axis),
 )
+iota.fusible = True

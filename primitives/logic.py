@@ -90,7 +90,7 @@ select: Primitive = Primitive(
     batch=lambda size, operands, batched: select(*batch_all(size, operands, batched)),
     masking=Masking(pass_to_rule, forward=moved_forward),
 )
-select.elementwise = select.blanks = True
+select.elementwise = select.fusible = select.blanks = True
 
 
 def replace(x: Array, condition: Array, number: Scalar) -> Array:

@@ -137,6 +137,7 @@ norm: Primitive = Primitive(
     jvp=_jvp,
     batch=lambda size, xs, batched, axes: norm(xs[0], axes=after_batch(axes)),
 )
+norm.fusible = True
 
 
 def euclidean_norm(x: Array, axes: Axes) -> Array:

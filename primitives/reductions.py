@@ -39,6 +39,7 @@ def _reduction(
         jvp=jvp,
         batch=lambda size, xs, batched, axes: primitive(xs[0], axes=after_batch(axes)),
     )
+    primitive.fusible = True
     return primitive
 
 
@@ -88,6 +89,8 @@ def _positions(name: str, numpy: NumpyRule, xla: XlaRule, reduces: bool) -> Prim
         jvp=without_derivative(lambda: primitive),
         batch=lambda size, xs, batched, axis: primitive(xs[0], axis=axis + 1),
     )
+    # XLA's kernels cannot sort.
+    primitive.fusible = reduces
     return primitive
 
 

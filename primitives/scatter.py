@@ -28,11 +28,11 @@ from pullback.primitives.gather import (
     xla_scatter,
 )
 from pullback.primitives.helpers import Primals, Tangents, instantiate, known, total
+from pullback.primitives.joining import shifted
 from pullback.primitives.kinks import attains
 from pullback.primitives.layout import iota, reshaped
 from pullback.primitives.logic import equal, keep
 from pullback.primitives.reductions import argsort
-from pullback.primitives.slicing import shifted
 
 
 def _numbered(like: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Reading, placing and joining regular blocks of an array.
+"""Reading and placing regular blocks of an array.
 
 A window has an entry for each axis: a `range` of positions, or one position, which drops the axis.
 """
@@ -6,13 +6,12 @@ A window has an entry for each axis: a `range` of positions, or one position, wh
 from __future__ import annotations
 
 from functools import lru_cache
-from itertools import accumulate
 from typing import TypeAlias
 
 import numpy as np
 
 from pullback.core.array import Array
-from pullback.core.concrete import Filled, zeros
+from pullback.core.concrete import zeros
 from pullback.core.errors import ShapeError
 from pullback.core.lazy import jax, lax
 from pullback.core.primitive import Tangent
@@ -104,6 +103,10 @@ def sliced(x: Array, window: Window) -> Array:
     return x if window == whole(x.shape) else slice_(x, window=window)
 
 
+def row(x: Array, number: int) -> Array:
+    return sliced(x, along(x.shape, 0, number))
+
+
 def _embed_abstract(block: ArrayType, shape: Shape, window: Window) -> ArrayType:
     same_type("embed", [block, block.with_shape(_check("embed", shape, window))])
     return block.with_shape(shape)
@@ -193,54 +196,3 @@ overwrite.blanks = True
 
 def overwritten(x: Array, block: Array, window: Window) -> Array:
     return block if window == whole(x.shape) else overwrite(x, block, window=window)
-
-
-def _concatenate_abstract(*parts: ArrayType, axis: int) -> ArrayType:
-    def with_length(part: ArrayType, length: int) -> ArrayType:
-        return part.with_shape((*part.shape[:axis], length, *part.shape[axis + 1 :]))
-
-    length = sum(part.shape[axis] for part in parts)
-    return same_type("concatenate", [with_length(part, length) for part in parts])
-
-
-def _concatenate_transpose(ct: Array, *parts: Atom, axis: int) -> list[Tangent]:
-    ends = accumulate(part.shape[axis] for part in parts)
-    return [
-        sliced(ct, along(ct.shape, axis, range(end - part.shape[axis], end)))
-        if isinstance(part, Var)
-        else None
-        for part, end in zip(parts, ends)
-    ]
-
-
-def _xla_concatenate(*parts: jax.Array, axis: int) -> jax.Array:
-    # XLA compiles one operation with thousands of operands very slowly.
-    while len(parts) > 16:
-        parts = tuple(lax.concatenate(parts[n : n + 16], axis) for n in range(0, len(parts), 16))
-    return lax.concatenate(parts, axis)
-
-
-concatenate: Linear = Linear(
-    "concatenate",
-    abstract=_concatenate_abstract,
-    numpy=lambda *parts, axis: np.concatenate(parts, axis),
-    xla=_xla_concatenate,
-    transpose=_concatenate_transpose,
-    batch=lambda size, parts, batched, axis: concatenate(
-        *batch_all(size, parts, batched), axis=axis + 1
-    ),
-    masking=MOVES,
-)
-
-
-concatenate.blanks = True
-
-
-def shifted(x: Array, axis: int, steps: int, fill: int) -> Array:
-    """`x` moved towards the end of an axis (the start, if negative), with `fill` in the gap."""
-    length = x.shape[axis]
-    gap = min(abs(steps), length)
-    remaining = range(length - gap) if steps > 0 else range(gap, length)
-    padding = Filled(x.type.with_shape(window_shape(along(x.shape, axis, range(gap)))), fill)
-    parts = [padding, sliced(x, along(x.shape, axis, remaining))]
-    return concatenate(*(parts if steps > 0 else parts[::-1]), axis=axis)

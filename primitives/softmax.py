@@ -38,6 +38,7 @@ def _primitive(
         jvp=jvp,
         batch=lambda size, xs, batched, axes: primitive(xs[0], axes=after_batch(axes)),
     )
+    primitive.fusible = True
     return primitive
 
 

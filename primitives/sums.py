@@ -12,6 +12,7 @@ from pullback.core.lazy import lax
 from pullback.core.program import Atom
 from pullback.core.types import BOOL, ArrayType, Axes, Shape, is_inexact
 from pullback.interpreters.masks import MOVES, SUMS
+from pullback.primitives.cpu import xla_sum
 from pullback.primitives.helpers import Linear, Primals
 from pullback.primitives.layout import after_batch, reshaped
 
@@ -79,7 +80,7 @@ reduce_sum: Linear = Linear(
     abstract=reduced_type,
     numpy=lambda x, axes: np.add.reduce(x, axes, x.dtype),
     inline=lambda x, axes: f"np.add.reduce({{}}, {axes})" if is_inexact(x.dtype) else None,
-    xla=lambda x, axes: lax.reduce_or(x, axes) if x.dtype == BOOL else lax.reduce_sum(x, axes),
+    xla=lambda x, axes: lax.reduce_or(x, axes) if x.dtype == BOOL else xla_sum(x, axes),
     transpose=lambda ct, x, axes: (unreduced(ct, x.shape, axes),),
     batch=lambda size, xs, batched, axes: summed(xs[0], after_batch(axes)),
     masking=MOVES,

@@ -8,8 +8,9 @@ from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.lax._staging import Tree
+from pullback.primitives.joining import concatenate
 from pullback.primitives.layout import reshaped
-from pullback.primitives.slicing import along, concatenate, sliced
+from pullback.primitives.slicing import along, sliced
 
 __all__ = ["associative_scan"]
 

@@ -14,8 +14,8 @@ from pullback.core.types import BOOL, is_inexact
 from pullback.numpy._elementwise import apply, numeric
 from pullback.primitives import bits
 from pullback.primitives.casts import cast
+from pullback.primitives.joining import concatenate
 from pullback.primitives.layout import move_axis, reshaped
-from pullback.primitives.slicing import concatenate
 from pullback.primitives.sums import summed
 
 __all__ = [

@@ -14,8 +14,9 @@ from pullback.core.errors import ShapeError
 from pullback.core.flags import pick
 from pullback.core.types import Axes, Value, is_inexact
 from pullback.primitives.casts import cast
+from pullback.primitives.joining import concatenate
 from pullback.primitives.layout import move_axis
-from pullback.primitives.slicing import concatenate, sliced
+from pullback.primitives.slicing import sliced
 from pullback.primitives.sums import stretched
 
 __all__ = ["pad"]

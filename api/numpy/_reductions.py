@@ -21,9 +21,9 @@ from pullback.core.types import BOOL, Axes, DType, Scalar, is_inexact
 from pullback.primitives import arithmetic, cumulative, kinks, reductions
 from pullback.primitives.casts import cast
 from pullback.primitives.helpers import Elementwise
+from pullback.primitives.joining import concatenate
 from pullback.primitives.layout import reshaped
 from pullback.primitives.logic import keep
-from pullback.primitives.slicing import concatenate
 from pullback.primitives.sums import kept_shape, reduce_sum, reduced_type, summed
 
 __all__ = [

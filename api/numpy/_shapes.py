@@ -17,7 +17,7 @@ from pullback._plain import known_value
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.types import INDEX, Axes, DType, Shape
-from pullback.primitives import slicing
+from pullback.primitives import joining, slicing
 from pullback.primitives.casts import cast
 from pullback.primitives.gather import gather
 from pullback.primitives.layout import iota, move_axis, permuted, reshaped
@@ -275,7 +275,7 @@ def _join(*arrays: Array, name: str, axis: int | None, dtype: DType | None) -> A
     if len({(x.ndim, x.shape[:axis], x.shape[axis + 1 :]) for x in parts}) > 1:
         rule = "have one shape" if stacking else f"agree on every axis but {axis}"
         raise ShapeError(f"{name}: the arrays must {rule}, but are {describe(arrays)}.")
-    return slicing.concatenate(*parts, axis=axis) if len(parts) > 1 else parts[0]
+    return joining.concatenate(*parts, axis=axis) if len(parts) > 1 else parts[0]
 
 
 def array_list(arrays: Sequence[ArrayLike] | Array, name: str) -> list[Array]:
@@ -369,7 +369,7 @@ def _roll(x: Array, /, *, shifts: Axes, axes: Axes) -> Array:
             windows = [
                 slicing.along(x.shape, position, r) for r in (range(cut, length), range(cut))
             ]
-            x = slicing.concatenate(*(slicing.sliced(x, w) for w in windows), axis=position)
+            x = joining.concatenate(*(slicing.sliced(x, w) for w in windows), axis=position)
     return x
 
 

@@ -15,9 +15,9 @@ from pullback.core.concrete import HostArray, zeros
 from pullback.core.types import ArrayType, DType, Shape
 from pullback.primitives.bits import shift_right
 from pullback.primitives.casts import cast
+from pullback.primitives.joining import concatenate
 from pullback.primitives.layout import iota, reshaped
 from pullback.primitives.random.threefry import WORD, derive_keys, random_bits
-from pullback.primitives.slicing import concatenate
 
 _KEY = ArrayType((2,), WORD)
 _GENERATOR = "threefry2x32"

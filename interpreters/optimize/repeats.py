@@ -30,12 +30,16 @@ def _periods(symbols: Value, fewest: int) -> Iterator[int]:
         ranks, width = np.unique(pairs, return_inverse=True)[1], 2 * width
 
 
+def stretches(flags: Value) -> Value:
+    """A row `(start, stop)` for each stretch of true flags."""
+    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+
+
 def repeats(sequence: Sequence[int], fewest: int) -> Iterator[Run]:
     """The longest runs of at least `fewest` steps. They may overlap."""
     symbols = np.array(sequence, np.int64)
     for period in _periods(symbols, fewest):
-        matches = np.r_[False, symbols[period:] == symbols[:-period], False]
-        starts, stops = np.flatnonzero(np.diff(matches)).reshape(-1, 2).T
+        starts, stops = stretches(symbols[period:] == symbols[:-period]).T
         steps = (stops - starts) // period + 1
         for found in np.flatnonzero(steps >= fewest):
             yield Run(int(starts[found]), period, int(steps[found]))

@@ -9,11 +9,12 @@ from pullback.core.array import Array
 from pullback.core.cotangent import Cotangent
 from pullback.core.flags import Flags, cut, merge, omit, pick, present, spread
 from pullback.core.lazy import jax, lax
-from pullback.core.primitive import Primitive, Tangent
+from pullback.core.primitive import Origins, Primitive, Tangent
 from pullback.core.program import Atom, Equation, Program, Var
 from pullback.core.types import is_inexact
 from pullback.interpreters.batch import batch_program
 from pullback.interpreters.dead_code import prune_program, without_effects
+from pullback.interpreters.evaluate import evaluate
 from pullback.interpreters.jvp import jvp_program
 from pullback.interpreters.masks import BY_RULE
 from pullback.interpreters.numpy_code import compile_numpy
@@ -93,6 +94,12 @@ def _batch(
     return checkpoint.bind(operands, {"program": mapped, **options}), batched_out
 
 
+def _rewrite(
+    origin: Origins, *operands: Array, program: Program, recomputes: bool, prevent_cse: bool
+) -> list[Array] | None:
+    return None if recomputes and prevent_cse else evaluate(program, *operands)
+
+
 def _prune(equation: Equation, used: list[bool]) -> Equation:
     program, taken = prune_program(next(equation.subprograms()), tuple(used))
     return narrowed(equation, taken, tuple(used), program=program)
@@ -108,6 +115,7 @@ checkpoint: Primitive = Primitive(
     transpose=_transpose,
     batch=_batch,
     prune=_prune,
+    rewrite=_rewrite,
     masking=BY_RULE,
     multiple=True,
     view=True,

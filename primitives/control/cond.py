@@ -184,3 +184,4 @@ cond: Primitive = Primitive(
     multiple=True,
     view=True,
 )
+cond.fusible = True

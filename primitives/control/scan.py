@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TypedDict, Unpack
 
 import numpy as np
 
 from pullback.core.array import Array
 from pullback.core.concrete import zeros
+from pullback.core.config import options
 from pullback.core.cotangent import Cotangent, Masked
 from pullback.core.errors import ShapeError
 from pullback.core.flags import Flags, cut, merge, omit, pick, present
 from pullback.core.lazy import jax, lax
-from pullback.core.primitive import Primitive, Tangent
+from pullback.core.primitive import Origins, Primitive, Tangent
 from pullback.core.program import Atom, Equation, Program, Var
 from pullback.core.trace import FlatFunction
 from pullback.core.types import ArrayType, Value
@@ -26,6 +28,7 @@ from pullback.interpreters.stage import stage
 from pullback.interpreters.transpose import Form, unpack
 from pullback.interpreters.xla import lower
 from pullback.primitives.control.loop import Adjoint, Derivative, Loop, batched_as
+from pullback.primitives.control.scan_products import move_products
 from pullback.primitives.helpers import Primals, Tangents
 from pullback.primitives.layout import move_axis
 
@@ -46,16 +49,23 @@ def run_scan(loop: Loop, operands: Primals, **order: Unpack[Order]) -> list[Arra
     return scan.bind(consts + carry + xs, {**Loop(body, len(consts), len(carry)).params, **order})
 
 
+def scan_function(
+    step: FlatFunction, carry: Primals, xs: Primals, length: int, reverse: bool
+) -> list[Array]:
+    """A scan of a function of the carry and the rows, which may close over arrays."""
+    types = [x.type for x in carry] + [x.type.with_shape(x.shape[1:]) for x in xs]
+    (body,), consts = share_captured([stage(step, types, "scan")])
+    loop = Loop(body, len(consts), len(carry))
+    return run_scan(loop, [*consts, *carry, *xs], length=length, reverse=reverse, unroll=1)
+
+
 def lane_by_lane(
     function: FlatFunction, size: int, operands: Primals, batched: Sequence[bool]
 ) -> list[Array]:
     """A function's results for each lane of the batched operands, one lane after the other."""
     shared, lanes = omit(operands, batched), pick(operands, batched)
-    types = [x.type.with_shape(x.shape[1:]) for x in lanes]
-    staged = stage(lambda *lane: function(*merge(batched, lane, shared)), types, "vmap")
-    (body,), consts = share_captured([staged])
-    return run_scan(
-        Loop(body, len(consts), 0), consts + lanes, length=size, reverse=False, unroll=1
+    return scan_function(
+        lambda *lane: function(*merge(batched, lane, shared)), [], lanes, size, reverse=False
     )
 
 
@@ -239,6 +249,20 @@ def _prune(equation: Equation, used: list[bool]) -> Equation:
     return narrowed(equation, taken, kept, **loop.params)
 
 
+def _rewrite(
+    origin: Origins,
+    *operands: Array,
+    body: Program,
+    consts: int,
+    carries: int,
+    **order: Unpack[Order],
+) -> list[Array] | None:
+    if not options.move_products:
+        return None
+    loop = Loop(body, consts, carries)
+    return move_products(partial(run_scan, **order), loop, operands, order["length"])
+
+
 scan: Primitive = Primitive(
     "scan",
     abstract=_abstract,
@@ -249,7 +273,9 @@ scan: Primitive = Primitive(
     transpose=_transpose,
     batch=_batch,
     prune=_prune,
+    rewrite=_rewrite,
     masking=BY_RULE,
     multiple=True,
     view=True,
 )
+scan.fusible = True

@@ -197,6 +197,9 @@ while_: Primitive = Primitive(
 )
 
 
+while_.fusible = True
+
+
 class _Params(TypedDict):
     step: Program
     body: Program
@@ -344,6 +347,7 @@ replay: Primitive = Primitive(
     split=_replay_split,
     transpose=_replay_transpose,
     batch=_replay_batch,
+    rewrite=lambda origin, *operands, **params: _Replay(**params).expanded(*operands),
     masking=BY_RULE,
     multiple=True,
     view=True,

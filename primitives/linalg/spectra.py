@@ -17,6 +17,7 @@ from pullback.primitives.arithmetic import add, div, mul, sub
 from pullback.primitives.casts import cast, conj, imag, make_complex, real, stop_gradient
 from pullback.primitives.gather import gather_along
 from pullback.primitives.helpers import Elementwise, Primals
+from pullback.primitives.joining import concatenate
 from pullback.primitives.kinks import absolute
 from pullback.primitives.layout import reshaped
 from pullback.primitives.linalg.matrices import (
@@ -33,7 +34,6 @@ from pullback.primitives.linalg.matrices import (
 from pullback.primitives.linalg.solves import lu, row_order, solve
 from pullback.primitives.logic import bit_not, keep, less, replace
 from pullback.primitives.reductions import argmax, reduce_max
-from pullback.primitives.slicing import concatenate
 from pullback.primitives.sums import kept_shape, summed, unreduced
 
 T = TypeVar("T")

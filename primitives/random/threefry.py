@@ -103,6 +103,7 @@ def _keyed(name: str, result: Callable[..., ArrayType], finish: Callable[..., Va
             *batch_all(size, xs, batched), **params
         ),
     )
+    primitive.fusible = True
     return primitive
 
 

@@ -201,3 +201,10 @@ def test_a_missing_rule_is_named_with_its_primitive(rule, use):
     bare = Primitive("bare", abstract=None if rule == "abstract evaluation" else lambda x: x)
     with pytest.raises(NotImplementedError, match=f"bare: .* no {rule} rule"):
         use(bare)(pnp.array(1.0))
+
+
+@each([case for case in CASES if case.row.primitive.fusible and case.args])
+def test_a_loop_that_is_one_kernel_gives_the_same_value(case):
+    lanes = [np.stack(operands) for operands in zip(case.sample(0), case.sample(1))]
+    looped = partial(pb.lax.map, lambda operands: case.row(*operands))
+    assert_close(pb.jit(looped)(lanes), MODES["numpy"](looped)(lanes))

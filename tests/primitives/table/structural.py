@@ -8,6 +8,7 @@ from pullback.primitives import (
     cumulative,
     dot,
     gather,
+    joining,
     layout,
     reductions,
     scatter,
@@ -115,7 +116,7 @@ ROWS = [
         {"window": (1, range(1, 3))},
     ),
     Row(
-        slicing.concatenate,
+        joining.concatenate,
         lambda *xs: jnp.concatenate(xs, 1),
         [X, data(2, 0), data(2, 1)],
         ALL,

@@ -1,0 +1,1 @@
+"""Passes that improve a program before XLA compiles it."""
