@@ -10,6 +10,7 @@ from pullback._boundary import Function, check_callable, name_of, named_like, pu
 from pullback._chunks import checked_chunk_size, map_in_chunks
 from pullback._differentiable import Argnums, Differentiable, instantiated
 from pullback.core.array import Array
+from pullback.core.concrete import Filled
 from pullback.core.primitive import Tangent
 from pullback.core.types import INDEX
 from pullback.interpreters.batch import batch_all
@@ -47,6 +48,10 @@ def _over_basis(
     """`blocks[i][j]`: result j of a linear function, for each basis vector of array i in turn."""
     spans = _rows(arrays)
     total = sum(map(len, spans))
+    if total == len(arrays) == 1:
+        # A gradient needs no batch.
+        ones = [Filled(arrays[0].type, 1)]
+        return [[None if y is None else reshaped(y, (1, *y.shape)) for y in linear(ones)]]
     numbers = iota(shape=(total,), axis=0, dtype=INDEX)
     dense = Dense(lambda n: linear([*map(partial(_basis_vector, n), arrays, spans)]), [numbers])
     results = batch_all(total, *map_in_chunks(name, dense, [numbers], total, chunk, calls=False))

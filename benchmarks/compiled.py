@@ -8,7 +8,8 @@ import numpy as np
 
 import pullback as pb
 from benchmarks.harness import Call, Contest, Table, waiting
-from benchmarks.models import MODELS, Data
+from benchmarks.models import MODELS, Data, recurrent_net
+from benchmarks.small_programs import normal
 from examples import digits
 
 
@@ -57,9 +58,59 @@ def overheads() -> Iterator[Contest]:
     yield Contest("the demo's step, on a NumPy batch", ours, peers, 1.1)
 
 
+def neighbours(s, rounds=100):
+    """Pullback gets a Python loop, and JAX, which would take minutes over that, a scan."""
+
+    def step(x, _=None):
+        return x + 0.01 * s.numpy.sin(s.numpy.roll(x, 1)) * x, None
+
+    def total(x):
+        if s is jax:
+            return s.lax.scan(step, x, length=rounds)[0].sum()
+        for _ in range(rounds):
+            x, _ = step(x)
+        return x.sum()
+
+    return s.grad(total), np.linspace(0, 1, 64)
+
+
+def scalar_carries(s):
+    def step(carry, _):
+        return [0.9 * a + 0.1 * b * b for a, b in zip(carry, carry[1:] + carry[:1])], None
+
+    return lambda start: s.lax.scan(step, start, length=1000)[0], list(np.linspace(0, 1, 30))
+
+
+def passes() -> Iterator[Contest]:
+    name, near_one = (
+        "a Python loop of 100 rounds, beside JAX's `scan`",
+        1 + normal(size=10**6) / 1e4,
+    )
+    yield beside_jax(name, neighbours, 2)
+    yield beside_jax("its first call", neighbours, 8, first_call)
+    yield beside_jax(
+        "the first call of 1,000 rounds", partial(neighbours, rounds=1000), None, first_call
+    )
+    yield beside_jax("a scan with 30 scalar carries", scalar_carries, 1.1)
+    yield beside_jax("`cumsum` of a million", lambda s: (s.numpy.cumsum, near_one), 1.1)
+    for shape, axis in [((10**6,), 0), ((1000, 1000), 0), ((1000, 1000), 1), ((10**5, 10), 1)]:
+
+        def build(s, shape=shape, axis=axis):
+            return s.grad(lambda x: x.prod(axis).sum()), near_one.reshape(shape)
+
+        yield beside_jax(f"`prod`'s gradient: {shape}, axis {axis}", build, 1.1)
+    for batch, width in [(1, 32), (1, 128), (128, 32)]:
+
+        def build(s, batch=batch, width=width):
+            return recurrent_net(s, Data(np.float64), batch, width)
+
+        yield beside_jax(f"recurrent net: batch {batch}, width {width}", build, 1.1)
+
+
 def tables() -> Iterator[Table]:
     yield Table("Compiled, float64", models(np.float64, 1.1), 0.9)
     yield Table("Compiled, float32", models(np.float32, 1.1), 0.9)
     yield Table("The first compiled call", models(np.float64, 1.2, how=first_call))
     yield Table("XLA's working memory", models(np.float64, 1, memory=working_memory))
+    yield Table("Loops and running products", list(passes()))
     yield Table("The cost of a call", list(overheads()))

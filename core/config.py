@@ -1,5 +1,6 @@
 """Options, set for the whole process or for one thread."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,8 +12,9 @@ PASSES = ("roll_loops", "move_products", "update_in_place", "fuse_loops", "tune_
 CHOICES: dict[str, tuple[object, ...]] = {
     "default_float": ("float64", "float32"),
     "matmul_precision": ("highest", "high", "default"),
-    **dict.fromkeys(PASSES, (True, False)),
+    **dict.fromkeys(("debug_nans", "log_compiles", *PASSES), (True, False)),
 }
+NAMES = (*CHOICES, "compilation_cache_dir")
 
 
 class _Options(threading.local):
@@ -20,6 +22,8 @@ class _Options(threading.local):
 
     default_float = "float64"
     matmul_precision = "highest"
+    debug_nans = log_compiles = False
+    compilation_cache_dir: str | None = None
     roll_loops = move_products = update_in_place = fuse_loops = tune_for_cpu = True
 
 
@@ -34,8 +38,13 @@ options_key: Callable[[], tuple[object, ...]] = partial(
 def _validate(name: str, value: object) -> tuple[str, object]:
     if name == "jax_enable_x64":
         return "default_float", "float64" if value else "float32"
+    name = name.removeprefix("jax_")
+    if name == "compilation_cache_dir":
+        if not isinstance(value, str | os.PathLike | None):
+            raise TypeError(f"config: {name} must be a path or None, not {value!r}.")
+        return name, None if value is None else os.fspath(value)
     if name not in CHOICES:
-        raise AttributeError(f"config: no option is named {name!r}. Choose from {list(CHOICES)}.")
+        raise AttributeError(f"config: no option is named {name!r}. Choose from {list(NAMES)}.")
     if value not in CHOICES[name]:
         raise ValueError(f"config: {name} must be one of {CHOICES[name]}, not {value!r}.")
     return name, value
@@ -44,8 +53,16 @@ def _validate(name: str, value: object) -> tuple[str, object]:
 class Config:
     """Pullback's options, which read as attributes.
 
-    `default_float` is "float64" or "float32"; the latter makes every array 32-bit, as stock JAX
-    does. `matmul_precision` is "highest", "high" or "default", and matters on accelerators.
+    Args:
+        default_float: "float64", or "float32" to make every array 32-bit, as stock JAX does.
+        matmul_precision: "highest", "high" or "default". It matters on accelerators.
+        debug_nans: whether a transformed function whose result is not finite raises a
+            `FloatingPointError` with the report of `debug.explain_nan`.
+        log_compiles: whether `jit` logs a warning, with the reason, each time it traces.
+        compilation_cache_dir: a folder where compiled programs are kept for later processes. It
+            is jax's persistent cache, so jax's own functions use it too.
+        roll_loops, move_products, update_in_place, fuse_loops, tune_for_cpu: False switches off
+            one of the ways in which a program is improved for XLA.
 
     >>> with pb.config(default_float="float32"):
     ...     pnp.ones(2)
@@ -74,12 +91,12 @@ class Config:
     def __getattr__(self, name: str) -> object:
         if name == "jax_enable_x64":
             return options.default_float == "float64"
-        if name not in CHOICES:
+        if name not in NAMES:
             raise AttributeError(f"config: no option is named {name!r}.")
         return getattr(options, name)
 
     def __repr__(self) -> str:
-        return f"config({', '.join(f'{name}={getattr(options, name)!r}' for name in CHOICES)})"
+        return f"config({', '.join(f'{name}={getattr(options, name)!r}' for name in NAMES)})"
 
 
 config = Config()

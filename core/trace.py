@@ -44,7 +44,7 @@ class Trace:
         """Apply a primitive. The parent is the current trace during this call."""
         raise NotImplementedError
 
-    def run(self, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+    def run(self, function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
         """Call a function under this trace, which then ends."""
         previous = active.trace
         try:
@@ -68,7 +68,7 @@ class Active(threading.local):
 active = Active()
 
 
-def under(trace: Trace, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+def under(trace: Trace, function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
     """Call a function under another trace, which goes on afterwards."""
     previous = active.trace
     try:

@@ -5,79 +5,39 @@ keeps coming back is staged, split and transposed by the same rules as ever, and
 generated. A call is then the NumPy work and one entry on the tape.
 """
 
-from collections.abc import Callable, Sequence
-from functools import cached_property
+import math
+from collections.abc import Callable, Iterable, Sequence
 from typing import cast
 
 import numpy as np
 
+from pullback.core.algebra import algebra
 from pullback.core.array import Array
 from pullback.core.buffers import snapshot
-from pullback.core.concrete import HostArray
+from pullback.core.concrete import Filled, HostArray
 from pullback.core.cotangent import LinearVar
 from pullback.core.flags import pick
-from pullback.core.program import Program, Var
+from pullback.core.program import Atom, Program, Var
 from pullback.core.trace import active
-from pullback.core.types import Value
+from pullback.interpreters.dead_code import live_equations
 from pullback.interpreters.evaluate import evaluate
 from pullback.interpreters.jvp import jvp_program
 from pullback.interpreters.numpy_code import Code, shared_inputs
-from pullback.interpreters.partial_eval import Recorder, Unknown, split_program
+from pullback.interpreters.optimize.rewrite import rewritten
+from pullback.interpreters.partial_eval import split_program
+from pullback.interpreters.rewire import free_variables
 from pullback.interpreters.simplify import simplify
-from pullback.interpreters.tape import Entry, Pending, Step, Store, Taped
+from pullback.interpreters.stage import stage_closed
+from pullback.interpreters.steps import BLOCK_SIZE, BlockStep, LinearStep
+from pullback.interpreters.tape import Taped
 from pullback.interpreters.transpose import (
-    Form,
     Role,
-    Roles,
     fragile_outputs,
     roles_of,
-    transpose_program,
 )
 
 # A kernel takes the operands as the user gave them. It returns None if it does not apply.
 Kernel = Callable[..., Array | None]
-
-
-class _LinearStep(Step):
-    """Goes back over entries `(step, output, *residuals, *tangent variables)`."""
-
-    def __init__(self, linear: Program, roles: Roles) -> None:
-        self.linear = linear
-        self.residual_count = roles.count(Role.KNOWN)
-        self.roles = roles
-        self.backward = self._generate(Form.PLAIN)
-
-    def _generate(self, form: Form) -> Callable[..., object]:
-        program, forms = transpose_program(self.linear, self.roles, (form,))
-        code = Code(Pending=Pending)
-        saved = [f"s{number}" for number in range(len(self.roles))]
-        cotangent = ["ct"] if form is Form.PLAIN else ["ct.value", "ct.mask"]
-        code.lines.append(f"_, _, {', '.join(saved)} = entry")
-        results = iter(code.inline(simplify(program), saved[: self.residual_count] + cotangent))
-        for var, result_form in zip(saved, forms):
-            if result_form is Form.ZERO:
-                continue
-            result = next(results)
-            if result_form is not Form.PLAIN:
-                result = f"Pending({result}, {next(results)}, {result_form is Form.CLEAN})"
-            code.lines.append(
-                f"store[{var}] = store[{var}] + {result} if {var} in store else {result}"
-            )
-        return code.define(["entry", "ct", "store"])
-
-    @cached_property
-    def _masked(self) -> Callable[..., object]:
-        return self._generate(Form.MASKED)
-
-    def backward_masked(self, entry: Entry, cotangent: Pending, store: Store) -> None:
-        self._masked(entry, cotangent, store)
-
-    def replay(self, entry: Entry, recorder: Recorder) -> Array:
-        inputs = [
-            Unknown(recorder, x) if isinstance(x, LinearVar) else HostArray(cast(Value, x))
-            for x in entry[2:]
-        ]
-        return evaluate(self.linear, *inputs)[0]
 
 
 def _unwrap(code: Code, example: object, name: str, var: Var, kept: bool) -> str:
@@ -105,6 +65,9 @@ def make_kernel(program: Program, examples: Sequence[object], weak_type: bool) -
     code.lines += ["trace = active.trace", f"if {' or '.join(guards)}: return None"]
 
     forward, linear = _halves(program, taped)
+    by_blocks = linear is not None and _suits_blocks(program)
+    if linear and by_blocks:
+        forward, linear = _deferred(forward, linear)
     values = [
         _unwrap(code, *details)
         for details in zip(examples, names, forward.inputs, shared_inputs(forward))
@@ -120,7 +83,8 @@ def make_kernel(program: Program, examples: Sequence[object], weak_type: bool) -
         variables = [f"{name}.variable" for name in pick(names, taped)]
         if linear.equations:
             code.construct("var", "LinearVar", type=fields["type"], fragile=str(fragile))
-            entry = [code.constant(_LinearStep(linear, roles)), "var", *residuals, *variables]
+            step = BlockStep if by_blocks and _has_work(linear) else LinearStep
+            entry = [code.constant(step(linear, roles)), "var", *residuals, *variables]
             code.lines.append(f"trace.entries.append(({', '.join(entry)}))")
         else:
             # As in `x + 1`, the tangent passes through unchanged.
@@ -148,5 +112,54 @@ def _halves(program: Program, taped: tuple[bool, ...]) -> tuple[Program, Program
             split = split_program(differentiated, (False,) * count + (True,) * sum(taped))
             known = split.known
             outputs = [*known.outputs, *pick(known.inputs, split.needed)]
-            return simplify(Program(known.inputs, known.equations, outputs)), split.unknown
-    return simplify(program), None
+            return _tidied(Program(known.inputs, known.equations, outputs)), split.unknown
+    return _tidied(program), None
+
+
+def _tidied(program: Program) -> Program:
+    """A function with its own rule is opened, so that it can share work with that rule."""
+    if any(equation.primitive.multiple for equation in program.equations):
+        program = rewritten(program, evaluate, _tidied)
+    return simplify(program)
+
+
+def _suits_blocks(program: Program) -> bool:
+    """Whether it is large and elementwise, and each operand has all of the rows or none."""
+    shape = program.outputs[0].shape
+    atoms = [x for equation in program.equations for x in equation.operands]
+    return (
+        math.prod(shape) >= 8 * BLOCK_SIZE
+        and shape[0] >= 4
+        and all(e.primitive.elementwise or e.primitive.broadcasts for e in program.equations)
+        and all(isinstance(x, Var | Filled) for x in atoms)
+        and all(x.shape == shape or x.ndim < len(shape) or x.shape[0] == 1 for x in program.inputs)
+    )
+
+
+def _has_work(linear: Program) -> bool:
+    """Whether its transpose does more than hand on the cotangent, or sums of it."""
+    return any(e.primitive.elementwise and e.primitive is not algebra.add for e in linear.equations)
+
+
+def _deferred(forward: Program, linear: Program) -> tuple[Program, Program]:
+    """The halves with the operands and the result as residuals, unless that would keep more.
+
+    Those are often kept anyway, and what is made of them later need not be written to memory.
+    """
+    result, *residuals = forward.outputs
+    making = [e for e in forward.equations if e.outputs[0] is not result]
+    equations = live_equations(making, residuals)
+    kept = list(free_variables(equations, residuals))
+    if _bytes(kept) > _bytes(residuals):
+        return forward, linear
+    remake = Program(kept, equations, residuals)
+
+    def late(*arrays: Array) -> list[Array]:
+        return evaluate(linear, *evaluate(remake, *arrays[: len(kept)]), *arrays[len(kept) :])
+
+    early = simplify(Program(forward.inputs, forward.equations, [result, *kept]))
+    return early, stage_closed(late, remake.input_types + linear.input_types[len(residuals) :])
+
+
+def _bytes(atoms: Iterable[Atom]) -> int:
+    return sum(atom.size * atom.dtype.itemsize for atom in atoms)

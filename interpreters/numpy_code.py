@@ -18,6 +18,7 @@ from pullback.interpreters.simplify import simplify
 
 # Smaller temporaries are not worth a `del`.
 _LARGE_SIZE = 1024
+_LARGEST_FOLDED = 4096
 
 
 class _Operand(NamedTuple):
@@ -138,9 +139,19 @@ class _Emitter:
         else:
             function = partial(primitive.numpy, **params) if params else primitive.numpy
             expression = f"{self.code.constant(function)}({', '.join(names)})"
-        self.operands.update(
-            zip(outputs, self.assign(shapes, expression, reads, primitive.multiple))
-        )
+        if self._is_constant(equation, names):
+            with np.errstate(all="ignore"):
+                value = eval(expression, self.code.names)
+            self.operands[outputs[0]] = _Operand(self.code.constant(value), shapes[0])
+        else:
+            targets = self.assign(shapes, expression, reads, primitive.multiple)
+            self.operands.update(zip(outputs, targets))
+
+    def _is_constant(self, equation: Equation, names: Iterable[str]) -> bool:
+        """Whether it is worth computing now, as an identity matrix or a triangle's mask is."""
+        plain = equation.primitive.fusible and not equation.primitive.multiple
+        known = plain and all(name in self.code.names for name in names)
+        return known and equation.outputs[0].size <= _LARGEST_FOLDED
 
 
 def _with_deletions(statements: list[_Statement], outputs: list[_Operand]) -> list[str]:

@@ -69,6 +69,10 @@ class Pending:
         return np.where(self.mask, self.value, self.value.dtype.type(0))
 
     def __add__(self, other: Value | Pending) -> Value | Pending:
+        if self.owned and not isinstance(other, Pending):
+            self.value += other
+            self.mask = None
+            return self
         if isinstance(other, Pending):
             if self.mask is not None and other.mask is not None:
                 return Pending(self.applied() + other.applied(), self.mask | other.mask, True)
@@ -88,6 +92,10 @@ class Step:
     __slots__ = ("backward",)
     # backward(entry, cotangent, store): add to the operands' cotangents
     backward: Callable[..., object]
+
+    def backward_owned(self, entry: Entry, cotangent: Value, store: Store) -> None:
+        """`backward`, for a cotangent that it may write over."""
+        self.backward(entry, cotangent, store)
 
     def backward_masked(self, entry: Entry, cotangent: Pending, store: Store) -> None:
         raise NotImplementedError
@@ -154,7 +162,9 @@ def sweep_values(backwards: Iterable[Equation | Entry], store: Store) -> None:
         cotangent = take(entry[1], None)
         if type(cotangent) is Pending:
             # Indexing often covers every entry in the end, as in `u[1:] - u[:-1]`.
-            if cotangent.mask is None or (cotangent.owned and cotangent.mask.all()):
+            if cotangent.owned and (cotangent.mask is None or cotangent.mask.all()):
+                entry[0].backward_owned(entry, cotangent.value, store)
+            elif cotangent.mask is None:
                 entry[0].backward(entry, cotangent.value, store)
             else:
                 entry[0].backward_masked(entry, cotangent, store)

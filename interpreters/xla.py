@@ -20,6 +20,7 @@ from pullback.core.primitive import Primitive, as_list
 from pullback.core.program import Atom, Equation, Program, Var
 from pullback.core.trace import Params
 from pullback.core.types import ArrayType, Value
+from pullback.interpreters import persistent_cache
 from pullback.interpreters.rewire import lift_constants
 
 
@@ -80,6 +81,7 @@ class Executable:
     """A program that XLA compiles when it is first called. `donated` inputs may be reused."""
 
     def __init__(self, program: Program, donated: tuple[int, ...] = ()) -> None:
+        persistent_cache.follow_option()
         self.output_types = program.output_types
         self.donated = frozenset(donated)
         self.has_effects = program.has_effects

@@ -159,3 +159,4 @@ def _numpy_require(holds: Value, error: type[Exception], message: str) -> Value:
 require = Elementwise(
     "require", numpy=_numpy_require, xla=lambda holds, error, message: holds, kinds="b", view=True
 )
+require.fusible = False

@@ -96,3 +96,4 @@ make_complex: Elementwise = Elementwise(
 )
 
 stop_gradient = Elementwise("stop_gradient", numpy=lambda x: x, xla=lambda x: x, view=True)
+stop_gradient.rewrite = lambda origin, x: x

@@ -10,7 +10,7 @@ from pullback.core.cotangent import Cotangent, Masked, Masking
 from pullback.core.lazy import jnp, lax
 from pullback.core.primitive import NumpyRule, Primitive, Tangent, XlaRule
 from pullback.core.program import Atom, Var
-from pullback.core.types import BOOL, ArrayType, Scalar
+from pullback.core.types import BOOL, ArrayType, Scalar, Value
 from pullback.interpreters.batch import batch_all
 from pullback.interpreters.masks import moved_forward, pass_to_rule, with_mask
 from pullback.primitives.helpers import (
@@ -22,6 +22,8 @@ from pullback.primitives.helpers import (
     known,
     same_type,
 )
+
+_WORTH_MASKING_BITS = 8192
 
 
 def _test(
@@ -80,10 +82,29 @@ def _select_transpose(ct: Array | Masked, condition: Atom, x: Atom, y: Atom) -> 
     ]
 
 
+def _numpy_select(condition: Value, x: Value, y: Value) -> Value:
+    """`np.where` branches on each entry, which is slow if the condition is hard to predict."""
+    if condition.size < _WORTH_MASKING_BITS or x.itemsize > 8 or x.dtype == BOOL:
+        return np.where(condition, x, y)
+    bits = f"i{x.itemsize}"
+    a, b = x.view(bits), y.view(bits)
+    result = np.empty(np.broadcast_shapes(condition.shape, x.shape, y.shape), bits)
+    if not b.shape and not b:
+        np.multiply(condition, a, out=result)
+        return result.view(x.dtype)
+    np.bitwise_xor(a, b, out=result)
+    result *= condition
+    result ^= b
+    return result.view(x.dtype)
+
+
 select: Primitive = Primitive(
     "select",
     abstract=_select_abstract,
-    numpy=np.where,
+    numpy=_numpy_select,
+    inline=lambda condition, x, y: (
+        "np.where({}, {}, {})" if condition.size < _WORTH_MASKING_BITS else None
+    ),
     xla=lambda condition, x, y: lax.select(condition, x, y),
     jvp=_select_jvp,
     transpose=_select_transpose,

@@ -110,7 +110,8 @@ tanh: Elementwise = smooth(
 
 
 def _numpy_sech_squared(x: Value) -> Value:
-    result: Value = np.square(np.reciprocal(np.cosh(x)))
+    result: Value = np.cosh(x) ** -1
+    result *= result
     # A complex cosh overflows to inf + inf j, whose reciprocal is NaN.
     return np.where(abs(x.real) > 400, 0, result).astype(x.dtype) if x.dtype.kind == "c" else result
 

@@ -228,8 +228,12 @@ def _numpy_solve(a: Value, factors: Value, order: Value, b: Value, transpose: bo
         return x[order] if order.ndim == 1 else np.take_along_axis(x, order[..., None], -2)
 
     x = b if transpose else rows(b, order)
-    for lower in (not transpose, transpose):
-        x = _numpy_triangular(factors, x, lower, lower, transpose)
+    if x.ndim == 2 and x.size:
+        getrs = getattr(scipy_linalg.lapack, _PREFIXES[x.dtype.char] + "getrs")
+        x, _ = getrs(factors, np.arange(len(x), dtype=_PIVOT), x, transpose)
+    else:
+        for lower in (not transpose, transpose):
+            x = _numpy_triangular(factors, x, lower, lower, transpose)
     return rows(x, np.argsort(order)) if transpose else x
 
 

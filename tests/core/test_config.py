@@ -1,5 +1,7 @@
 """Options for one thread and for all."""
 
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -31,3 +33,13 @@ def test_unknown_options_and_values_list_the_choices():
         pb.config.update("precision", 1)
     with pytest.raises(ValueError, match="float32"):
         pb.config.update("default_float", "float16")
+
+
+def test_compiled_programs_are_kept_in_the_cache_folder(tmp_path):
+    script = f"""
+import pullback as pb
+pb.config.update("compilation_cache_dir", {str(tmp_path)!r})
+print(pb.jit(pb.grad(pb.numpy.sin))(0.0))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1.0\n"
+    assert list(tmp_path.glob("*pullback_program*"))

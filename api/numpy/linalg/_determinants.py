@@ -108,16 +108,22 @@ def det(a: ArrayLike) -> Array:
 
 
 @custom_jvp
-def _slogdet(a: Array) -> SlogdetResult:
+def _sign_and_logarithm(a: Array) -> Array:
     pivots = _pivots(a)
-    return SlogdetResult(pnp.prod(pnp.sign(pivots), -1), pnp.sum(pnp.log(abs(pivots)), -1))
+    return pnp.stack([pnp.prod(pnp.sign(pivots), -1), pnp.sum(pnp.log(abs(pivots)), -1)])
 
 
-@_slogdet.defjvps
-def _slogdet_tangent(t: Array, result: SlogdetResult, a: Array) -> tuple[Array, Array]:
+@_sign_and_logarithm.defjvps
+def _slogdet_tangent(t: Array, result: Array, a: Array) -> Array:
     change = _paired(inv(a).mT, t)
-    turn = 1j * result.sign * change.imag if a.dtype.kind == "c" else pnp.zeros_like(change)
-    return SlogdetResult(turn, change.real)
+    turn = 1j * result[0] * change.imag if a.dtype.kind == "c" else pnp.zeros_like(change)
+    return pnp.stack([turn, change.real])
+
+
+@operation
+def _slogdet(a: Array, /) -> Array:
+    """Both results in one array, since a kernel has one."""
+    return _sign_and_logarithm(a)
 
 
 @composite
@@ -126,4 +132,5 @@ def slogdet(a: ArrayLike) -> SlogdetResult:
     x = matrices(a, "slogdet")
     if are_plain(x) and active.trace is EVALUATOR:
         return SlogdetResult(*map(from_numpy, np.linalg.slogdet(concrete(x).value)))
-    return _slogdet(x)
+    both = _slogdet(x)
+    return SlogdetResult(both[0], both[1].real)

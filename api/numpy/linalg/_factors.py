@@ -79,10 +79,15 @@ def eigh(a: ArrayLike, UPLO: str | None = None, symmetrize_input: bool = True) -
     return EighResult(*_hermitian(a, "eigh", UPLO, symmetrize_input))
 
 
+@operation
+def _eigvalsh(a: Array, /, *, half: str | None, symmetrize: bool) -> Array:
+    return _hermitian(a, "eigvalsh", half, symmetrize)[0]
+
+
 @composite
 def eigvalsh(a: ArrayLike, UPLO: str | None = "L", *, symmetrize_input: bool = True) -> Array:
     """The ascending eigenvalues of a Hermitian matrix."""
-    return _hermitian(a, "eigvalsh", UPLO, symmetrize_input)[0]
+    return _eigvalsh(a, half=UPLO, symmetrize=bool(symmetrize_input))
 
 
 @composite
