@@ -9,12 +9,13 @@ import numpy as np
 from pullback.core.array import Array
 from pullback.core.cotangent import Cotangent, Masked, Masking
 from pullback.core.flags import Flags
-from pullback.core.lazy import jax, lax
+from pullback.core.lazy import jax, jnp, lax
 from pullback.core.primitive import Primitive, Tangent
 from pullback.core.program import Atom
 from pullback.core.trace import Params
 from pullback.core.types import BOOL, Value
 from pullback.interpreters.batch import batch_all
+from pullback.interpreters.jvp import JvpTrace
 from pullback.interpreters.masks import SUMS, apply_mask
 from pullback.primitives.arithmetic import add, div, mul
 from pullback.primitives.casts import cast
@@ -80,6 +81,52 @@ cumprod: Primitive = Primitive(
     jvp=_cumprod_jvp,
     batch=_batching(lambda: cumprod),
 )
+
+
+def _before_times_after(x: Array, axis: int) -> Array:
+    before, after = (
+        cumprod(previous(x, axis, reverse, 1), axis=axis, reverse=reverse)
+        for reverse in (False, True)
+    )
+    return mul(before, after)
+
+
+def _numpy_others(x: Value, axis: int) -> Value:
+    x = x.swapaxes(axis, -1)
+    result = np.ones_like(x)
+    np.multiply.accumulate(x[..., :-1], -1, out=result[..., 1:])
+    result[..., :-1] *= np.multiply.accumulate(x[..., :0:-1], -1, x.dtype)[..., ::-1]
+    return result.swapaxes(axis, -1)
+
+
+def _xla_others(x: jax.Array, axis: int) -> jax.Array:
+    """By halves, which XLA runs quicker than running products at nearly every shape."""
+    length = x.shape[axis]
+    if length < 2:
+        return lax.full_like(x, 1)
+    padding = [(0, length % 2 * (other == axis), 0) for other in range(x.ndim)]
+    first, second = jnp.split(lax.pad(x, np.ones((), x.dtype), padding), 2, axis)
+    outside = _xla_others(first * second, axis)
+    both = lax.concatenate([outside * second, outside * first], axis)
+    return lax.slice_in_dim(both, 0, length, axis=axis)
+
+
+def _others_jvp(primals: Primals, tangents: Tangents, axis: int) -> tuple[Array, Tangent]:
+    rule = JvpTrace("jvp").differentiate
+    (y,), (t,) = rule(lambda x: [_before_times_after(x, axis)], primals, tangents)
+    return y, t
+
+
+# For each entry, the product of the rest along an axis. It never divides, so zeros are exact.
+product_of_others: Primitive = Primitive(
+    "product_of_others",
+    abstract=lambda x, axis: x,
+    numpy=_numpy_others,
+    xla=_xla_others,
+    jvp=_others_jvp,
+    batch=lambda size, xs, batched, axis: product_of_others(xs[0], axis=axis + 1),
+)
+product_of_others.fusible = cumprod.fusible = True
 
 
 def _running_extreme(name: str, ufunc: np.ufunc) -> Primitive:

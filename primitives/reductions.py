@@ -13,7 +13,7 @@ from pullback.core.primitive import NumpyRule, Primitive, Tangent, XlaRule
 from pullback.core.types import BOOL, INDEX, Axes, Value
 from pullback.primitives.arithmetic import div, mul
 from pullback.primitives.casts import cast
-from pullback.primitives.cumulative import cumprod, previous
+from pullback.primitives.cumulative import product_of_others
 from pullback.primitives.helpers import Primals, without_derivative
 from pullback.primitives.kinks import attains
 from pullback.primitives.layout import after_batch, permuted, reshaped
@@ -44,7 +44,7 @@ def _reduction(
 
 
 def _prod_tangent(t: Array, x: Array, y: Array, axes: Axes) -> Tangent:
-    """Each tangent times the product of the other entries: those before it, and those after."""
+    """Each tangent times the product of the other entries."""
     if len(axes) == 1:
         (axis,) = axes
     else:
@@ -52,11 +52,7 @@ def _prod_tangent(t: Array, x: Array, y: Array, axes: Axes) -> Tangent:
         order = (*(a for a in range(x.ndim) if a not in axes), *axes)
         shape = (*y.shape, math.prod(x.shape[a] for a in axes))
         t, x = (reshaped(permuted(array, order), shape) for array in (t, x))
-    before, after = (
-        cumprod(previous(x, axis, reverse, 1), axis=axis, reverse=reverse)
-        for reverse in (False, True)
-    )
-    return summed(mul(t, mul(before, after)), (axis,))
+    return summed(mul(t, product_of_others(x, axis=axis)), (axis,))
 
 
 def _extremum_tangent(t: Array, x: Array, y: Array, axes: Axes) -> Tangent:

@@ -144,6 +144,12 @@ ROWS = [
         {"axis": 0, "reverse": True},
     ),
     Row(
+        cumulative.product_of_others,
+        lambda x: jnp.stack([jnp.delete(x, n, 0).prod(0) for n in range(5)]),
+        [data(5, 2)],
+        params={"axis": 0},
+    ),
+    Row(
         cumulative.recurrence,
         recur,
         [data(7, 2), data(7, 2)],
