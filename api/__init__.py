@@ -12,6 +12,7 @@ __all__ = [
     "Program",
     "ShapeDtypeStruct",
     "block_until_ready",
+    "check_grads",
     "checkpoint",
     "config",
     "custom_jvp",
@@ -23,6 +24,7 @@ __all__ = [
     "eval_shape",
     "extend",
     "grad",
+    "gradients",
     "hessian",
     "hvp",
     "jacfwd",
@@ -40,11 +42,13 @@ __all__ = [
     "pure_callback",
     "random",
     "remat",
+    "saved_residuals",
     "scipy",
     "tree",
     "tree_util",
     "value_and_grad",
     "value_and_jacobian",
+    "verify",
     "vjp",
     "vmap",
 ]
@@ -58,6 +62,10 @@ _NAMES = {
     "_devices": "block_until_ready device_put devices",
     "_jacobians": "hessian hvp jacfwd jacobian jacrev value_and_jacobian",
     "_jit": "jit",
+    "_check_grads": "check_grads",
+    "_gradients": "gradients",
+    "_residuals": "saved_residuals",
+    "_verify": "verify",
     "_programs": "Program ShapeDtypeStruct eval_shape make_program",
     "_vmap": "vmap",
 }
@@ -67,12 +75,16 @@ if TYPE_CHECKING:
     from pullback import debug, extend, lax, nn, ops, random, scipy, tree, tree_util
     from pullback._autodiff import grad, jvp, linear_transpose, linearize, value_and_grad, vjp
     from pullback._callbacks import pure_callback
+    from pullback._check_grads import check_grads
     from pullback._checkpoint import checkpoint, remat
     from pullback._custom import custom_jvp, custom_vjp
     from pullback._devices import block_until_ready, device_put, devices
+    from pullback._gradients import gradients
     from pullback._jacobians import hessian, hvp, jacfwd, jacobian, jacrev, value_and_jacobian
     from pullback._jit import jit
     from pullback._programs import Program, ShapeDtypeStruct, eval_shape, make_program
+    from pullback._residuals import saved_residuals
+    from pullback._verify import verify
     from pullback._vmap import vmap
 else:
 

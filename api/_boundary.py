@@ -1,5 +1,6 @@
 """What happens where users' code meets ours: errors, warnings and trees of arguments."""
 
+import importlib
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from typing import NamedTuple, ParamSpec, TypeVar
@@ -9,11 +10,13 @@ import numpy as np
 from pullback._arrays import as_array
 from pullback.core import tree
 from pullback.core.array import Array
+from pullback.core.config import options
 from pullback.core.errors import TracerArrayConversionError
 from pullback.core.flags import merge, omit, pick
 from pullback.core.source import hide_our_frames
-from pullback.core.trace import NUMPY_REWRITES, Tracer, escaped, is_usable
+from pullback.core.trace import NUMPY_REWRITES, Tracer, active, escaped, is_usable
 from pullback.core.tree import PyTreeDef
+from pullback.interpreters.evaluate import EVALUATOR
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -41,15 +44,35 @@ def transformed(function: Callable[P, R]) -> Callable[P, R]:
     def entry(*args: P.args, **kwargs: P.kwargs) -> R:
         try:
             try:
-                return quiet(*args, **kwargs)
+                result = quiet(*args, **kwargs)
             except ValueError as error:
                 _restore_advice(error)
                 raise
+            if options.debug_nans:
+                check_finite(result, quiet, args, kwargs)
+            return result
         except Exception as error:
             hide_our_frames(error)
             raise
 
     return entry
+
+
+def check_finite(
+    result: object, function: Function, args: tuple[object, ...], kwargs: dict[str, object]
+) -> None:
+    if active.trace is EVALUATOR:
+        # Loaded late, as it needs the transformations that need this module.
+        nans = importlib.import_module("pullback.debug._nans")
+        nans.raise_unless_finite(result, function, (args, kwargs))
+
+
+def require_top_level(name: str) -> None:
+    if active.trace is not EVALUATOR:
+        raise TypeError(
+            f"{name}: needs values, but was called inside {active.trace.name}. Call it outside, on "
+            f"the whole function, as in {name}(grad(f), x)."
+        )
 
 
 def _restore_advice(error: ValueError) -> None:

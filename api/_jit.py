@@ -9,16 +9,19 @@ from operator import attrgetter
 from types import MethodType
 from typing import Generic, ParamSpec, TypeAlias, TypedDict, TypeVar, Unpack, cast, overload
 
-from pullback._boundary import Function, check_callable, name_of, public, transformed
+import numpy as np
+
+from pullback._boundary import Function, check_callable, check_finite, name_of, public
 from pullback._lowered import Lowered
 from pullback._programs import Traced, argument_arrays, placeholders, trace_call
+from pullback._recompiles import Signature, log_compile
 from pullback._shortcut import MISS, Shortcut, make_shortcut
 from pullback._static import Arguments, Names, Numbers, Selection, Static, restoring, static_key
 from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.cache import Cache
 from pullback.core.concrete import DeviceArray, zeros
-from pullback.core.config import options_key
+from pullback.core.config import options, options_key
 from pullback.core.source import hide_our_frames
 from pullback.core.trace import active
 from pullback.core.tree import PyTreeDef, Spec
@@ -37,9 +40,10 @@ _type_and_weakness = attrgetter("type", "weak_type")
 class _Compiled:
     """A function traced for one signature."""
 
-    def __init__(self, traced: Traced, donated: tuple[int, ...]) -> None:
+    def __init__(self, traced: Traced, signature: Signature, donated: tuple[int, ...]) -> None:
         structure = tree.ordered(traced.structure, map(zeros, traced.program.output_types))
         self.traced = traced._replace(program=remove_dead_code(traced.program), structure=structure)
+        self.signature = signature
         self.donated = donated
         self.has_run = False
         self.shortcut: Shortcut | None = None
@@ -53,7 +57,7 @@ class _Compiled:
         self.has_run = True
         return self.traced.result(executable(list(map(concrete, arrays))))
 
-    @transformed
+    @np.errstate(all="ignore")
     def run(self, arrays: Sequence[Array], backend: str) -> object:
         program, captured, _, _ = self.traced
         if active.trace is not EVALUATOR:
@@ -111,6 +115,8 @@ class Jitted(Generic[P, R]):
             usable = context == recent and active.trace is EVALUATOR
             if not (shortcut and usable) or (result := shortcut(arguments)) is MISS:
                 result = self._call(context, static, arguments)
+            if options.debug_nans:
+                check_finite(result, self, args, kwargs)
             return cast(R, result)
         except Exception as error:
             if isinstance(error, RuntimeError | ValueError) and "deleted" in str(error):
@@ -151,8 +157,18 @@ class Jitted(Generic[P, R]):
         compiled = self._memory.get(key)
         if compiled is None:
             name = f"jit of {name_of(self._function)}"
+            signature = Signature(
+                options_key(), static, PyTreeDef(spec), list(map(_type_and_weakness, arrays))
+            )
+            if options.log_compiles:
+                log_compile(
+                    name,
+                    self._function,
+                    signature,
+                    [c.signature for c in list(self._memory.values())],
+                )
             traced = trace_call(restoring(self._function, static), PyTreeDef(spec), arrays, name)
-            compiled = _Compiled(traced, self._donated_leaves(*arguments))
+            compiled = _Compiled(traced, signature, self._donated_leaves(*arguments))
             # A tracer that the function closed over is gone by the next call.
             if not traced.captured:
                 self._memory.store(key, compiled)
@@ -161,7 +177,8 @@ class Jitted(Generic[P, R]):
     def _donated_leaves(
         self, args: tuple[object, ...], kwargs: dict[str, object]
     ) -> tuple[int, ...]:
-        if not self._donated:
+        # Explaining a NaN needs the arguments again.
+        if not self._donated or options.debug_nans:
             return ()
         taken, _ = self._donated.take(args, kwargs)
         by_position = tuple(n in taken or n - len(args) in taken for n in range(len(args)))

@@ -61,7 +61,7 @@ class _Definition(NamedTuple):
     ) -> Array:
         name = str(static.get("name", self.name))
         result = self.apply([as_array(x, name) for x in operands], static)
-        if None not in key and not active.trace.staging and key not in kernels:
+        if None not in key and not active.trace.observed and key not in kernels:
             sightings = _sightings.get(key, 0) + 1 + result.size // _ENTRIES_PER_CALL
             if _sightings.store(key, sightings) >= PATIENCE:
                 kernels.store(key, self.derive(operands, static))

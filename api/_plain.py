@@ -50,7 +50,7 @@ def from_numpy(value: Value) -> Array:
 
 def are_plain(*arrays: Array) -> bool:
     """Whether NumPy can take these as they are: nothing is traced, and it knows their dtypes."""
-    return not active.trace.staging and all(
+    return not active.trace.observed and all(
         isinstance(x, Concrete) and type(x) is not AcceleratorArray and x.dtype.kind in "buifc"
         for x in arrays
     )

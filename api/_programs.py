@@ -1,6 +1,7 @@
 """Staging a user's function: `make_program`, `eval_shape`, and the first half of `jit`."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -24,17 +25,21 @@ from pullback._boundary import (
     weak_types,
     with_weak_types,
 )
+from pullback._display import as_html, shortened
+from pullback._graph import Graph
 from pullback._static import Names, Numbers, Selection, restoring
 from pullback.core import program as ir
 from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
 from pullback.core.errors import ShapeError
-from pullback.core.printing import format_program
+from pullback.core.printing import format_lines, program_lines
 from pullback.core.tree import PyTreeDef
 from pullback.core.types import ArrayType, DType, Shape
+from pullback.interpreters.dead_code import remove_dead_code
 from pullback.interpreters.evaluate import evaluate
 from pullback.interpreters.stage import stage
+from pullback.primitives.casts import named
 
 
 class ShapeDtypeStruct:
@@ -155,14 +160,47 @@ class Program(ir.Program):
                     f"Program: {argument_path(structure, position)} must be {var.type}, but is "
                     f"{x.type}. Call make_program again for other shapes or dtypes."
                 )
-        return self._traced.result(evaluate(self, *captured, *(x._kept() for x in arrays)))
+        return self._traced.result(evaluate(self._live, *captured, *(x._kept() for x in arrays)))
+
+    @cached_property
+    def _live(self) -> ir.Program:
+        return remove_dead_code(self)
+
+    def var(self, name: str) -> ir.Var:
+        """The variable that `debug.name` labelled."""
+        labelled = [e for e in self.equations if e.primitive is named]
+        found = [e.outputs[0] for e in labelled if e.params["label"] == name]
+        if len(found) > 1:
+            raise ValueError(
+                f"Program.var: {len(found)} values are named {name!r}. Give each its own name."
+            )
+        if not found:
+            known = sorted({str(e.params["label"]) for e in labelled})
+            raise KeyError(
+                f"Program.var: no value is named {name!r}; the names are {known}. Label one with "
+                "debug.name, outside any lax loop, branch, checkpoint or custom rule."
+            )
+        return found[0]
+
+    def graph(self) -> Graph:
+        """A drawing of the data flow, with forward and backward parts in different colours.
+
+        It shows in a notebook. Its `source` is DOT text, and `render("png")` gives a file's bytes.
+        """
+        return Graph(self)
 
     def as_text(self, sources: bool = False) -> str:
         """The equations, each followed by its line of your code if `sources` is set."""
-        return format_program(self, sources)
+        return format_lines(program_lines(self), sources)
+
+    def __str__(self) -> str:
+        return self.as_text()
 
     def __repr__(self) -> str:
-        return self.as_text()
+        return format_lines(shortened(self))
+
+    def _repr_html_(self) -> str:
+        return as_html(self)
 
 
 @public

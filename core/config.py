@@ -30,9 +30,8 @@ class _Options(threading.local):
 options = _Options()
 
 # The options that change what tracing or compiling a function produces.
-options_key: Callable[[], tuple[object, ...]] = partial(
-    attrgetter("default_float", "matmul_precision", *PASSES), options
-)
+KEYED = ("default_float", "matmul_precision", "debug_nans", *PASSES)
+options_key: Callable[[], tuple[object, ...]] = partial(attrgetter(*KEYED), options)
 
 
 def _validate(name: str, value: object) -> tuple[str, object]:

@@ -39,6 +39,9 @@ class Origin(NamedTuple):
 Origins: TypeAlias = Callable[[Array], Origin | None]
 
 
+Iterate: TypeAlias = Callable[..., list[Array]]
+
+
 class Sliding(NamedTuple):
     """`separate(**params)` gives what must stay fixed, and the integers that may vary.
 
@@ -69,6 +72,8 @@ class Primitive:
     masking: how a masked cotangent crosses `transpose`; by default the mask is applied first
     split(recorder, operands, unknown) -> results; binds the known part and records the rest
     prune(equation, used) -> the equation without the work that only unused results need
+    unfold(step, *operands) -> results, by Python's own control flow, so that a trace sees each
+        primitive inside; `step(number, program, *inputs)` runs one iteration of a loop
     rewrite(origin, *operands) -> the results by a way that XLA runs quicker, or None;
         `origin(x)` is the `Origin` of an operand, if an equation made it
     """
@@ -104,6 +109,7 @@ class Primitive:
         masking: Masking | None = None,
         split: Callable[..., list[Array]] | None = None,
         prune: Callable[[Equation, list[bool]], Equation] | None = None,
+        unfold: Callable[..., list[Array]] | None = None,
         rewrite: Callable[..., Array | list[Array] | None] | None = None,
         multiple: bool = False,
         view: bool = False,
@@ -123,6 +129,7 @@ class Primitive:
         self.masking = masking
         self.split = split
         self.prune = prune
+        self.unfold = unfold
         self.rewrite = rewrite
         self.multiple = multiple
         # Whether `numpy` may return memory that belongs to an operand.

@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from pullback.core import errors
 from pullback.core.array import Array
+from pullback.core.config import options
 from pullback.core.types import Value
 
 if TYPE_CHECKING:
     from pullback.core.primitive import Primitive
-    from pullback.core.source import Source
+    from pullback.core.source import Deriving, Source
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -27,15 +28,18 @@ FlatFunction = Callable[..., Sequence[Array]]
 class Trace:
     """One running transformation. `name` is how errors refer to it."""
 
-    __slots__ = ("alive", "name", "parent", "staging")
+    __slots__ = ("alive", "name", "observed", "parent", "staging")
     parent: Trace
     # Whether this trace or an ancestor is building a program, so that nothing is evaluated.
     staging: bool
+    # Whether something wants to see each primitive and its source, so that no shortcut may run.
+    observed: bool
 
     def __init__(self, name: str, parent: Trace | None = None) -> None:
         self.name = name
         self.parent = parent or active.trace
         self.staging = self.parent.staging
+        self.observed = self.parent.observed or options.debug_nans
         self.alive = True
 
     def process(
@@ -60,7 +64,7 @@ class Active(threading.local):
 
     trace: Trace
     # While an equation is replayed or transposed, the user's line that first made it.
-    source: Source | None = None
+    source: Source | Deriving | None = None
     # Finished traces whose tracers a custom rule closes over, while that rule is being staged.
     revived: frozenset[Trace] = frozenset()
 

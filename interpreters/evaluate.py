@@ -18,7 +18,7 @@ class Evaluator(Trace):
     def __init__(self) -> None:
         self.name = "evaluation"
         self.parent = self
-        self.staging = False
+        self.staging = self.observed = False
         self.alive = True
 
     def process(

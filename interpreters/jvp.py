@@ -8,6 +8,7 @@ from pullback.core.cotangent import Masked
 from pullback.core.flags import Flags, pick, present, spread
 from pullback.core.primitive import Primitive, Tangent
 from pullback.core.program import Program, memoised
+from pullback.core.source import Deriving, attributed, current_source
 from pullback.core.trace import FlatFunction, Params, Trace, Tracer, active, escaped
 from pullback.core.types import Value
 from pullback.interpreters.evaluate import evaluate
@@ -84,6 +85,15 @@ class JvpTrace(Trace):
                 break
         else:
             return primitive.bind(operands, params)
+        # The equations of a program or of a user's rule have sources of their own.
+        if self.observed and not primitive.unfold and (source := current_source(primitive)):
+            deriving = Deriving(source, primitive, "tangent" if self.forward else "backward")
+            return attributed(deriving, self._apply_rule, primitive, operands, params)
+        return self._apply_rule(primitive, operands, params)
+
+    def _apply_rule(
+        self, primitive: Primitive, operands: Sequence[Array], params: Params
+    ) -> list[Array]:
         primals, tangents = zip(*map(self.unpair, operands))
         if self.forward and not primitive.multiple:
             masks = [x.mask if type(x) is Dual and x.owner is self else None for x in operands]

@@ -61,7 +61,7 @@ def make_kernel(program: Program, examples: Sequence[object], weak_type: bool) -
     taped = tuple(type(x) is Taped for x in examples)
     code = Code(active=active, snapshot=snapshot)
     code.names.update(HostArray=HostArray, LinearVar=LinearVar, Taped=Taped)
-    guards = [f"{name}.owner is not trace" for name in pick(names, taped)] or ["trace.staging"]
+    guards = [f"{name}.owner is not trace" for name in pick(names, taped)] or ["trace.observed"]
     code.lines += ["trace = active.trace", f"if {' or '.join(guards)}: return None"]
 
     forward, linear = _halves(program, taped)

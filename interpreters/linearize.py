@@ -39,7 +39,7 @@ class Linearization:
         self, function: FlatFunction, primals: Sequence[Array], name: str, eager: bool = True
     ) -> None:
         recorder = Recorder(name)
-        eager = eager and recorder.parent is EVALUATOR
+        eager = eager and recorder.parent is EVALUATOR and not recorder.observed
         trace = Tape(recorder) if eager else JvpTrace(name, recorder)
         tangents = [recorder.new(x.type) if is_inexact(x.type.dtype) else None for x in primals]
         self._entries = cast(list[Equation | Entry], recorder.equations)

@@ -12,7 +12,7 @@ from pullback.core.cotangent import LinearVar
 from pullback.core.flags import Flags, merge, omit, pick
 from pullback.core.primitive import Primitive, as_list
 from pullback.core.program import Atom, Equation, Program, Var, memoised
-from pullback.core.source import current_source
+from pullback.core.source import tangent_source
 from pullback.core.trace import Params, Trace, Tracer
 from pullback.core.types import ArrayType
 from pullback.interpreters.dead_code import live_equations, remove_dead_code
@@ -85,7 +85,7 @@ class Recorder(Trace):
         fragile = masking is not None and (fragile or masking.scales(atoms))
         types = as_list(primitive.abstract(*[x.type for x in operands], **params))
         outputs = tuple([LinearVar(type, fragile) for type in types])
-        source = current_source() if self.staging else None
+        source = tangent_source() if self.observed else None
         self.equations.append(Equation(primitive, tuple(atoms), params, outputs, source))
         return [Unknown(self, var) for var in outputs]
 

@@ -42,7 +42,7 @@ class Stager(Trace):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self.staging = True
+        self.staging = self.observed = True
         self.equations: list[Equation] = []
         self._captured: dict[int, tuple[Array, Atom]] = {}
 
@@ -76,7 +76,8 @@ class Stager(Trace):
         types = as_list(primitive.abstract(*[x.type for x in operands], **params))
         outputs = tuple(map(Var, types))
         atoms = tuple(map(self.atom, operands))
-        self.equations.append(Equation(primitive, atoms, params, outputs, current_source()))
+        source = current_source(primitive)
+        self.equations.append(Equation(primitive, atoms, params, outputs, source))
         return [Staged(self, var) for var in outputs]
 
     def finish(

@@ -85,6 +85,7 @@ call: Primitive = Primitive(
     split=_split,
     transpose=_transpose,
     batch=_batch,
+    unfold=inlined("program"),
     rewrite=inlined("program"),
     masking=BY_RULE,
     multiple=True,

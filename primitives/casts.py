@@ -97,3 +97,15 @@ make_complex: Elementwise = Elementwise(
 
 stop_gradient = Elementwise("stop_gradient", numpy=lambda x: x, xla=lambda x: x, view=True)
 stop_gradient.rewrite = lambda origin, x: x
+
+# Its operand, under a `label` by which a program's variable can be found.
+named: Elementwise = Elementwise(
+    "name",
+    numpy=lambda x, label: x,
+    xla=lambda x, label: x,
+    partials=[lambda t, x, y, label: t],
+    transpose=lambda ct, x, label: (ct,),
+    masking=KEEPS,
+    view=True,
+)
+named.rewrite = lambda origin, x, label: x

@@ -97,8 +97,8 @@ def split_through(function: Callable[..., list[Array]]) -> Callable[..., list[Ar
 
 
 def inlined(name: str) -> Callable[..., list[Array]]:
-    """The rewrite rule of a primitive that XLA need only know as the program of that name."""
-    return lambda origin, *operands, **params: evaluate(params[name], *operands)
+    """The rewrite or unfold rule of a primitive that computes the program of that name."""
+    return lambda _, /, *operands, **params: evaluate(params[name], *operands)
 
 
 def product_rule(primitive: Callable[[], Primitive]) -> JvpRule:

@@ -17,7 +17,7 @@ from pullback._plain import are_plain, from_numpy, known_value
 from pullback.core.array import Array
 from pullback.core.concrete import Filled, HostArray
 from pullback.core.cotangent import LinearVar
-from pullback.core.source import hide_our_frames
+from pullback.core.source import Lookup, attributed, current_source, hide_our_frames
 from pullback.core.trace import active
 from pullback.core.types import (
     BOOL,
@@ -65,7 +65,11 @@ def _read(
     if positions:
         wide = [cast(index, INDEX) for index in positions]
         otherwise = _missing(x.dtype) if fill is None else np.frombuffer(fill, x.dtype).item()
-        x = read(x, wide, in_range, otherwise)
+        source = active.source
+        if active.trace.observed and not in_range and (line := current_source()):
+            # So that a NaN from here can be put down to the index.
+            source = line.having(operation="index", application=Lookup(x.shape[: len(wide)]))
+        x = attributed(source, read, x, wide, in_range, otherwise)
     elif 0 in gathered:
         return Filled(x.type.with_shape(tuple(gathered[axis] for axis in final_order)), 0)
     return permuted(reshaped(x, gathered), final_order)
@@ -154,7 +158,7 @@ def _view(x: Array, index: object) -> Array | None:
     trace = active.trace
     taped = type(x) is Taped and x.owner is trace
     if (
-        not (taped or (type(x) is HostArray and not trace.staging))
+        not (taped or (type(x) is HostArray and not trace.observed))
         or _dtypes.narrowed(x.type.dtype) is not x.type.dtype
     ):
         return None

@@ -9,10 +9,12 @@ from __future__ import annotations
 
 import importlib
 
+from pullback.core.concrete import Filled
+from pullback.core.flags import pick
 from pullback.core.lazy import jax, lax
-from pullback.core.primitive import Primitive, as_list
-from pullback.core.program import Equation, Program, memoised
-from pullback.core.trace import Params
+from pullback.core.primitive import Primitive
+from pullback.core.program import Equation, Program, Var, memoised
+from pullback.interpreters.xla import lower
 
 # From here on XLA hands work to libraries and to other threads, which one kernel cannot.
 _LARGEST = 4095
@@ -37,14 +39,15 @@ def _fits(program: Program) -> bool:
     return all(map(_is_small, program.equations))
 
 
-def _as_one_kernel(*arrays: jax.Array, primitive: Primitive, params: Params) -> list[jax.Array]:
+def _as_one_kernel(*arrays: jax.Array, loop: Program) -> list[jax.Array]:
     """XLA aborts if a kernel's parameter goes unused, as one that it has simplified away would.
 
-    So the barriers hide the operands' values, and the kernel returns every operand too.
+    So the barriers hide the operands' values, and the kernel returns an entry of each too.
     """
 
     def kernel(*arrays: jax.Array) -> object:
-        return lax.optimization_barrier((as_list(primitive.xla(*arrays, **params)), arrays))
+        echoes, arrays = lax.optimization_barrier(([x.ravel()[:1] for x in arrays], arrays))
+        return lax.optimization_barrier((lower(loop, *arrays), echoes))
 
     mark = importlib.import_module("jax.experimental.xla_metadata").set_xla_metadata
     (first, *rest), echoes = jax.jit(kernel)(*lax.optimization_barrier(arrays))
@@ -62,7 +65,14 @@ def fuse_loops(program: Program) -> Program:
     def fused(equation: Equation) -> Equation:
         if not (equation.primitive.multiple and _is_small(equation)):
             return equation
-        params = {"primitive": equation.primitive, "params": equation.params}
-        return equation._replace(primitive=_KERNEL, params=params)
+        inner = [x if type(x) is Filled else Var(x.type) for x in equation.operands]
+        passed = [isinstance(x, Var) for x in inner]
+        operands, types = pick(equation.operands, passed), {y.type for y in equation.outputs}
+        if any(x.size > _LARGEST and x.type in types for x in operands):
+            # A kernel would have to copy a large carry before it could update it.
+            return equation
+        inputs = [x for x in inner if isinstance(x, Var)]
+        loop = Program(inputs, [equation._replace(operands=tuple(inner))], equation.outputs)
+        return equation._replace(primitive=_KERNEL, operands=tuple(operands), params={"loop": loop})
 
     return Program(program.inputs, map(fused, program.equations), program.outputs)

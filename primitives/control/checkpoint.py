@@ -22,7 +22,7 @@ from pullback.interpreters.partial_eval import Recorder, split_program
 from pullback.interpreters.transpose import pack, roles_of, transpose_program, unpack
 from pullback.interpreters.xla import lower
 from pullback.primitives.control.scan import narrowed
-from pullback.primitives.helpers import Primals, Tangents
+from pullback.primitives.helpers import Primals, Tangents, inlined
 
 
 def _behind_barrier(program: Program, *arrays: jax.Array) -> list[jax.Array]:
@@ -115,6 +115,7 @@ checkpoint: Primitive = Primitive(
     transpose=_transpose,
     batch=_batch,
     prune=_prune,
+    unfold=inlined("program"),
     rewrite=_rewrite,
     masking=BY_RULE,
     multiple=True,

@@ -179,6 +179,7 @@ cond: Primitive = Primitive(
     split=_split,
     transpose=_transpose,
     batch=_batch,
+    unfold=lambda step, index, *operands, branches: evaluate(branches[index], *operands),
     prune=_prune,
     masking=BY_RULE,
     multiple=True,

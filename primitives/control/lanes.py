@@ -36,6 +36,7 @@ guard = Primitive(
     jvp=jvp_through(_with_stand_ins),
     split=split_through(_with_stand_ins),
     batch=lambda size, xs, batched: BatchTrace("vmap", size).map(_with_stand_ins, xs, batched),
+    unfold=lambda step, active, *operands: list(operands),
     rewrite=lambda origin, active, *operands: list(operands),
     multiple=True,
     view=True,

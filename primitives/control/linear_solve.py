@@ -26,7 +26,7 @@ from pullback.interpreters.transpose import transpose_function
 from pullback.interpreters.xla import lower
 from pullback.primitives.arithmetic import neg
 from pullback.primitives.control.loop import batched_as
-from pullback.primitives.helpers import Primals, Tangents, instantiate, known, total
+from pullback.primitives.helpers import Primals, Tangents, inlined, instantiate, known, total
 
 
 @memoised
@@ -119,6 +119,8 @@ linear_solve: Primitive = Primitive(
     jvp=_jvp,
     transpose=_transpose,
     batch=_batch,
+    unfold=inlined("solve"),
+    rewrite=inlined("solve"),
     multiple=True,
     view=True,
 )

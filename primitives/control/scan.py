@@ -15,7 +15,7 @@ from pullback.core.cotangent import Cotangent, Masked
 from pullback.core.errors import ShapeError
 from pullback.core.flags import Flags, cut, merge, omit, pick, present
 from pullback.core.lazy import jax, lax
-from pullback.core.primitive import Origins, Primitive, Tangent
+from pullback.core.primitive import Iterate, Origins, Primitive, Tangent
 from pullback.core.program import Atom, Equation, Program, Var
 from pullback.core.trace import FlatFunction
 from pullback.core.types import ArrayType, Value
@@ -30,7 +30,9 @@ from pullback.interpreters.xla import lower
 from pullback.primitives.control.loop import Adjoint, Derivative, Loop, batched_as
 from pullback.primitives.control.scan_products import move_products
 from pullback.primitives.helpers import Primals, Tangents
+from pullback.primitives.joining import stack
 from pullback.primitives.layout import move_axis
+from pullback.primitives.slicing import row
 
 
 class Order(TypedDict):
@@ -73,7 +75,7 @@ def _abstract(
     *types: ArrayType, body: Program, consts: int, carries: int, **order: Unpack[Order]
 ) -> list[ArrayType]:
     fixed, carry, rows = cut(body.input_types, consts, carries)
-    expected = fixed + carry + [row.stacked(order["length"]) for row in rows]
+    expected = fixed + carry + [x.stacked(order["length"]) for x in rows]
     if list(types) != expected or body.output_types[:carries] != carry:
         raise ShapeError(f"scan: the operands {list(types)} do not fit a body for {expected}.")
     return carry + [y.stacked(order["length"]) for y in body.output_types[carries:]]
@@ -85,11 +87,11 @@ def _numpy(
     step = compile_numpy(body)
     fixed, carry, xs = cut(values, consts, carries)
     ys = [np.empty(*y.stacked(order["length"])) for y in body.output_types[carries:]]
-    for row in range(order["length"])[:: -1 if order["reverse"] else 1]:
-        results = step(*fixed, *carry, *[x[row] for x in xs])
+    for number in range(order["length"])[:: -1 if order["reverse"] else 1]:
+        results = step(*fixed, *carry, *[x[number] for x in xs])
         carry = results[:carries]
         for y, value in zip(ys, results[carries:]):
-            y[row] = value
+            y[number] = value
     return carry + ys
 
 
@@ -249,6 +251,24 @@ def _prune(equation: Equation, used: list[bool]) -> Equation:
     return narrowed(equation, taken, kept, **loop.params)
 
 
+def _unfold(
+    iterate: Iterate,
+    *operands: Array,
+    body: Program,
+    consts: int,
+    carries: int,
+    **order: Unpack[Order],
+) -> list[Array]:
+    fixed, carry, xs = cut(operands, consts, carries)
+    direction, rows = slice(None, None, -1 if order["reverse"] else 1), []
+    for number in range(order["length"])[direction]:
+        carry, ys = cut(
+            iterate(number, body, *fixed, *carry, *(row(x, number) for x in xs)), carries
+        )
+        rows.append(ys)
+    return carry + list(map(stack, zip(*rows[direction])))
+
+
 def _rewrite(
     origin: Origins,
     *operands: Array,
@@ -273,6 +293,7 @@ scan: Primitive = Primitive(
     transpose=_transpose,
     batch=_batch,
     prune=_prune,
+    unfold=_unfold,
     rewrite=_rewrite,
     masking=BY_RULE,
     multiple=True,

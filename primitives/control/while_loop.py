@@ -17,7 +17,7 @@ from pullback.core.cotangent import Cotangent, Masked
 from pullback.core.errors import ShapeError
 from pullback.core.flags import Flags, cut, merge, omit, pick, present
 from pullback.core.lazy import jax, lax
-from pullback.core.primitive import Primitive, Tangent
+from pullback.core.primitive import Iterate, Primitive, Tangent
 from pullback.core.program import Atom, Equation, Program, Var, memoised
 from pullback.core.trace import FlatFunction, under
 from pullback.core.types import BOOL, INDEX, ArrayType, Value
@@ -182,6 +182,15 @@ def _prune(equation: Equation, used: list[bool]) -> Equation:
     return narrowed(equation, taken, kept, test=test, **loop.params)
 
 
+def _unfold(
+    iterate: Iterate, *operands: Array, test: Program, body: Program, consts: int, carries: int
+) -> list[Array]:
+    (fixed, carry), number = cut(operands, consts), 0
+    while iterate(number, test, *fixed, *carry)[0]:
+        carry, number = iterate(number, body, *fixed, *carry), number + 1
+    return carry
+
+
 while_: Primitive = Primitive(
     "while",
     abstract=_abstract,
@@ -192,6 +201,7 @@ while_: Primitive = Primitive(
     transpose=_transpose,
     batch=_batch,
     prune=_prune,
+    unfold=_unfold,
     multiple=True,
     view=True,
 )
@@ -338,6 +348,18 @@ def _replay_batch(
     return this.bind(states.body, loop, arrays), batched_out
 
 
+def _replay_unfold(
+    iterate: Iterate, count: Array, *operands: Array, **params: Unpack[_Params]
+) -> list[Array]:
+    this = _Replay(**params)
+    fixed, carry, *states = this.loop.inputs(operands)
+    for number in range(int(count) - 1):
+        states.append(iterate(number, this.step, *fixed, *states[-1]))
+    for number in range(count)[:: -1 if this.reverse else 1]:
+        carry = iterate(number, this.body, *fixed, *carry, *states[number])
+    return carry
+
+
 replay: Primitive = Primitive(
     "replay",
     abstract=lambda *types, body, **params: body.output_types,
@@ -347,6 +369,7 @@ replay: Primitive = Primitive(
     split=_replay_split,
     transpose=_replay_transpose,
     batch=_replay_batch,
+    unfold=_replay_unfold,
     rewrite=lambda origin, *operands, **params: _Replay(**params).expanded(*operands),
     masking=BY_RULE,
     multiple=True,

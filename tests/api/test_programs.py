@@ -36,7 +36,9 @@ def test_each_equation_knows_the_users_line_even_going_backwards():
         return pnp.sin(x)
 
     program = pb.make_program(pb.grad(f))(1.0)
-    assert {e.source for e in program.equations} == {(__file__, f.__code__.co_firstlineno + 1)}
+    assert {(e.source.file, e.source.line) for e in program.equations} == {
+        (__file__, f.__code__.co_firstlineno + 1)
+    }
     assert "# test_programs.py:" in program.as_text(sources=True)
 
 

@@ -50,6 +50,7 @@ ROWS = [
     Row(arithmetic.neg, jnp.negative, [X], NUMBERS),
     Row(arithmetic.mul, jnp.multiply, [X, X], ALL),
     Row(arithmetic.div, jnp.divide, [X, P]),
+    Row(casts.named, lambda x: x, [X], params={"label": "h"}),
     Row(arithmetic.falloff, lambda x, y: -x / y, [X, P]),
     Row(arithmetic.floor_divide, jnp.floor_divide, [X, P], (*REAL, "int32")),
     Row(arithmetic.remainder, jnp.remainder, [X, P], (*REAL, "int32")),
