@@ -58,7 +58,7 @@ class _Drawing:
         self.printer.declare(outputs)
         arguments = ", ".join(self.printer.atom(x)[0] for x in operands[:16])
         label = _label(f"{primitive}({arguments})", ", ".join(params), self.typed(outputs))
-        phase = _phase(equation)
+        phase = source.phase if source else "forward"
         self.phases[phase] = None
         tip = _label(f"{source} {source.code}" if source else primitive.name)
         name = self.node(label, f'fillcolor="{_FILLS[phase]}", tooltip={tip}', operands, phase)
@@ -85,14 +85,6 @@ class _Drawing:
             self.equation(equation)
         results = ", ".join(self.printer.atom(x)[0] for x in program.outputs[:16])
         self.node(_label(f"return {results}"), "shape=ellipse, fillcolor=white", program.outputs)
-
-
-def _phase(equation: Equation) -> str:
-    """A loop or branch is backward if it is nothing else."""
-    inner = {_phase(e) for program in equation.subprograms() for e in program.equations}
-    if len(inner) == 1:
-        return inner.pop()
-    return equation.source.phase if equation.source else "forward"
 
 
 class Graph:

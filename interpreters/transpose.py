@@ -9,6 +9,7 @@ from pullback.core.concrete import Filled, zeros
 from pullback.core.cotangent import Cotangent, LinearVar, Masked
 from pullback.core.flags import Flags
 from pullback.core.program import Atom, Equation, Program, Var, memoised
+from pullback.core.source import Source
 from pullback.core.trace import FlatFunction, active
 from pullback.core.types import BOOL, ArrayType
 from pullback.interpreters.dead_code import remove_dead_code
@@ -41,6 +42,13 @@ def transpose_equation(equation: Equation, outputs: Sequence[Cotangent]) -> Sequ
     return primitive.transpose(cotangent, *operands, **params)
 
 
+def _backward_source(equation: Equation) -> Source | None:
+    source = equation.source
+    if source is None or source.phase != "forward":
+        return source
+    return source.having(phase="backward", operation=equation.primitive.name)
+
+
 def sweep(backwards: Iterable[Equation], store: Cotangents) -> None:
     """Turn the outputs' cotangents in `store` into the inputs'."""
     outer_source = active.source
@@ -48,7 +56,7 @@ def sweep(backwards: Iterable[Equation], store: Cotangents) -> None:
         for equation in backwards:
             outputs = [store.pop(var, None) for var in equation.outputs]
             if any(cotangent is not None for cotangent in outputs):
-                active.source = equation.source
+                active.source = _backward_source(equation)
                 for operand, result in zip(
                     equation.operands, transpose_equation(equation, outputs)
                 ):

@@ -30,7 +30,13 @@ from pullback.interpreters.evaluate import concrete
 from pullback.interpreters.watch import Application, Watched, plain
 from pullback.primitives.logic import select
 
-_SPELLED_OUT = {"div": "divide", "mul": "multiply", "sub": "subtract", "select": "where"}
+_SPELLED_OUT = {
+    "div": "divide",
+    "mul": "multiply",
+    "sub": "subtract",
+    "select": "where",
+    "custom_linear": "custom_vjp",
+}
 _PHASES = {
     "forward": "forward",
     "backward": "backward, in the derivative of this line",
@@ -61,12 +67,18 @@ class NanReport(Report):
     operands: tuple[object, ...]
     remedy: str
     _headline: str
+    # The step of a derivative that the operands belong to, if the operation's own are gone.
+    _step: str = ""
 
     def _table(self) -> tuple[str, Sequence[Sequence[str]], Sequence[str]]:
         rows = whereabouts(self.source, self.iterations)
         rows += [("pass", _PHASES[self.phase])]
         rows += [("index", str(self.index))] * bool(self.index)
-        rows += [("operands", ", ".join(map(_brief, self.operands)))] * bool(self.operands)
+        operands = ", ".join(map(_brief, self.operands))
+        if operands:
+            rows.append(
+                ("step", f"{self._step}({operands})") if self._step else ("operands", operands)
+            )
         return self._headline, [*rows, ("remedy", self.remedy)], ()
 
 
@@ -119,7 +131,8 @@ def _report(detective: Detective, blame: Blame, locate: Callable[[int], str]) ->
         headline, shown = f"{found[0]}, so it read {value}", found[1:]
     elif any(not isinstance(x, Watched) and is_flawed(plain(x)) for x in operands):
         advice = _remedies.CONSTANT
-    return NanReport(name, source, phase, iterations, index, value, shown, advice, headline)
+    step = primitive.name if phase != "forward" and key not in detective.differentiated else ""
+    return NanReport(name, source, phase, iterations, index, value, shown, advice, headline, step)
 
 
 def _numbers(result: object) -> list[Array]:
