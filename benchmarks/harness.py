@@ -79,7 +79,8 @@ def seconds_per_call(function: Call, calls: int) -> float:
 
 
 def calls_per_round(function: Call) -> int:
-    if seconds_per_call(function, 1) > SECONDS_PER_ROUND:
+    # An early call may be slow because it prepares for the later ones.
+    if all(seconds_per_call(function, 1) > SECONDS_PER_ROUND for _ in range(2)):
         return 1
     return max(1, int(SECONDS_PER_ROUND / seconds_per_call(function, WARM_UP_CALLS)))
 

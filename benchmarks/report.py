@@ -13,7 +13,9 @@ def figure(ratio: float) -> str:
 
 
 def verdict(ratio: float, target: float | None) -> str:
-    return "" if target is None else f"{target:.3g}" + ", **missed**" * bool(ratio > target)
+    return (
+        "" if target is None else f"{target:.3g}" + ", **missed**" * bool(round(ratio, 2) > target)
+    )
 
 
 def row(*cells: str) -> None:

@@ -46,12 +46,15 @@ class Code:
         self.names[name] = value
         return name
 
-    def inline(self, program: Program, inputs: Iterable[str]) -> list[str]:
-        """Append a program's equations, given its inputs' names. Returns its outputs' names."""
+    def inline(self, program: Program, inputs: Iterable[str], expand: bool = True) -> list[str]:
+        """Append a program's equations, given its inputs' names. Returns its outputs' names.
+
+        Unless they `expand`, outputs may be smaller than their types, and broadcast to those.
+        """
         emitter = _Emitter(self, program, inputs)
         for equation in program.equations:
             emitter.equation(equation)
-        outputs = [emitter.expanded(atom) for atom in program.outputs]
+        outputs = list(map(emitter.expanded if expand else emitter.compact, program.outputs))
         self.lines += _with_deletions(emitter.statements, outputs)
         return [operand.name for operand in outputs]
 

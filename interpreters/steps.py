@@ -67,6 +67,19 @@ class LinearStep(Step):
         return evaluate(self.linear, *inputs)[0]
 
 
+def _writing(program: Program) -> Callable[..., object] | None:
+    """A function that writes the one output to its first argument, if a ufunc makes that."""
+    if not program.equations or program.outputs != program.equations[-1].outputs:
+        return None
+    *earlier, last = program.equations
+    if not isinstance(last.primitive.numpy, np.ufunc):
+        return None
+    code, inputs = Code(), [f"x{number}" for number in range(len(program.inputs))]
+    operands = code.inline(Program(program.inputs, earlier, last.operands), inputs, expand=False)
+    code.lines.append(f"{code.constant(last.primitive.numpy)}({', '.join(operands)}, out=out)")
+    return code.define(["out", *inputs])
+
+
 class BlockStep(LinearStep):
     """The same for a large elementwise operation, where moving memory is the main cost.
 
@@ -78,6 +91,7 @@ class BlockStep(LinearStep):
         program, forms = transpose_program(linear, roles, (Form.PLAIN,))
         if Form.MASKED not in forms and Form.CLEAN not in forms:
             self._on_block = compile_numpy(program)
+            self._into = _writing(simplify(program))
             self._given = [form is Form.PLAIN for form in forms]
             self.backward = self._by_blocks
 
@@ -107,7 +121,11 @@ class BlockStep(LinearStep):
         rows = max(BLOCK_SIZE * len(ct) // ct.size, 1)
         for start in range(0, len(ct), rows):
             block = slice(start, start + rows)
-            parts = self._on_block(*[x[block] if x.shape == ct.shape else x for x in arrays])
+            inputs = [x[block] if x.shape == ct.shape else x for x in arrays]
+            if self._into and not writes[0][1]:
+                self._into(writes[0][0][block], *inputs)
+                continue
+            parts = self._on_block(*inputs)
             # A part may be the cotangent itself, which another is about to overwrite.
             if parts[1:]:
                 parts = [part.copy() if part.base is not None else part for part in parts]
