@@ -39,11 +39,13 @@ __all__ = [
     "nn",
     "numpy",
     "ops",
+    "optimize",
     "pure_callback",
     "random",
     "remat",
     "saved_residuals",
     "scipy",
+    "sparse",
     "tree",
     "tree_util",
     "value_and_grad",
@@ -72,7 +74,19 @@ _NAMES = {
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 
 if TYPE_CHECKING:
-    from pullback import debug, extend, lax, nn, ops, random, scipy, tree, tree_util
+    from pullback import (
+        debug,
+        extend,
+        lax,
+        nn,
+        ops,
+        optimize,
+        random,
+        scipy,
+        sparse,
+        tree,
+        tree_util,
+    )
     from pullback._autodiff import grad, jvp, linear_transpose, linearize, value_and_grad, vjp
     from pullback._callbacks import pure_callback
     from pullback._check_grads import check_grads

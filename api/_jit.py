@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Callable, Sequence
-from functools import partial, update_wrapper
+from functools import update_wrapper
 from operator import attrgetter
 from types import MethodType
-from typing import Generic, ParamSpec, TypeAlias, TypedDict, TypeVar, Unpack, cast, overload
+from typing import Generic, ParamSpec, TypedDict, TypeVar, Unpack, cast, overload
 
 import numpy as np
 
 from pullback._boundary import Function, check_callable, check_finite, name_of, public
 from pullback._lowered import Lowered
+from pullback._memories import Memories
 from pullback._programs import Traced, argument_arrays, placeholders, trace_call
 from pullback._recompiles import Signature, log_compile
 from pullback._shortcut import MISS, Shortcut, make_shortcut
 from pullback._static import Arguments, Names, Numbers, Selection, Static, restoring, static_key
 from pullback.core import tree
 from pullback.core.array import Array
-from pullback.core.cache import Cache
 from pullback.core.concrete import DeviceArray, zeros
 from pullback.core.config import options, options_key
 from pullback.core.source import hide_our_frames
@@ -65,20 +64,7 @@ class _Compiled:
         return self.traced.result(call_program(program, [*captured, *arrays], backend))
 
 
-_Memory: TypeAlias = Cache[object, _Compiled]
-_memories: Cache[int, tuple[weakref.ref[Function], _Memory]] = Cache(2048)
-
-
-def _memory_of(function: Function) -> _Memory:
-    """The function's cache, which `jit(f)(x)` in a loop finds again, and which dies with it."""
-    known = _memories.get(id(function))
-    if known is not None and known[0]() is function:
-        return known[1]
-    memory: _Memory = Cache(_SIGNATURES_PER_FUNCTION)
-    if type(function).__weakrefoffset__:
-        forget = partial(_memories.pop, id(function))
-        _memories.store(id(function), (weakref.ref(function, forget), memory))
-    return memory
+_memories: Memories[_Compiled] = Memories(_SIGNATURES_PER_FUNCTION)
 
 
 def _explain_donation(arguments: object) -> None:
@@ -99,7 +85,7 @@ class Jitted(Generic[P, R]):
         self._static = static or None
         self._donated = donated or None
         self._backend = backend
-        self._memory = _memory_of(function)
+        self._memory = _memories.of(function)
         # The last call's static arguments and options, and its shortcut.
         self._recent: tuple[object, Shortcut | None] = None, None
 

@@ -4,11 +4,24 @@ import builtins
 import functools
 from collections.abc import Callable, Iterable
 
-from pullback._boundary import public
+from pullback._arrays import ArrayLike
+from pullback._boundary import flatten_arrays, public
+from pullback._ravel import Layout, raveled
 from pullback.core import tree as _tree
+from pullback.core.array import Array
 from pullback.core.tree import IsLeaf, PyTreeDef
 
-__all__ = ["all", "flatten", "leaves", "map", "reduce", "structure", "transpose", "unflatten"]
+__all__ = [
+    "all",
+    "flatten",
+    "leaves",
+    "map",
+    "ravel",
+    "reduce",
+    "structure",
+    "transpose",
+    "unflatten",
+]
 
 _NOTHING = object()
 
@@ -81,3 +94,15 @@ def transpose(
     return inner.unflatten(
         outer_treedef.unflatten(row[n] for row in rows) for n in range(inner.num_leaves)
     )
+
+
+@public
+def ravel(tree: object) -> tuple[Array, Callable[[ArrayLike], object]]:
+    """The leaves' entries as one vector, and the function that makes such a tree from a vector.
+
+    >>> vector, unravel = pb.tree.ravel({"b": 3.0, "a": pnp.zeros(2)})
+    >>> vector, unravel(vector + 1)
+    (Array([0., 0., 3.]), {'a': Array([1., 1.]), 'b': Array(4.)})
+    """
+    arrays, structure = flatten_arrays(tree, "ravel: the tree")
+    return raveled(arrays), public(Layout.of(arrays, structure).unravel)

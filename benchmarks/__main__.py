@@ -9,12 +9,14 @@ import jax
 from benchmarks.report import draw, print_table
 
 SUITES = ("eager", "compiled", "loops", "masking", "functions", "startup")
+# This one takes minutes of its own, so it runs only if it is named.
+ALL = (*SUITES, "sparse")
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("suites", nargs="*", default=SUITES, help=f"any of {', '.join(SUITES)}")
+parser.add_argument("suites", nargs="*", default=SUITES, help=f"any of {', '.join(ALL)}")
 parser.add_argument("--chart", type=Path, help="draw the tables that have a mean in this file")
 arguments = parser.parse_args()
-if unknown := set(arguments.suites) - set(SUITES):
+if unknown := set(arguments.suites) - set(ALL):
     parser.error(f"no suite is named {sorted(unknown)}")
 
 # So that JAX computes in float64 too.

@@ -26,6 +26,8 @@ class Contest(NamedTuple):
     target: float | None = None
     # For different computations, what `ours` should return.
     expected: Call | None = None
+    # What to compare of a result.
+    summary: Callable[[object], object] = lambda result: result
     # If given, it measures a call in bytes, and nothing is timed.
     memory: Callable[[Call], int] | None = None
 
@@ -64,9 +66,10 @@ def waiting(function: Callable[..., object], *args: object) -> Call:
 
 
 def check(contest: Contest) -> None:
-    ours = pb.tree.leaves(contest.ours())
+    ours = pb.tree.leaves(contest.summary(contest.ours()))
     for run in [contest.expected] if contest.expected else contest.peers.values():
-        for a, b in zip(map(np.asarray, ours), map(np.asarray, pb.tree.leaves(run())), strict=True):
+        theirs = pb.tree.leaves(contest.summary(run()))
+        for a, b in zip(map(np.asarray, ours), map(np.asarray, theirs), strict=True):
             tolerance = 1e-9 if b.dtype == np.float64 else 1e-3
             np.testing.assert_allclose(a, b, tolerance, tolerance * abs(b).max(), strict=True)
 

@@ -7,10 +7,12 @@ Statistical Reference Datasets. It prints how many digits agree with the certifi
 import re
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import scipy.optimize
 
 import pullback as pb
 
@@ -87,10 +89,35 @@ def at_certified_parameters(problem: Problem) -> float:
     return digits(deviations(np.asarray(value), np.asarray(jacobian)), problem.deviations)
 
 
+def fitted(problem: Problem, start: np.ndarray) -> float:
+    fit = pb.optimize.least_squares(problem.residuals, start)
+    return min(digits(fit.x, problem.parameters), digits(fit.stderr, problem.deviations))
+
+
+def by_differences(problem: Problem, start: np.ndarray, **options: float) -> float:
+    with np.errstate(all="ignore"):
+        fit = scipy.optimize.least_squares(problem.residuals, start, **options)
+        found = deviations(fit.fun, fit.jac)
+    return min(digits(fit.x, problem.parameters), digits(found, problem.deviations))
+
+
+def scores(problem: Problem) -> list[float]:
+    tight = partial(by_differences, ftol=1e-15, xtol=1e-15, gtol=1e-15)
+    fits = [
+        fit(problem, start) for fit in (fitted, by_differences, tight) for start in problem.starts
+    ]
+    return [at_certified_parameters(problem), *fits]
+
+
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
+    solvers = "Pullback", "SciPy", "SciPy at 1e-15"
+    columns = ["deviations alone", *(f"{name}, start {n}" for name in solvers for n in (1, 2))]
+    print(f"| problem | {' | '.join(columns)} |\n{'|---' * 8}|")
+    table = []
     for names, model in MODELS.items():
         for name in names.split():
-            problem = read(Path(sys.argv[1], f"{name}.dat"), model)
-            print(f"| {name} | {at_certified_parameters(problem):.1f} |")
+            table.append(scores(read(Path(sys.argv[1], f"{name}.dat"), model)))
+            print(f"| {name} | {' | '.join(f'{score:.1f}' for score in table[-1])} |")
+    print(f"| 6 digits or more | {' | '.join(map(str, (np.array(table) >= 6).sum(0)))} |")

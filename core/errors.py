@@ -41,3 +41,7 @@ class UnhashableError(TypeError, ValueError):
 
 class ConvergenceError(RuntimeError):
     """An iteration used up its steps before it met its tolerance."""
+
+
+class NotFiniteError(ValueError, FloatingPointError):
+    """A solver cannot start, as the function or its derivative is NaN or infinite there."""

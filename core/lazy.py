@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-__all__ = ["jax", "jnp", "lax", "opt_einsum", "scipy_linalg", "scipy_special"]
+__all__ = ["jax", "jnp", "lax", "opt_einsum", "scipy_linalg", "scipy_sparse", "scipy_special"]
 
 
 class _LazyModule:
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     import jax.numpy as jnp
     import opt_einsum
     import scipy.linalg as scipy_linalg
+    import scipy.sparse as scipy_sparse
     import scipy.special as scipy_special
     from jax import lax
 else:
@@ -31,4 +32,5 @@ else:
     lax = _LazyModule("jax.lax")
     opt_einsum = _LazyModule("opt_einsum")
     scipy_linalg = _LazyModule("scipy.linalg")
+    scipy_sparse = _LazyModule("scipy.sparse")
     scipy_special = _LazyModule("scipy.special")

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
     from pullback.core.cotangent import Cotangent, Masking
     from pullback.core.program import Equation
+    from pullback.core.reach import Reach
 
 T = TypeVar("T")
 
@@ -89,6 +90,10 @@ class Primitive:
     # For an update of its first operand. add_into(total, *other operands) gives `total` plus the
     # same update of zeros, without making that.
     add_into: Callable[..., Array] | None = None
+    # dependence(*operands) -> which inputs each entry of the result may depend on, where operands
+    # and result are `Reach`es. It is asked only of what tangents pass through. By default, an
+    # elementwise primitive joins its operands' entries, and any other is dense.
+    dependence: Callable[..., Reach | list[Reach]] | None = None
     # Whether XLA can compile it as part of a loop that is one kernel.
     fusible = False
     # It sums products of its two operands' entries.

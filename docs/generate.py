@@ -17,7 +17,7 @@ LISTED = [
     "numpy", "numpy.linalg", "numpy.fft", "scipy.special", "scipy.linalg", "scipy.stats", "lax",
     "nn", "nn.initializers", "random", "ops", "tree", "tree_util",
 ]  # fmt: skip
-DESCRIBED = ["", "debug", "extend", "errors"]
+DESCRIBED = ["", "debug", "sparse", "optimize", "extend", "errors"]
 DESCRIBED_IN_LAX = ["_branches", "_loops", "_associative", "_implicit"]
 
 

@@ -50,12 +50,9 @@ def cross_entropy(xp, parameters, images, labels):
 
 loss = partial(cross_entropy, pnp)
 loss_and_gradient = pb.jit(pb.value_and_grad(loss))
-
-
-@pb.jit
-def descend(parameters, velocity, gradient):
-    velocity = pb.tree.map(lambda v, g: MOMENTUM * v - LEARNING_RATE * g, velocity, gradient)
-    return pb.tree.map(pnp.add, parameters, velocity), velocity
+optimizer = pb.optimize.sgd(LEARNING_RATE, MOMENTUM)
+# `value_and_grad(loss)` and the update, compiled together.
+step = pb.jit(pb.optimize.descent_step(loss, optimizer))
 
 
 def accuracy(parameters, images, labels) -> float:
@@ -76,13 +73,12 @@ def main() -> None:
 
     rng = np.random.default_rng(0)
     parameters = initial_parameters(rng)
-    velocity = pb.tree.map(np.zeros_like, parameters)
+    state = optimizer.init(parameters)
     for epoch in range(1, EPOCHS + 1):
         order = rng.permutation(len(labels))[: len(labels) // BATCH_SIZE * BATCH_SIZE]
         losses = []
         for batch in order.reshape(-1, BATCH_SIZE):
-            value, gradient = loss_and_gradient(parameters, images[batch], labels[batch])
-            parameters, velocity = descend(parameters, velocity, gradient)
+            parameters, state, value = step(parameters, state, images[batch], labels[batch])
             losses.append(value)
         if epoch == 1 or epoch % 5 == 0:
             held_out = accuracy(parameters, held_out_images, held_out_labels)

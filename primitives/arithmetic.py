@@ -10,6 +10,7 @@ from pullback.core.array import Array
 from pullback.core.lazy import jax, jnp, lax
 from pullback.core.primitive import Primitive, Tangent
 from pullback.core.program import Atom, Var
+from pullback.core.reach import Reach
 from pullback.core.types import BOOL, Value
 from pullback.interpreters.batch import batch_all
 from pullback.interpreters.masks import KEEPS, SCALES
@@ -67,6 +68,12 @@ def _mul_transpose(ct: Array, x: Atom, y: Atom) -> tuple[Tangent, Tangent]:
     return None, mul(x, ct)
 
 
+def _mul_dependence(x: Reach, y: Reach) -> Reach:
+    """Only a constant's zeros count: a factor among the arguments often changes between calls."""
+    a, b = (z.nonzero() if z.fact and not z.fact.sources else None for z in (x, y))
+    return x.kept(b) | y.kept(a)
+
+
 mul: Elementwise = Elementwise(
     "mul",
     numpy=np.multiply,
@@ -76,6 +83,7 @@ mul: Elementwise = Elementwise(
     transpose=_mul_transpose,
     masking=SCALES,
 )
+mul.dependence = _mul_dependence
 
 div: Elementwise = Elementwise(
     "div",
@@ -143,3 +151,4 @@ add_n: Primitive = Primitive(
     masking=KEEPS,
 )
 add_n.fusible = True
+add_n.dependence = lambda *terms: reduce(Reach.__or__, terms)

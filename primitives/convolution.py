@@ -18,7 +18,8 @@ from pullback.core.flags import Flags
 from pullback.core.lazy import jax, lax
 from pullback.core.primitive import Primitive, Tangent
 from pullback.core.program import Atom, Var
-from pullback.core.types import ArrayType, Value
+from pullback.core.reach import Reach
+from pullback.core.types import BOOL, INDEX, ArrayType, Value
 from pullback.primitives.helpers import Primals, known, product_rule
 from pullback.primitives.layout import move_axis, permuted, reshaped
 from pullback.primitives.slicing import sliced, whole
@@ -150,3 +151,22 @@ convolution: Primitive = Primitive(
     transpose=_transpose,
     batch=_batch,
 )
+
+
+def _dependence(x: Reach, w: Reach, sweeps: Sweeps, precision: str) -> Reach:
+    rank, nonzero = len(sweeps), w.nonzero()
+    shape = _abstract(ArrayType(x.shape, BOOL), ArrayType(w.shape, BOOL), sweeps, precision).shape
+    if x.table is None:
+        return w.merged(range(rank + 1)).stretched(shape)
+    x, result = x.merged([rank + 2]), Reach.nothing(shape)
+    for tap in np.ndindex(w.shape[:rank]):
+        if nonzero is None or nonzero[tap].any():
+            # A kernel that is a single one only moves the numbers, which floats hold exactly.
+            single = np.zeros((*w.shape[:rank], 1, w.shape[-2], 1))
+            single[tap] = 1
+            rows = _numpy(x.rows.astype(float), single, sweeps, precision)
+            result |= Reach(rows.astype(INDEX), x.table)
+    return result
+
+
+convolution.dependence = _dependence

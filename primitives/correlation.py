@@ -6,6 +6,7 @@ The window stays inside the signal, and the two have the same leading axes.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -14,8 +15,10 @@ from pullback.core.array import Array
 from pullback.core.lazy import jax, lax
 from pullback.core.primitive import Primitive, Tangent
 from pullback.core.program import Atom, Var
+from pullback.core.reach import Reach, require_room
 from pullback.core.types import ArrayType, Value
 from pullback.interpreters.batch import batch_all
+from pullback.primitives.dependence import mixing
 from pullback.primitives.helpers import known, product_rule
 from pullback.primitives.slicing import along, embedded, sliced
 
@@ -84,3 +87,22 @@ slide: Primitive = Primitive(
         *batch_all(size, xs, batched), precision=precision
     ),
 )
+
+
+def _dependence(signal: Reach, window: Reach, precision: str) -> Reach:
+    taps, is_signal = window.shape[-1], signal.table is not None
+    shape = (*signal.shape[:-1], signal.shape[-1] - taps + 1, taps)
+    if not is_signal and signal.fact is None:
+        return mixing(window, len(window.shape) - 1, shape[-2])
+    require_room(math.prod(shape))
+    spread: list[Callable[[Value], Value]] = [
+        lambda x: sliding_window_view(x, taps, -1),
+        lambda x: x[..., None, :],
+    ]
+    nonzero = (window if is_signal else signal).nonzero()
+    terms = (signal if is_signal else window).moved(spread[not is_signal]).stretched(shape)
+    terms = terms.kept(None if nonzero is None else spread[is_signal](nonzero))
+    return terms.merged([len(shape) - 1]).moved(lambda rows: rows[..., 0])
+
+
+slide.dependence = _dependence

@@ -20,6 +20,7 @@ from pullback.interpreters.masks import SUMS, apply_mask
 from pullback.primitives.arithmetic import add, div, mul
 from pullback.primitives.casts import cast
 from pullback.primitives.cpu import xla_running
+from pullback.primitives.dependence import running
 from pullback.primitives.helpers import Linear, Primals, Tangents, known, same_type, total
 from pullback.primitives.joining import shifted
 from pullback.primitives.kinks import attains
@@ -62,6 +63,7 @@ cumsum: Linear = Linear(
     batch=_batching(lambda: cumsum),
     masking=SUMS,
 )
+cumsum.dependence = running
 
 
 def _cumprod_jvp(
@@ -228,3 +230,4 @@ recurrence: Primitive = Primitive(
     batch=_batching(lambda: recurrence),
     masking=Masking(_mask_recurrence, scales=lambda operands: True),
 )
+recurrence.dependence = lambda a, b, axis, reverse: running(b, axis, reverse)

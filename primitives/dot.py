@@ -7,7 +7,7 @@ only swaps an operand's term with the result's, and batching adds a label.
 from __future__ import annotations
 
 import math
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import count
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from pullback.core.flags import Flags
 from pullback.core.lazy import jax, lax
 from pullback.core.primitive import Primitive, Tangent
 from pullback.core.program import Atom, Var
+from pullback.core.reach import Reach, require_room
 from pullback.core.types import ArrayType, Axes, Value
 from pullback.primitives.helpers import Primals, known, product_rule
 
@@ -121,6 +122,35 @@ def _batch(size: int, operands: Primals, batched: Flags, subscripts: str, precis
     return dot(*operands, subscripts=f"{x},{y}->{result}", precision=precision)
 
 
+def _dependence(x: Reach, y: Reach, subscripts: str, precision: str) -> Reach:
+    swap, batch, contracted, free, order = _plan(subscripts)
+    operands = (y, x) if swap else (x, y)
+    side = int(operands[0].table is None)
+
+    def grouped(array: Value, n: int) -> Value:
+        groups = batch[n], free[n], contracted[n]
+        sizes = [math.prod(array.shape[axis] for axis in group) for group in groups]
+        return array.transpose(sum(groups, ())).reshape(sizes)
+
+    linear = operands[side].moved(partial(grouped, n=side))
+    other = operands[1 - side]
+    lanes, own, inner = linear.shape
+    shape = (lanes, own, math.prod(other.shape[axis] for axis in free[1 - side]))
+    nonzero = other.nonzero()
+    if nonzero is None or nonzero.all():
+        result = linear.merged([2]).stretched(shape)
+    else:
+        lane, column, k = (index[:, None] for index in grouped(nonzero, 1 - side).nonzero())
+        require_room(lane.size * own)
+        row = lane * own + np.arange(own)
+        result = linear.collected(
+            shape, (row * shape[2] + column).ravel(), (row * inner + k).ravel()
+        )
+    left, right = operands
+    lengths = [left.shape[a] for a in batch[0] + free[0]] + [right.shape[a] for a in free[1]]
+    return result.moved(lambda rows: rows.swapaxes(1, 1 + side).reshape(lengths).transpose(order))
+
+
 dot: Primitive = Primitive(
     "dot",
     abstract=_abstract,
@@ -132,6 +162,7 @@ dot: Primitive = Primitive(
     batch=_batch,
 )
 dot.fusible = dot.contracts = True
+dot.dependence = _dependence
 
 
 def summed_products(x: Array, y: Array, **params: object) -> Array:

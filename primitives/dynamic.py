@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -14,17 +15,19 @@ from pullback.core.flags import Flags
 from pullback.core.lazy import jax, lax
 from pullback.core.primitive import Origins, Sliding, Tangent
 from pullback.core.program import Atom, Var
+from pullback.core.reach import Reach, moved_together
 from pullback.core.types import INDEX, Axes, Shape, Value
 from pullback.interpreters.batch import batch_all
 from pullback.interpreters.masks import DROPS
 from pullback.primitives.arithmetic import add
+from pullback.primitives.dependence import known_indices
 from pullback.primitives.gather import for_entries, gather, is_in_range, scatter_add
 from pullback.primitives.helpers import Linear, Primals, known
 from pullback.primitives.layout import after_batch, inverse, iota, permuted, reshaped
 from pullback.primitives.logic import keep, select
 from pullback.primitives.scatter import scatter_set
 from pullback.primitives.slicing import Window, embed, overwrite, slice_, window_shape
-from pullback.primitives.sums import stretched
+from pullback.primitives.sums import kept_shape, stretched
 
 T = TypeVar("T")
 
@@ -135,6 +138,25 @@ def _add_block(total: Array, block: Array, *starts: Array, axes: Axes) -> Array:
 
 dynamic_update.blanks = True
 dynamic_update.add_into = _add_block
+
+
+def _slice_dependence(x: Reach, *starts: Reach, axes: Axes, shape: Shape) -> Reach:
+    corner, unknown = known_indices(starts)
+    x = x.merged(axes[number] for number in unknown).stretched(x.shape)
+    return x.moved(lambda rows: rows[_numpy_index(shape, axes, corner)])
+
+
+def _update_dependence(x: Reach, block: Reach, *starts: Reach, axes: Axes) -> Reach:
+    corner, unknown = known_indices(starts)
+    place = partial(moved_together, lambda *rows: _numpy_update(*rows, *corner, axes=axes))
+    if not unknown:
+        return place([x, block])
+    loose = [axes[number] for number in unknown]
+    return x | place([Reach.nothing(kept_shape(x.shape, tuple(loose))), block.merged(loose)])
+
+
+dynamic_slice.dependence = _slice_dependence
+dynamic_update.dependence = _update_dependence
 
 
 def read_row(x: Array, row: Array) -> Array:

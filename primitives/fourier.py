@@ -11,6 +11,7 @@ from pullback.core.program import Atom
 from pullback.core.types import ArrayType, DType, real_dtype
 from pullback.primitives.arithmetic import div, mul
 from pullback.primitives.casts import conj
+from pullback.primitives.dependence import mixing
 from pullback.primitives.helpers import Linear
 from pullback.primitives.sums import stretched
 
@@ -79,3 +80,6 @@ irfft: Linear = Linear(
     masking=None,
 )
 fft.fusible = rfft.fusible = irfft.fusible = False
+fft.dependence = lambda x, axis, inverse: mixing(x, axis)
+rfft.dependence = lambda x, axis: mixing(x, axis, x.shape[axis] // 2 + 1)
+irfft.dependence = mixing

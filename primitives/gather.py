@@ -20,9 +20,11 @@ from pullback.core.flags import Flags
 from pullback.core.lazy import jax, jnp, lax
 from pullback.core.primitive import Primitive, Tangent
 from pullback.core.program import Atom, Var
+from pullback.core.reach import Reach
 from pullback.core.types import BOOL, INDEX, ArrayType, Scalar, Value
 from pullback.interpreters.batch import batch_all
 from pullback.interpreters.masks import DROPS, PICKS
+from pullback.primitives.dependence import known_indices
 from pullback.primitives.helpers import Linear, Primals, known, same_type
 from pullback.primitives.layout import iota, move_axis, reshaped
 from pullback.primitives.logic import bit_and, keep, less, less_equal
@@ -88,7 +90,15 @@ gather: Linear = Linear(
     count=1,
     moves=True,
 )
+
+
+def _gather_dependence(x: Reach, *indices: Reach) -> Reach:
+    positions, unknown = known_indices(indices)
+    return x.merged(unknown).moved(lambda rows: rows[tuple(positions)])
+
+
 gather.view = False
+gather.dependence = _gather_dependence
 
 
 def lane_indices(positions: Array, axis: int) -> list[Array]:
@@ -204,6 +214,15 @@ def _scatter_add_transpose(
     return [ct if isinstance(x, Var) else None, picked, *[None] * len(indices)]
 
 
+def scatter_dependence(x: Reach, updates: Reach, *indices: Reach, **params: bool) -> Reach:
+    positions, unknown = known_indices(indices)
+    shape = tuple(1 if axis in unknown else length for axis, length in enumerate(x.shape))
+    valid = np.all([(i >= 0) & (i < length) for i, length in zip(positions, shape)], 0)
+    targets = np.arange(math.prod(shape)).reshape(shape)[tuple(i[valid] for i in positions)]
+    sources = np.arange(updates.rows.size).reshape(updates.shape)[valid]
+    return x | updates.collected(shape, targets.ravel(), sources.ravel())
+
+
 scatter_add: Linear = Linear(
     "scatter_add",
     abstract=scatter_abstract,
@@ -217,3 +236,4 @@ scatter_add: Linear = Linear(
 scatter_add.blanks = True
 scatter_add.add_into = scatter_add
 scatter_add.fusible = False
+scatter_add.dependence = scatter_dependence

@@ -28,6 +28,7 @@ from pullback.core.types import ArrayType, DType, Scalar, is_inexact, kind
 from pullback.interpreters.batch import batch_all
 from pullback.interpreters.evaluate import evaluate
 from pullback.interpreters.jvp import JvpTrace
+from pullback.primitives.dependence import placing
 
 Primals: TypeAlias = Sequence[Array]
 Tangents: TypeAlias = Sequence[Tangent]
@@ -229,6 +230,8 @@ class Linear(Primitive):
         )
         self.count = count
         self.moves = moves
+        if moves:
+            self.dependence = placing(numpy)
 
     def __call__(self, *operands: Array, **params: object) -> Array:
         first = operands[0]

@@ -17,6 +17,7 @@ from pullback.core.program import Atom, Var
 from pullback.core.types import ArrayType
 from pullback.interpreters.batch import batch_all
 from pullback.interpreters.masks import MOVES
+from pullback.primitives.dependence import placing
 from pullback.primitives.helpers import Linear, same_type
 from pullback.primitives.layout import reshape, reshaped
 from pullback.primitives.slicing import Window, along, slice_, sliced, window_shape
@@ -97,6 +98,7 @@ concatenate: Linear = Linear(
 
 
 concatenate.blanks = True
+concatenate.dependence = placing(lambda *parts, axis: np.concatenate(parts, axis))
 
 
 def stack(arrays: Sequence[Array]) -> Array:

@@ -10,6 +10,7 @@ from pullback.core.cotangent import Cotangent, Masked, Masking
 from pullback.core.lazy import jnp, lax
 from pullback.core.primitive import NumpyRule, Primitive, Tangent, XlaRule
 from pullback.core.program import Atom, Var
+from pullback.core.reach import Reach, moved_together
 from pullback.core.types import BOOL, ArrayType, Scalar, Value
 from pullback.interpreters.batch import batch_all
 from pullback.interpreters.masks import moved_forward, pass_to_rule, with_mask
@@ -98,6 +99,11 @@ def _numpy_select(condition: Value, x: Value, y: Value) -> Value:
     return result.view(x.dtype)
 
 
+def _select_dependence(condition: Reach, x: Reach, y: Reach) -> Reach:
+    chosen = condition.value()
+    return x | y if chosen is None else moved_together(lambda a, b: np.where(chosen, a, b), [x, y])
+
+
 select: Primitive = Primitive(
     "select",
     abstract=_select_abstract,
@@ -112,6 +118,7 @@ select: Primitive = Primitive(
     masking=Masking(pass_to_rule, forward=moved_forward),
 )
 select.elementwise = select.fusible = select.blanks = True
+select.dependence = _select_dependence
 
 
 def replace(x: Array, condition: Array, number: Scalar) -> Array:

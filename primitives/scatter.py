@@ -11,10 +11,12 @@ from pullback.core.array import Array
 from pullback.core.concrete import Filled, zeros
 from pullback.core.primitive import Primitive, Tangent
 from pullback.core.program import Atom, Var
+from pullback.core.reach import Reach, moved_together
 from pullback.core.types import INDEX
 from pullback.interpreters.masks import DROPS
 from pullback.primitives.arithmetic import add, div, mul
 from pullback.primitives.casts import cast
+from pullback.primitives.dependence import known_indices
 from pullback.primitives.gather import (
     combining_at,
     for_entries,
@@ -25,6 +27,7 @@ from pullback.primitives.gather import (
     scatter_abstract,
     scatter_add,
     scatter_batch,
+    scatter_dependence,
     xla_scatter,
 )
 from pullback.primitives.helpers import Primals, Tangents, instantiate, known, total
@@ -88,7 +91,16 @@ scatter_set: Primitive = Primitive(
 )
 
 
+def _set_dependence(x: Reach, updates: Reach, *indices: Reach, **params: bool) -> Reach:
+    positions, unknown = known_indices(indices)
+    if unknown:
+        return scatter_dependence(x, updates, *indices)
+    write = numpy_scatter(np.ndarray.__setitem__)
+    return moved_together(lambda *rows: write(*rows, *positions, **params), [x, updates])
+
+
 scatter_set.blanks = True
+scatter_set.dependence = _set_dependence
 
 
 def _combining(name: str, ufunc: np.ufunc, tangent: Callable[..., Tangent]) -> Primitive:

@@ -19,6 +19,7 @@ from pullback.core.program import Atom, Var
 from pullback.core.types import ArrayType, Shape, Value
 from pullback.interpreters.batch import batch_all
 from pullback.interpreters.masks import DROPS, MOVES
+from pullback.primitives.dependence import placing
 from pullback.primitives.helpers import Linear, same_type
 
 Window: TypeAlias = tuple[int | range, ...]
@@ -142,6 +143,7 @@ embed: Linear = Linear(
 
 
 embed.blanks = True
+embed.dependence = placing(_numpy_embed)
 
 
 def embedded(block: Array, shape: Shape, window: Window) -> Array:
@@ -192,6 +194,7 @@ overwrite: Linear = Linear(
 
 
 overwrite.blanks = True
+overwrite.dependence = placing(_numpy_overwrite)
 
 
 def overwritten(x: Array, block: Array, window: Window) -> Array:

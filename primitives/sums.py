@@ -85,6 +85,7 @@ reduce_sum: Linear = Linear(
     batch=lambda size, xs, batched, axes: summed(xs[0], after_batch(axes)),
     masking=MOVES,
 )
+reduce_sum.dependence = lambda x, axes: x.merged(axes).moved(lambda rows: rows.squeeze(axes))
 
 
 def summed(x: Array, axes: Axes) -> Array:

@@ -22,6 +22,7 @@ from pullback.interpreters.partial_eval import Recorder, split_program
 from pullback.interpreters.transpose import pack, roles_of, transpose_program, unpack
 from pullback.interpreters.xla import lower
 from pullback.primitives.control.scan import narrowed
+from pullback.primitives.dependence import through
 from pullback.primitives.helpers import Primals, Tangents, inlined
 
 
@@ -121,3 +122,4 @@ checkpoint: Primitive = Primitive(
     multiple=True,
     view=True,
 )
+checkpoint.dependence = through("program")

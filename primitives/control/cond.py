@@ -37,6 +37,7 @@ from pullback.interpreters.transpose import (
 )
 from pullback.interpreters.xla import lower
 from pullback.primitives.casts import cast
+from pullback.primitives.control.dependence import through_branches
 from pullback.primitives.control.lanes import choose_lanes, masks_suffice, on_active_lanes
 from pullback.primitives.control.loop import ignoring
 from pullback.primitives.control.scan import narrowed
@@ -186,3 +187,4 @@ cond: Primitive = Primitive(
     view=True,
 )
 cond.fusible = True
+cond.dependence = through_branches

@@ -29,6 +29,7 @@ from pullback.interpreters.tangent_masks import MaskTrace, Sparse
 from pullback.interpreters.transpose import Cotangents, Form, accumulate, in_form, sweep
 from pullback.interpreters.xla import lower
 from pullback.primitives.arithmetic import add, add_n, sub
+from pullback.primitives.dependence import through
 from pullback.primitives.helpers import (
     Dense,
     Linear,
@@ -108,6 +109,7 @@ custom_jvp: Primitive = Primitive(
     multiple=True,
     view=True,
 )
+custom_jvp.dependence = through("function")
 
 
 def _offsets(equations: Sequence[Equation]) -> Iterator[Array]:

@@ -41,6 +41,7 @@ guard = Primitive(
     multiple=True,
     view=True,
 )
+guard.dependence = lambda active, *operands: list(operands)
 
 
 def masks_suffice(program: Program) -> bool:

@@ -27,6 +27,7 @@ from pullback.interpreters.rewire import hoist, share_captured
 from pullback.interpreters.stage import stage
 from pullback.interpreters.transpose import Form, unpack
 from pullback.interpreters.xla import lower
+from pullback.primitives.control.dependence import through_scan
 from pullback.primitives.control.loop import Adjoint, Derivative, Loop, batched_as
 from pullback.primitives.control.scan_products import move_products
 from pullback.primitives.helpers import Primals, Tangents
@@ -300,3 +301,4 @@ scan: Primitive = Primitive(
     view=True,
 )
 scan.fusible = True
+scan.dependence = through_scan

@@ -23,6 +23,7 @@ from pullback.core.trace import FlatFunction, under
 from pullback.core.types import BOOL, INDEX, ArrayType, Value
 from pullback.interpreters.batch import batch_program
 from pullback.interpreters.dead_code import inputs_read, prune_program, without_effects
+from pullback.interpreters.dependence import follow
 from pullback.interpreters.evaluate import evaluate
 from pullback.interpreters.masks import BY_RULE, is_fragile
 from pullback.interpreters.numpy_code import compile_numpy
@@ -34,6 +35,7 @@ from pullback.interpreters.xla import lower
 from pullback.primitives.arithmetic import add
 from pullback.primitives.control import reversal
 from pullback.primitives.control.cond import if_else
+from pullback.primitives.control.dependence import through_while
 from pullback.primitives.control.lanes import choose_lanes, on_active_lanes
 from pullback.primitives.control.loop import Adjoint, Derivative, Loop, batched_as, ignoring
 from pullback.primitives.control.scan import loop_of, narrowed
@@ -208,6 +210,7 @@ while_: Primitive = Primitive(
 
 
 while_.fusible = True
+while_.dependence = through_while
 
 
 class _Params(TypedDict):
@@ -375,3 +378,4 @@ replay: Primitive = Primitive(
     multiple=True,
     view=True,
 )
+replay.dependence = lambda *operands, **params: follow(_expansion(*_Replay(**params)), *operands)

@@ -16,6 +16,7 @@ from pullback.core.types import INDEX, ArrayType, Value
 from pullback.interpreters.batch import batch_all
 from pullback.primitives.arithmetic import add, mul, neg, sub
 from pullback.primitives.casts import imag, make_complex
+from pullback.primitives.dependence import mixing
 from pullback.primitives.gather import gather, lane_indices
 from pullback.primitives.helpers import Primals, Tangents, instantiate, known, total
 from pullback.primitives.layout import move_axis, reshaped
@@ -262,6 +263,9 @@ solve: Primitive = Primitive(
     jvp=_solve_jvp,
     transpose=_solver_transpose(lambda: solve),
     batch=_solver_batch(lambda: solve),
+)
+solve.dependence = triangular_solve.dependence = lambda *operands, **params: mixing(
+    operands[-1], len(operands[-1].shape) - 2
 )
 
 
