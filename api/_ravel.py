@@ -79,4 +79,4 @@ def point_arrays(value: object, what: str) -> tuple[list[Array], PyTreeDef]:
     """A solver's point. A list of numbers is one array there, as it is to SciPy."""
     leaves, structure = tree.flatten(value, is_numbers)
     arrays = leaf_arrays(leaves, lambda n: what + tree.leaf_path(structure, n))
-    return [x._kept()._with_weak_type(False) for x in arrays], structure
+    return [x._with_weak_type(False) for x in arrays], structure

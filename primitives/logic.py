@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from pullback.core.array import Array
@@ -101,7 +103,7 @@ def _numpy_select(condition: Value, x: Value, y: Value) -> Value:
 
 def _select_dependence(condition: Reach, x: Reach, y: Reach) -> Reach:
     chosen = condition.value()
-    return x | y if chosen is None else moved_together(lambda a, b: np.where(chosen, a, b), [x, y])
+    return x | y if chosen is None else moved_together(partial(_numpy_select, chosen), [x, y])
 
 
 select: Primitive = Primitive(

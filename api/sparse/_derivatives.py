@@ -2,25 +2,29 @@
 
 from __future__ import annotations
 
+import copy
+import typing
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from pullback._boundary import Function, check_callable, named_like, public, transformed
 from pullback._memories import Memories
 from pullback.core.array import Array
 from pullback.core.concrete import HostArray
+from pullback.core.flags import cut
 from pullback.core.program import Program
-from pullback.core.types import INDEX
+from pullback.core.types import INDEX, kind
 from pullback.interpreters.batch import BatchTrace, batch_all
 from pullback.interpreters.evaluate import concrete, evaluate
 from pullback.interpreters.jvp import JvpTrace
 from pullback.interpreters.linearize import Linearization
 from pullback.interpreters.numpy_code import run_numpy
 from pullback.interpreters.optimize.pipeline import compile_xla
+from pullback.interpreters.rewire import hoist, lift_constants
+from pullback.interpreters.simplify import simplify
 from pullback.interpreters.stage import stage_closed
 from pullback.primitives.casts import cast, stop_gradient
 from pullback.primitives.gather import gather
@@ -32,6 +36,8 @@ from pullback.sparse._colouring import Colouring, colour
 from pullback.sparse._pattern import Call, Pattern, detect, primitives_in
 
 if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
     from pullback.core.reach import Table
 
     Matrix: TypeAlias = csr_array[np.float64, tuple[int, int]]
@@ -59,7 +65,27 @@ def _entries_program(program: Program, colouring: Colouring) -> Program:
         (products,) = batch_all(count, *BatchTrace("vmap", count).map(product, [numbers], [True]))
         return [gather(reshaped(products, (products.size,)), HostArray(colouring.positions))]
 
-    return stage_closed(entries, program.input_types)
+    return _with_constants_done(simplify(stage_closed(entries, program.input_types)))
+
+
+def _compact(x: Array) -> Array:
+    """A constant that takes less memory until it is used, if it holds small whole numbers."""
+    value = concrete(x).value
+    for dtype in (np.int8, np.int32) if kind(x.dtype) in "if" else ():
+        if np.array_equal(narrow := value.astype(dtype), value):
+            return cast(HostArray(narrow), x.dtype)
+    return x
+
+
+def _with_constants_done(program: Program) -> Program:
+    """The seeds are constants, and so is whatever the linear part of a function makes of them."""
+    lifted, constants = lift_constants(program)
+    own, fixed = cut(lifted.inputs, len(program.inputs))
+    before, rest = hoist(Program(fixed + own, lifted.equations, lifted.outputs), len(fixed))
+    values = run_numpy(before, constants)
+    return stage_closed(
+        lambda *xs: evaluate(rest, *map(_compact, values), *xs), program.input_types
+    )
 
 
 class _Plan(NamedTuple):
@@ -119,8 +145,10 @@ def _derivative(fun: Function, name: str, is_hessian: bool, jit: bool) -> Callab
         )
         matrix = plan.pattern.matrix
         # SciPy changes matrices in place, so the result shares nothing. XLA runs meanwhile.
-        indices, ends = matrix.indices.copy(), matrix.indptr.copy()
-        return csr_array((np.array(entries), indices, ends), shape=matrix.shape)
+        result = typing.cast("Matrix", copy.copy(matrix))
+        result.indices, result.indptr = matrix.indices.copy(), matrix.indptr.copy()
+        result.data = np.array(entries)
+        return result
 
     return named_like(fun, transformed(derivative))
 

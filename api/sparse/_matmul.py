@@ -1,6 +1,6 @@
 """The product of a SciPy sparse matrix and an array."""
 
-from collections.abc import Callable
+import typing
 
 import numpy as np
 import scipy.sparse
@@ -20,9 +20,9 @@ from pullback.primitives.layout import move_axis
 
 def as_entries(a: object) -> "scipy.sparse.coo_array[np.float64, tuple[int, int]] | None":
     """A SciPy sparse matrix's stored entries, in their order; None for anything else."""
-    convert: Callable[..., scipy.sparse.coo_array[np.float64, tuple[int, int]]]
-    convert = scipy.sparse.coo_array
-    return convert(a) if scipy.sparse.issparse(a) else None
+    if not scipy.sparse.issparse(a):
+        return None
+    return typing.cast("scipy.sparse.csr_array[np.float64, tuple[int, int]]", a).tocoo()
 
 
 @operation

@@ -44,7 +44,9 @@ if TYPE_CHECKING:
 
 def _static_key(leaf: object, name: str) -> object:
     if (entries := as_entries(leaf)) is not None:
-        digest = hashlib.blake2b(b"".join(x.tobytes() for x in (entries.data, *entries.coords)))
+        digest = hashlib.blake2b(
+            b"".join(np.asarray(x).tobytes() for x in (entries.data, *entries.coords))
+        )
         return entries.shape, entries.dtype, digest.digest()
     return static_key({"among args": leaf}, name)
 
@@ -148,4 +150,6 @@ def detect(program: Program, arrays: Sequence[Array]) -> Pattern:
     except MemoryError as error:
         raise MemoryError(f"the whole {y.size:,} x {x.size:,} pattern {error}") from None
     matrix.sort_indices()
+    # SciPy's solvers want 32-bit indices, and the limit on entries leaves room for that.
+    matrix.indices, matrix.indptr = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
     return Pattern(matrix, {n: structures[n] for n in used})
