@@ -18,6 +18,7 @@ from pullback.interpreters.xla import wrapper_for
 from pullback.primitives.casts import cast
 from pullback.primitives.joining import concatenate
 from pullback.primitives.layout import reshaped
+from pullback.primitives.sharding import require_automatic
 from pullback.primitives.sums import stretched
 
 
@@ -72,7 +73,11 @@ def _from_foreign(x: object, name: str) -> Array:
         raise TypeError(f"{name}: a masked array's mask would be lost. Pass x.filled(value).")
     if "jax" in sys.modules and isinstance(x, jax.Array):
         if isinstance(x, jax.core.Tracer):
-            raise TypeError(f"{name}: got one of JAX's tracers. Use Pullback's transformations.")
+            raise TypeError(
+                f"{name}: got one of JAX's tracers. Wrap the function in pullback.interop.to_jax, "
+                "and pass it all that JAX traces."
+            )
+        require_automatic(x.sharding, name)
         return as_array(wrapper_for(x)(x, ArrayType(x.shape, x.dtype), x.weak_type), name)
     if hasattr(x, "__array__") or isinstance(x, range | memoryview):
         return _from_numpy(np.asarray(x), name)

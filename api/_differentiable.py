@@ -14,9 +14,10 @@ from pullback._boundary import (
     weak_types,
     with_weak_types,
 )
+from pullback._devices import like
 from pullback.core import tree
 from pullback.core.array import Array
-from pullback.core.concrete import Filled, zeros
+from pullback.core.concrete import AcceleratorArray, Filled, zeros
 from pullback.core.errors import ShapeError, UnexpectedTracerError
 from pullback.core.primitive import Tangent
 from pullback.core.tree import PyTreeDef
@@ -107,7 +108,10 @@ class Differentiable(Flattened):
 
     def like_arguments(self, cotangents: Sequence[Tangent]) -> tuple[object, ...]:
         """The arguments' cotangents, in their trees."""
-        arrays = with_weak_types(instantiated(cotangents, self.primals), self.weak_arguments)
+        gradients = instantiated(cotangents, self.primals)
+        if AcceleratorArray in map(type, self.primals):
+            gradients = [g if g is None else like(g, x) for g, x in zip(gradients, self.primals)]
+        arrays = with_weak_types(gradients, self.weak_arguments)
         result = self.arguments.unflatten(arrays)
         assert isinstance(result, tuple)
         return result

@@ -15,6 +15,7 @@ from pullback._lowered import Lowered
 from pullback._memories import Memories
 from pullback._programs import Traced, argument_arrays, placeholders, trace_call
 from pullback._recompiles import Signature, log_compile
+from pullback._shardings import Shardings
 from pullback._shortcut import MISS, Shortcut, make_shortcut
 from pullback._static import Arguments, Names, Numbers, Selection, Static, restoring, static_key
 from pullback.core import tree
@@ -78,13 +79,19 @@ class Jitted(Generic[P, R]):
     """What `jit` returns."""
 
     def __init__(
-        self, function: Callable[P, R], static: Selection, donated: Selection, backend: str
+        self,
+        function: Callable[P, R],
+        static: Selection,
+        donated: Selection,
+        backend: str,
+        shardings: Shardings,
     ) -> None:
         update_wrapper(self, function, updated=())
         self._function = function
         self._static = static or None
         self._donated = donated or None
         self._backend = backend
+        self._shardings = shardings
         self._memory = _memories.of(function)
         # The last call's static arguments and options, and its shortcut.
         self._recent: tuple[object, Shortcut | None] = None, None
@@ -136,6 +143,7 @@ class Jitted(Generic[P, R]):
         key = (
             context,
             self._donated,
+            self._shardings.key,
             spec,
             tree.exact_data(spec),
             *map(_type_and_weakness, arrays),
@@ -153,7 +161,12 @@ class Jitted(Generic[P, R]):
                     signature,
                     [c.signature for c in list(self._memory.values())],
                 )
-            traced = trace_call(restoring(self._function, static), PyTreeDef(spec), arrays, name)
+            traced = trace_call(
+                self._shardings.around(restoring(self._function, static), static),
+                PyTreeDef(spec),
+                arrays,
+                name,
+            )
             compiled = _Compiled(traced, signature, self._donated_leaves(*arguments))
             # A tracer that the function closed over is gone by the next call.
             if not traced.captured:
@@ -181,6 +194,8 @@ class Jitted(Generic[P, R]):
 
 
 class _Options(TypedDict, total=False):
+    in_shardings: object
+    out_shardings: object
     static_argnums: Numbers
     static_argnames: Names
     donate_argnums: Numbers
@@ -197,6 +212,8 @@ def jit(
     fun: Function | None = None,
     /,
     *,
+    in_shardings: object = None,
+    out_shardings: object = None,
     static_argnums: Numbers = None,
     static_argnames: Names = None,
     donate_argnums: Numbers = None,
@@ -209,6 +226,8 @@ def jit(
     argument's value, and an array that it closes over stays as it was then.
 
     Args:
+        in_shardings, out_shardings: how the positional arguments that are not static, and the
+            result, are spread over devices: one sharding for all, or a tree. None leaves it open.
         static_argnums, static_argnames: arguments that stay Python values. They must be hashable,
             and each new value is traced and compiled again.
         donate_argnums, donate_argnames: arguments whose device memory the result may reuse. They
@@ -238,6 +257,8 @@ def jit(
         )
         if static.numbers & donated.numbers or static.names & donated.names:
             raise ValueError("jit: an argument cannot be both static and donated.")
-        return Jitted(function, static, donated, backend or "xla")
+        return Jitted(
+            function, static, donated, backend or "xla", Shardings(in_shardings, out_shardings)
+        )
 
     return compile if fun is None else compile(fun)

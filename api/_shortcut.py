@@ -16,7 +16,7 @@ from pullback._programs import Traced
 from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.buffers import private_copy
-from pullback.core.concrete import Concrete, DeviceArray
+from pullback.core.concrete import AcceleratorArray, Concrete, DeviceArray
 from pullback.core.lazy import jax
 from pullback.core.tree import Spec
 from pullback.core.types import ArrayType, Value
@@ -38,7 +38,7 @@ def _buffer(leaf: object, type: ArrayType, weak: bool, donated: bool) -> jax.Arr
     """What to hand to XLA for a leaf, or None if it does not have this type."""
     if leaf.__class__ is np.ndarray and not weak and (leaf.shape, leaf.dtype) == type:
         return private_copy(leaf)
-    if not isinstance(leaf, Concrete | np.ndarray | np.generic | int | float | complex):
+    if not isinstance(leaf, Concrete | np.ndarray | np.generic | int | float | complex | jax.Array):
         return None
     x = as_array(leaf, "jit")
     fits = isinstance(x, Concrete) and x.type == type and x.weak_type is weak
@@ -90,14 +90,17 @@ def make_shortcut(
     spec: Spec, examples: Sequence[Array], traced: Traced, executable: Executable
 ) -> Shortcut:
     code = Code(MISS=MISS, DeviceArray=DeviceArray, buffer=_buffer)
-    code.names.update(run=executable.run, wrapper_for=wrapper_for)
+    code.names.update(
+        run=executable.run, wrapper_for=wrapper_for, AcceleratorArray=AcceleratorArray
+    )
     leaves = _take_apart(spec, code)
     if leaves is None:
         leaves = _flatten(spec, code)
     for position, (name, x) in enumerate(zip(leaves, examples)):
         type, donated = code.constant(x.type), position in executable.donated
+        cls = "AcceleratorArray" if isinstance(x, AcceleratorArray) else "DeviceArray"
         code.lines += [
-            f"if type({name}) is DeviceArray and {name}.type == {type} "
+            f"if type({name}) is {cls} and {name}.type == {type} "
             f"and {name}.weak_type is {x.weak_type}: {name} = {name}.buffer",
             f"elif ({name} := buffer({name}, {type}, {x.weak_type}, {donated})) is None: "
             "return MISS",

@@ -2,12 +2,11 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 from typing import TypeVar
 
 import optree
 
-from pullback.core.tree import NAMESPACE, PyTreeDef
+from pullback.core.tree import PyTreeDef, register
 from pullback.tree import all as tree_all
 from pullback.tree import flatten as tree_flatten
 from pullback.tree import leaves as tree_leaves
@@ -35,8 +34,6 @@ __all__ = [
 T = TypeVar("T")
 Aux = TypeVar("Aux")
 
-_register: Callable[..., object] = partial(optree.register_pytree_node, namespace=NAMESPACE)
-
 
 def register_pytree_node(
     nodetype: type[T],
@@ -48,13 +45,13 @@ def register_pytree_node(
     `flatten_func(node)` returns `(children, aux)`, and `unflatten_func(aux, children)` the node.
     `aux` is static: `jit` compiles again when it changes.
     """
-    _register(nodetype, flatten_func, unflatten_func)
+    register(nodetype, flatten_func, unflatten_func)
 
 
 def register_pytree_node_class(cls: type[T]) -> type[T]:
     """Register a class that has a method `tree_flatten` and a class method `tree_unflatten`."""
     flatten, unflatten = (getattr(cls, name) for name in ("tree_flatten", "tree_unflatten"))
-    _register(cls, flatten, unflatten)
+    register(cls, flatten, unflatten)
     return cls
 
 
@@ -113,5 +110,5 @@ def register_dataclass(
     def unflatten(aux: tuple[object, ...], children: Sequence[object]) -> T:
         return nodetype(**dict(zip(meta + data, (*aux, *children))))
 
-    _register(nodetype, flatten, unflatten, path_entry_type=optree.GetAttrEntry)
+    register(nodetype, flatten, unflatten, path_entry_type=optree.GetAttrEntry)
     return nodetype

@@ -72,6 +72,8 @@ class ArrayInterface(Typed):
     nonzero: Callable[..., tuple[Array, ...]]
     flat: Array
     device: object
+    sharding: object
+    addressable_shards: object
     __lshift__: ClassVar[_Operator]
     __rlshift__: ClassVar[_Operator]
     __rshift__: ClassVar[_Operator]

@@ -129,9 +129,15 @@ class DeviceArray(Concrete):
 
 
 class AcceleratorArray(DeviceArray):
-    """A value in a GPU's or TPU's memory. Un-jitted operations on it run there too."""
+    """A value on a GPU or TPU, or spread over devices. Un-jitted operations run there too."""
 
     __slots__ = ()
+
+    def __repr__(self) -> str:
+        if self.buffer.is_fully_addressable or self.buffer.is_fully_replicated:
+            return super().__repr__()
+        return f"Array({self.type}, spread over processes)"
+
     _signature = None
 
 

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import sys
+import threading
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -10,8 +13,9 @@ import optree
 from optree.utils import total_order_sorted
 
 from pullback.core.array import Array
-from pullback.core.cache import hashable_key
+from pullback.core.cache import Cache, hashable_key
 from pullback.core.errors import TreeError
+from pullback.core.lazy import jax
 
 NAMESPACE = "pullback"
 IsLeaf: TypeAlias = Callable[[object], bool] | None
@@ -21,9 +25,48 @@ Spec: TypeAlias = optree.PyTreeSpec
 _flatten: Callable[..., tuple[list[object], Spec]] = optree.tree_flatten
 
 
-def flatten_to_spec(tree: object) -> tuple[list[object], Spec]:
+_register: Callable[..., object] = partial(optree.register_pytree_node, namespace=NAMESPACE)
+_leaf_classes: Cache[type, bool] = Cache(1024)
+_adopted: set[type] = set()
+_adopting = threading.Lock()
+
+
+def register(cls: type, flatten: Callable[..., object], unflatten: Callable[..., object]) -> None:
+    if cls in _adopted:
+        _adopted.remove(cls)
+        optree.unregister_pytree_node(cls, namespace=NAMESPACE)
+    _register(cls, flatten, unflatten)
+
+
+def _jax_children(node: object) -> tuple[list[object], object]:
+    children, structure = jax.tree_util.tree_flatten(node, lambda child: child is not node)
+    return children, structure
+
+
+def _adopt_from_jax(leaves: Iterable[object], is_leaf: IsLeaf) -> bool:
+    """Make nodes of the leaves that are nodes to JAX, such as Equinox modules. Were there any?"""
+    found = False
+    for cls, leaf in {type(leaf): leaf for leaf in leaves}.items():
+        if cls in _leaf_classes:
+            continue
+        if jax.tree_util.all_leaves([leaf]):
+            _leaf_classes.store(cls, True)
+        elif not (is_leaf and is_leaf(leaf)):
+            found = True
+            with _adopting:
+                if cls not in _adopted:
+                    _register(cls, _jax_children, jax.tree_util.tree_unflatten)
+                    _adopted.add(cls)
+    return found
+
+
+def flatten_to_spec(tree: object, is_leaf: IsLeaf = None) -> tuple[list[object], Spec]:
     """`flatten` for hot paths: the structure is optree's own, whose equality is approximate."""
-    return _flatten(tree, namespace=NAMESPACE)
+    leaves, spec = _flatten(tree, is_leaf, namespace=NAMESPACE)
+    has_news = "jax" in sys.modules and not _leaf_classes.keys() >= set(map(type, leaves))
+    if has_news and _adopt_from_jax(leaves, is_leaf):
+        return flatten_to_spec(tree, is_leaf)
+    return leaves, spec
 
 
 def _sort_if_dict(node: object) -> object:
@@ -94,7 +137,7 @@ def flatten(tree: object, is_leaf: IsLeaf = None) -> tuple[list[object], PyTreeD
                 break
         else:
             return list(tree), _TUPLES[len(tree)]
-    leaves, spec = _flatten(tree, is_leaf, namespace=NAMESPACE)
+    leaves, spec = flatten_to_spec(tree, is_leaf)
     return leaves, PyTreeDef(spec)
 
 

@@ -17,8 +17,8 @@ LISTED = [
     "numpy", "numpy.linalg", "numpy.fft", "scipy.special", "scipy.linalg", "scipy.stats", "lax",
     "nn", "nn.initializers", "random", "ops", "tree", "tree_util",
 ]  # fmt: skip
-DESCRIBED = ["", "debug", "sparse", "optimize", "extend", "errors"]
-DESCRIBED_IN_LAX = ["_branches", "_loops", "_associative", "_implicit"]
+DESCRIBED = ["", "debug", "sparse", "optimize", "interop", "sharding", "extend", "errors"]
+DESCRIBED_IN_LAX = ["_branches", "_loops", "_associative", "_implicit", "_sharding"]
 
 
 def module(name: str) -> ModuleType:

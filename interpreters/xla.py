@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 
 from pullback.core.array import Array
 from pullback.core.buffers import private_copy
@@ -45,18 +46,29 @@ def on_one_cpu() -> bool:
     return jax.default_backend() == "cpu" and jax.device_count() == 1
 
 
-def to_device(x: Concrete, device: jax.Device | None = None) -> jax.Array:
-    """An array's buffer on a device, by default jax's."""
+def to_device(x: Concrete, place: jax.Device | jax.sharding.Sharding | None = None) -> jax.Array:
+    """An array's buffer on a device, by default jax's, or spread over several."""
     with jax.enable_x64(True):
         buffer: jax.Array = jax.device_put(
-            x.buffer if isinstance(x, DeviceArray) else private_copy(x.value), device
+            x.buffer if isinstance(x, DeviceArray) else private_copy(x.value), place
         )
     return buffer
 
 
+@cache
+def host_device() -> jax.Device:
+    """The device that stands for NumPy's memory."""
+    return jax.local_devices(backend="cpu")[0]
+
+
 def wrapper_for(buffer: jax.Array) -> type[DeviceArray]:
-    on_host = next(iter(buffer.devices())).platform == "cpu"
+    on_host = buffer.sharding.device_set == {host_device()}
     return DeviceArray if on_host else AcceleratorArray
+
+
+def put(x: Concrete, place: jax.Device | jax.sharding.Sharding | None) -> DeviceArray:
+    buffer = to_device(x, place)
+    return wrapper_for(buffer)(buffer, x.type, x.weak_type)
 
 
 def argument(x: Concrete, donated: bool = False) -> jax.Array | Value:
@@ -93,7 +105,7 @@ class Executable:
         self.constants = [to_device(constant) for constant in constants]
         self.function = jax.jit(pullback_program, donate_argnums=donated)
         self.x64 = jax.enable_x64
-        self.cpu_only = jax.default_backend() == "cpu"
+        self.cpu_only = on_one_cpu()
 
     def run(self, *arguments: jax.Array | Value) -> list[jax.Array]:
         with self.x64(True):

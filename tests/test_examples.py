@@ -1,10 +1,12 @@
 """The examples do what they say."""
 
+import contextlib
 import re
+from subprocess import PIPE, STDOUT
 
 import pytest
 
-from examples import digits, lotka_volterra, stiff_pde
+from examples import blackjax_sampler, digits, lotka_volterra, stiff_pde, two_processes
 
 
 def test_the_demo_learns_the_digits_with_the_gradient_that_jax_gives(capsys):
@@ -27,3 +29,39 @@ def test_the_stiff_pde_is_solved_and_drawn(tmp_path, capsys):
     assert "2048 unknowns, 12288 entries" in output
     assert "successfully" in output
     assert (tmp_path / "pattern.png").stat().st_size
+
+
+def test_blackjax_samples_with_our_gradient():
+    samples = blackjax_sampler.main(200)
+    assert samples.mean() == pytest.approx(blackjax_sampler.ECCENTRICITY, abs=0.06)
+    assert 0.005 < samples.std() < 0.05
+
+
+@contextlib.contextmanager
+def two_workers(steps):
+    first, second = two_processes.start(steps, stdout=PIPE, stderr=STDOUT, text=True)
+    with first, second:
+        try:
+            yield first, second
+        finally:
+            first.kill()
+            second.kill()
+
+
+def test_two_processes_train_like_one():
+    with two_workers(30) as workers:
+        outputs = [worker.communicate(timeout=120)[0] for worker in workers]
+    losses = [float(re.search(r"final loss (\S+)", output)[1]) for output in outputs]
+    assert losses == pytest.approx([two_processes.train(steps=30)] * 2, rel=1e-10)
+
+
+@pytest.mark.parametrize("victim", [0, 1])
+def test_if_one_process_dies_the_other_fails_with_a_message(victim):
+    with two_workers(10**9) as workers:
+        assert any("step 25" in line for line in workers[victim].stdout)
+        workers[victim].kill()
+        output, _ = workers[1 - victim].communicate(timeout=60)
+    assert workers[1 - victim].returncode
+    assert re.search(
+        "Connection (closed|reset)|another task died|unhealthy|unavailable", output, re.I
+    )

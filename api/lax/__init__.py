@@ -7,6 +7,7 @@ from pullback.lax import (
     _implicit,
     _loops,
     _operations,
+    _sharding,
     _slicing,
     _windows,
 )
@@ -16,6 +17,7 @@ from pullback.lax._everyday import *
 from pullback.lax._implicit import *
 from pullback.lax._loops import *
 from pullback.lax._operations import *
+from pullback.lax._sharding import *
 from pullback.lax._slicing import *
 from pullback.lax._windows import *
 
@@ -26,5 +28,6 @@ __all__ += _everyday.__all__
 __all__ += _implicit.__all__
 __all__ += _loops.__all__
 __all__ += _operations.__all__
+__all__ += _sharding.__all__
 __all__ += _slicing.__all__
 __all__ += _windows.__all__

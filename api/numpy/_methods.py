@@ -14,7 +14,7 @@ import pullback.numpy
 from pullback._arrays import ArrayLike, as_array
 from pullback._axes import Ints
 from pullback._boundary import public
-from pullback._devices import Device, device_of, placed
+from pullback._devices import Device, device_of, placed, sharding_of, shards_of
 from pullback._operation import operator
 from pullback.core.array import Array
 from pullback.core.config import config
@@ -146,6 +146,8 @@ def install() -> None:
         "view": _view,
         "flat": property(lambda self: self.ravel()),
         "device": property(device_of),
+        "sharding": property(sharding_of),
+        "addressable_shards": property(shards_of),
         "to_device": _to_device,
         "__round__": _round,
         "__array_namespace__": _namespace,

@@ -25,11 +25,12 @@ from numpy.typing import DTypeLike
 from pullback import _dtypes
 from pullback._arrays import ArrayLike, as_array
 from pullback._boundary import public
-from pullback._devices import Device, host_device
+from pullback._devices import Device
 from pullback.core import types
 from pullback.core.array import Array
 from pullback.core.lazy import jax
 from pullback.core.types import DType, float_info
+from pullback.interpreters.xla import host_device
 from pullback.numpy._creation import array
 
 __all__ = [

@@ -21,15 +21,13 @@ from pullback._boundary import (
     with_weak_types,
 )
 from pullback._ravel import Layout, point_arrays, raveled
-from pullback._static import static_key
+from pullback._skeleton import Skeleton
 from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.config import options_key
-from pullback.core.flags import merge, omit, pick
 from pullback.core.primitive import Primitive
 from pullback.core.program import Program
 from pullback.core.reach import Fact, Reach
-from pullback.core.tree import PyTreeDef
 from pullback.core.types import Value, is_inexact, kind
 from pullback.interpreters.dead_code import prune_program, remove_dead_code, without_effects
 from pullback.interpreters.dependence import follow
@@ -42,24 +40,22 @@ if TYPE_CHECKING:
     from pullback.core.reach import Table
 
 
-def _static_key(leaf: object, name: str) -> object:
+def _by_content(leaf: object) -> object:
     if (entries := as_entries(leaf)) is not None:
         digest = hashlib.blake2b(
             b"".join(np.asarray(x).tobytes() for x in (entries.data, *entries.coords))
         )
         return entries.shape, entries.dtype, digest.digest()
-    return static_key({"among args": leaf}, name)
+    return leaf
 
 
 class Call(NamedTuple):
-    """The arguments of one call. Python integers, and what is not a number, are not traced."""
+    """The arguments of one call."""
 
     layout: Layout
     vector: Array
     arrays: list[Array]
-    others: list[object]
-    is_array: list[bool]
-    structure: PyTreeDef
+    skeleton: Skeleton
     key: object
 
     @classmethod
@@ -72,28 +68,24 @@ class Call(NamedTuple):
                     f"{name}: x{tree.leaf_path(shape, position)} is {part.type}, but must be real "
                     "and not an integer. Convert it with .astype(float), or pass it among the args."
                 )
-        leaves, spec = tree.flatten_to_spec((tuple(args), dict(kwargs)))
-        is_array = [isinstance(a, float | complex) or hasattr(a, "__array__") for a in leaves]
-        arrays = [as_array(leaf, name) for leaf in pick(leaves, is_array)]
-        layout, others = Layout.of(parts, shape), omit(leaves, is_array)
-        key = (
-            options_key(), layout, spec, tree.exact_data(spec), tuple(is_array),
-            tree.exact_data(tree.flatten_to_spec(shape.unflatten(parts))[1]),
-            *((a.type, a.weak_type) for a in arrays), *(_static_key(leaf, name) for leaf in others),
-        )  # fmt: skip
-        return cls(layout, raveled(parts), arrays, others, is_array, PyTreeDef(spec), key)
+        skeleton, leaves = Skeleton.of((tuple(args), dict(kwargs)))
+        arrays, layout = [as_array(leaf, name) for leaf in leaves], Layout.of(parts, shape)
+        skeletons = (
+            Skeleton.of(shape.unflatten(parts))[0].key(name),
+            skeleton.key(name, _by_content),
+        )
+        key = options_key(), layout.types, skeletons, *((a.type, a.weak_type) for a in arrays)
+        return cls(layout, raveled(parts), arrays, skeleton, key)
 
     def program(self, function: Function, name: str, of_gradient: bool) -> Program:
         """From the vector and the arrays to one vector: the results', or their gradient."""
 
         def flat(vector: Array, *arrays: Array) -> list[Array]:
-            leaves = merge(
-                self.is_array, with_weak_types(arrays, weak_types(self.arrays)), self.others
-            )
+            rest = self.skeleton.holding(with_weak_types(arrays, weak_types(self.arrays)))
 
             def at(vector: Array) -> object:
                 x = self.layout.unravel(vector)
-                return call_with(partial(function, x), self.structure.unflatten(leaves))
+                return call_with(partial(function, x), rest)
 
             result = grad(named_like(function, at))(vector) if of_gradient else at(vector)
             results, _ = flatten_arrays(result, f"{name}: the result")

@@ -12,10 +12,12 @@ from pullback.primitives import (
     layout,
     reductions,
     scatter,
+    sharding,
     slicing,
     sorting,
     sums,
 )
+from pullback.sharding import NamedSharding, PartitionSpec, make_mesh
 from tests.data import (
     ALL,
     CUBE,
@@ -72,6 +74,8 @@ def scatters(primitive, method, dtypes, **params):
         for in_range, positions in [(True, index(0, 3, 6)), (False, index(-1, 4, 6))]
     ]
 
+
+ONE_DEVICE = NamedSharding(make_mesh((1,), ("x",)), PartitionSpec())
 
 ROWS = [
     Row(layout.reshape, lambda x: x.reshape(3, 1, 2), [X], ALL, {"shape": (3, 1, 2)}),
@@ -143,6 +147,7 @@ ROWS = [
         REAL,
         {"axis": 0, "reverse": True},
     ),
+    Row(sharding.constraint, lambda x: x, [X], params={"sharding": ONE_DEVICE}),
     Row(
         cumulative.product_of_others,
         lambda x: jnp.stack([jnp.delete(x, n, 0).prod(0) for n in range(5)]),

@@ -1,0 +1,43 @@
+"""The shardings that `jit` is given, as constraints on a function's arguments and result."""
+
+from pullback._boundary import Function, flatten_arrays
+from pullback._devices import constrained, places
+from pullback._static import Static
+from pullback.core import tree
+from pullback.core.flags import merge, omit, pick
+from pullback.primitives.sharding import require_automatic
+
+
+def _spread(value: object, shardings: object, what: str) -> object:
+    arrays, structure = flatten_arrays(value, what)
+    return structure.unflatten(constrained(arrays, places(shardings, value, what), what))
+
+
+class Shardings:
+    def __init__(self, inputs: object, outputs: object) -> None:
+        self.inputs = tuple(inputs) if isinstance(inputs, list) else inputs
+        self.outputs = outputs
+        leaves, structure = tree.flatten((self.inputs, outputs))
+        for leaf in leaves:
+            require_automatic(leaf, "jit")
+        self.key = (structure, *leaves) if leaves else None
+
+    def around(self, function: Function, static: Static) -> Function:
+        def spread(*args: object, **kwargs: object) -> object:
+            if self.inputs is not None:
+                if any(name not in static for name in kwargs):
+                    raise ValueError("jit: with in_shardings, pass the arrays by position.")
+                dynamic = [
+                    n not in static and n - len(args) not in static for n in range(len(args))
+                ]
+                placed = _spread(tuple(pick(args, dynamic)), self.inputs, "jit: in_shardings")
+                assert isinstance(placed, tuple)
+                args = tuple(merge(dynamic, placed, omit(args, dynamic)))
+            result = function(*args, **kwargs)
+            return (
+                result
+                if self.outputs is None
+                else _spread(result, self.outputs, "jit: out_shardings")
+            )
+
+        return spread if self.key else function
