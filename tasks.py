@@ -1,6 +1,13 @@
-"""Run a project task, after setting up `.venv` for it.
+"""Run `python3 tasks.py TASK`. Each task sets up `.venv` for itself.
 
-python3 tasks.py demo|test|lint|benchmark|docs
+demo        train a digit classifier
+notebooks   open the notebooks
+test        run the tests; arguments go to pytest
+lint        run ruff, mypy and import-linter
+benchmark   time Pullback beside its peers
+docs        write the generated pages of the manual
+execute     run the notebooks; --inplace keeps their outputs
+package     build the wheel from the sdist, and try it in a clean environment
 """
 
 import hashlib
@@ -8,15 +15,28 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
-VENV = ROOT / ".venv"
+# Another Python, with its own newest jax, gets an environment of its own this way.
+VENV = ROOT / os.environ.get("PULLBACK_VENV", ".venv")
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
+INSTALLED_CHECK = """
+import importlib.resources, importlib.util, pkgutil
+import pullback as pb
+
+for module in pkgutil.walk_packages(pb.__path__, "pullback."):
+    importlib.import_module(module.name)
+assert importlib.resources.files("pullback").joinpath("py.typed").is_file()
+assert not any(map(importlib.util.find_spec, ["api", "core", "interpreters", "primitives"]))
+assert pb.jit(pb.grad(pb.numpy.prod))(pb.numpy.array([3.0, 0.0, 5.0])).tolist() == [0, 15, 0]
+print("pullback", pb.__version__, "works from its wheel")
+"""
 
 
-def run(program: str, *arguments: str, **environment: str) -> None:
+def run(program: str | Path, *arguments: str, **environment: str) -> None:
     status = subprocess.call([BIN / program, *arguments], cwd=ROOT, env=os.environ | environment)
     if status:
         sys.exit(status)
@@ -59,6 +79,28 @@ def test(*arguments: str) -> None:
     run("python", "-m", "pytest", "-q", "-n", "auto", "--maxprocesses", "4", *arguments)
 
 
+def notebooks(*arguments: str) -> None:
+    install("notebooks")
+    run("jupyter", "lab", "notebooks", *arguments, PATH=f"{BIN}{os.pathsep}{os.environ['PATH']}")
+
+
+def execute(*arguments: str) -> None:
+    install("notebooks")
+    paths = sorted(map(str, ROOT.glob("notebooks/*.ipynb")))
+    run("jupyter", "execute", *arguments, *paths, PATH=f"{BIN}{os.pathsep}{os.environ['PATH']}")
+
+
+def package() -> None:
+    install("package")
+    shutil.rmtree(ROOT / "dist", ignore_errors=True)
+    run("python", "-m", "build", "--quiet")
+    with tempfile.TemporaryDirectory() as folder:
+        venv.create(folder, with_pip=True)
+        python = Path(folder, BIN.name, "python")
+        run(python, "-m", "pip", "install", "-q", *map(str, ROOT.glob("dist/*.whl")))
+        subprocess.run([python, "-I", "-c", INSTALLED_CHECK], cwd=folder, check=True)
+
+
 def lint() -> None:
     install("lint")
     links = str(link_package())
@@ -79,7 +121,8 @@ def benchmark(*arguments: str) -> None:
 
 
 if __name__ == "__main__":
-    tasks = {"demo": demo, "test": test, "lint": lint, "benchmark": benchmark, "docs": docs}
+    every = demo, notebooks, test, lint, benchmark, docs, execute, package
+    tasks = {task.__name__: task for task in every}
     if len(sys.argv) < 2 or sys.argv[1] not in tasks:
         sys.exit(__doc__)
     tasks[sys.argv[1]](*sys.argv[2:])

@@ -79,12 +79,14 @@ if TYPE_CHECKING:
     from pullback import (
         debug,
         extend,
+        interop,
         lax,
         nn,
         ops,
         optimize,
         random,
         scipy,
+        sharding,
         sparse,
         tree,
         tree_util,
@@ -105,6 +107,8 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
+        if name == "__version__":
+            return importlib.import_module("importlib.metadata").version("pullback")
         if name not in __all__:
             raise AttributeError(f"module 'pullback' has no attribute {name!r}")
         module = importlib.import_module(f"pullback.{_HOMES.get(name, name)}")

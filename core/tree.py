@@ -31,11 +31,11 @@ _adopted: set[type] = set()
 _adopting = threading.Lock()
 
 
-def register(cls: type, flatten: Callable[..., object], unflatten: Callable[..., object]) -> None:
+def register(cls: type, *functions: Callable[..., object], **options: object) -> None:
     if cls in _adopted:
         _adopted.remove(cls)
         optree.unregister_pytree_node(cls, namespace=NAMESPACE)
-    _register(cls, flatten, unflatten)
+    _register(cls, *functions, **options)
 
 
 def _jax_children(node: object) -> tuple[list[object], object]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from pullback.core.array import Array
 from pullback.core.concrete import Concrete
 from pullback.core.flags import Flags
@@ -23,10 +25,10 @@ def require_automatic(place: object, name: str) -> None:
 
 def _batch(size: int, operands: Primals, batched: Flags, sharding: object) -> Array:
     """XLA is free to choose for the batch axis."""
-    make = jax.sharding.PartitionSpec
+    make: Callable[..., jax.sharding.PartitionSpec] = jax.sharding.PartitionSpec
     spec = getattr(sharding, "spec", sharding)
-    if isinstance(spec, make):
-        spec = make(make.UNCONSTRAINED, *spec)
+    if isinstance(spec, jax.sharding.PartitionSpec):
+        spec = make(spec.UNCONSTRAINED, *spec)
         sharding = (
             jax.sharding.NamedSharding(sharding.mesh, spec)
             if isinstance(sharding, jax.sharding.NamedSharding)

@@ -5,12 +5,12 @@ A `jax.custom_jvp` would leave transposition to JAX, which knows nothing of mask
 
 from __future__ import annotations
 
+import typing
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 import jax
 import jax.extend.core
-import numpy as np
 from jax.interpreters import ad, batching, mlir
 
 from pullback._boundary import Function, call_with, check_callable, name_of, named_like, public
@@ -21,18 +21,15 @@ from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
 from pullback.core.config import config, options_key
-from pullback.core.flags import cut, omit, pick, spread
+from pullback.core.flags import omit, pick, spread
 from pullback.core.program import Program, memoised
 from pullback.core.types import ArrayType
 from pullback.interpreters.batch import batch_program
-from pullback.interpreters.dead_code import remove_dead_code
+from pullback.interpreters.dead_code import prune_program, remove_dead_code
 from pullback.interpreters.jvp import jvp_program
 from pullback.interpreters.optimize.pipeline import optimize
-from pullback.interpreters.partial_eval import split_program
 from pullback.interpreters.transpose import Form, Role, transpose_program
 from pullback.interpreters.xla import lower
-
-_INT32 = np.dtype(np.int32)
 
 _call = jax.extend.core.Primitive("pullback_call")
 _call.multiple_results = True
@@ -43,13 +40,11 @@ def _bind(program: Program, arrays: Iterable[jax.Array]) -> list[jax.Array]:
 
 
 @memoised
-def _compiled(program: Program, x64: bool) -> Callable[..., list[jax.Array]]:
-    return jax.jit(partial(_call.bind, program=program, x64=x64))
+def _compiled(program: Program) -> Callable[..., list[jax.Array]]:
+    return jax.jit(partial(_call.bind, program=program))
 
 
-def _lowering(
-    context: mlir.LoweringRuleContext, *operands: object, program: Program, x64: bool
-) -> object:
+def _lowering(context: mlir.LoweringRuleContext, *operands: object, program: Program) -> object:
     # Entered any earlier, this scope would break the lowering of the caller's own 32-bit code.
     with jax.enable_x64(True):
         return mlir.lower_fun(partial(lower, optimize(program)), multiple_results=True)(
@@ -62,23 +57,24 @@ def _is_zero(tangent: object) -> bool:
 
 
 def _jvp(
-    primals: Sequence[jax.Array], tangents: Sequence[jax.Array], program: Program, x64: bool
+    primals: Sequence[jax.Array], tangents: Sequence[jax.Array], program: Program
 ) -> tuple[list[jax.Array], list[object]]:
-    """Two calls, of which the second is linear in the tangents, so that JAX can transpose it."""
+    """Two calls, of which the second is linear in the tangents, so that JAX can transpose it.
+
+    It takes the primals, not residuals: a mask could not follow those from one call to another.
+    """
     nonzero = tuple(not _is_zero(tangent) for tangent in tangents)
     joint, nonzero_out = jvp_program(program, nonzero, forward=True)
-    count, unknown = len(program.outputs), (False,) * len(primals) + (True,) * sum(nonzero)
-    split = split_program(joint, unknown, (False,) * count + (True,) * sum(nonzero_out))
-    results, residuals = cut(_bind(split.known, primals, x64), count)
-    needed = pick([*primals, *pick(tangents, nonzero)], split.needed)
-    found = spread(nonzero_out, _bind(split.unknown, residuals + needed, x64))
+    linear, taken = prune_program(joint, (False,) * len(nonzero_out) + (True,) * sum(nonzero_out))
+    found = spread(nonzero_out, _bind(linear, pick([*primals, *pick(tangents, nonzero)], taken)))
+    results = _bind(program, primals)
     return results, [
         ad.Zero(jax.typeof(y).to_tangent_aval()) if t is None else t for y, t in zip(results, found)
     ]
 
 
 def _transpose(
-    cotangents: Sequence[jax.Array], *operands: jax.Array, program: Program, x64: bool
+    cotangents: Sequence[jax.Array], *operands: jax.Array, program: Program
 ) -> list[jax.Array | None]:
     linear = list(map(ad.is_undefined_primal, operands))
     given = [not _is_zero(cotangent) for cotangent in cotangents]
@@ -86,26 +82,26 @@ def _transpose(
     transposed, forms = transpose_program(
         program, roles, tuple(Form.PLAIN if flag else Form.ZERO for flag in given)
     )
-    results = _bind(transposed, omit(operands, linear) + pick(cotangents, given), x64)
+    results = _bind(transposed, omit(operands, linear) + pick(cotangents, given))
     return spread((form is not Form.ZERO for form in forms), results)
 
 
 def _batch(
-    operands: Sequence[jax.Array], axes: Sequence[int | None], program: Program, x64: bool
+    operands: Sequence[jax.Array], axes: Sequence[int | None], program: Program
 ) -> tuple[list[jax.Array], list[int | None]]:
     size = next(x.shape[axis] for x, axis in zip(operands, axes) if axis is not None)
     arrays = [
         x if axis is None else jax.numpy.moveaxis(x, axis, 0) for x, axis in zip(operands, axes)
     ]
     mapped, batched = batch_program(program, size, tuple(axis is not None for axis in axes))
-    return _bind(mapped, arrays, x64), [0 if flag else None for flag in batched]
+    return _bind(mapped, arrays), [0 if flag else None for flag in batched]
 
 
-_call.def_impl(lambda *arrays, program, x64: _compiled(program, x64)(*arrays))
+_call.def_impl(lambda *arrays, program: _compiled(program)(*arrays))
 _call.def_abstract_eval(
-    lambda *_, program, x64: [jax.core.ShapedArray(*t) for t in program.output_types]
+    lambda *_, program: [jax.core.ShapedArray(*t) for t in program.output_types]
 )
-mlir.register_lowering(_call, _lowering)
+mlir.register_lowering(_call, typing.cast(mlir.LoweringRule, _lowering))
 ad.primitive_jvps[_call] = _jvp
 ad.primitive_transposes[_call] = _transpose
 batching.primitive_batchers[_call] = _batch
@@ -159,6 +155,6 @@ def to_jax(fun: Function) -> Function:
             *((x.shape, x.dtype, x.weak_type) for x in arrays),
         )
         program, result = memory.get(key) or memory.store(key, _staged(fun, skeleton, arrays, x64))
-        return result.holding(_bind(program, arrays, x64))
+        return result.holding(_bind(program, arrays))
 
     return named_like(fun, public(in_jax))

@@ -46,7 +46,7 @@ def test_jax_transforms_our_function_with_our_derivatives(transform, x64):
         found = transform(jax, to_jax(awkward))(jnp.asarray(x))
     assert isinstance(found, jax.Array)
     assert np.isfinite(found).all()
-    assert_close(found, transform(pb, awkward)(x))
+    assert_close(found, MODES["numpy"](transform(pb, awkward))(x))
 
 
 def test_a_function_in_jax_takes_trees_and_is_exported_without_changing_jax():

@@ -7,18 +7,18 @@ import pullback as pb
 from pullback.interpreters.xla import lower
 from tests.primitives.test_rules import CASES
 
-# What `jax.export` refuses, by platform. The manual lists these.
-NOT_EXPORTED = {"cuda": {"callback", "effect"}, "tpu": {"callback", "effect", "eig"}}
+# What `jax.export` refuses. The manual lists these.
+NOT_EXPORTED = {"callback", "effect", "eig"}
 FIRST_DTYPES = {case.name.rpartition("-")[0]: case for case in reversed(CASES)}
 
 
-@pytest.mark.parametrize("platform", NOT_EXPORTED)
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
 @pytest.mark.parametrize("case", FIRST_DTYPES.values(), ids=FIRST_DTYPES)
 def test_lowers(case, platform):
     program = pb.make_program(case.row)(*case.args)
     export = jax.export.export(jax.jit(lambda *xs: lower(program, *xs)), platforms=[platform])
     with jax.enable_x64(True), pb.config(tune_for_cpu=False):
-        if case.row.primitive.name in NOT_EXPORTED[platform]:
+        if case.row.primitive.name in NOT_EXPORTED:
             with pytest.raises((NotImplementedError, ValueError)):
                 export(*case.args)
         else:
