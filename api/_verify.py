@@ -122,8 +122,7 @@ class Verification(Report):
 
 _NO_SINGLE_CAUSE = (
     "Each equation agrees on its own. Either the function amplifies rounding, or a pass is at "
-    "fault: "
-    f"switch off {', '.join(PASSES)} in config to tell."
+    f"fault: switch off {', '.join(PASSES)} in config to tell."
 )
 
 

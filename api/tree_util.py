@@ -96,8 +96,7 @@ def register_dataclass(
     if is_dataclass and sorted(data + meta) != sorted(static):
         raise ValueError(
             f"register_dataclass: data_fields and meta_fields must name each of {list(static)} "
-            "once, "
-            f"but name {list(data + meta)}."
+            f"once, but name {list(data + meta)}."
         )
 
     def flatten(node: T) -> tuple[object, ...]:

@@ -20,6 +20,14 @@ R = TypeVar("R")
 _OUR_MODULES = ("pullback.", "numpy._core._ufunc_config")
 
 
+def _short_name(file: str) -> str:
+    """A notebook's cell is compiled under a meaningless file name, but IPython knows its prompt."""
+    ipython = sys.modules.get("IPython")
+    shell = ipython and ipython.get_ipython()
+    cell = shell and shell.compile.format_code_name(file)
+    return cell[1] if cell else os.path.basename(file)
+
+
 class Source(str):
     """A line of the user's code. It reads as `model.py:12`, and has the whole `file` and `line`.
 
@@ -35,7 +43,7 @@ class Source(str):
 
     @classmethod
     def at(cls, file: str, line: int) -> Source:
-        source = cls(f"{os.path.basename(file)}:{line}")
+        source = cls(f"{_short_name(file)}:{line}")
         source.file, source.line = file, line
         return source
 

@@ -192,7 +192,6 @@ def raise_unless_finite(result: object, function: Function, arguments: Arguments
         raise FloatingPointError(
             str(report)
             if report
-            else "A result is not finite, but is when NumPy computes it. "
-            "pullback.verify shows where "
-            "XLA differs."
+            else "A result is not finite, although NumPy computes a finite one. "
+            "pullback.verify shows where XLA differs."
         )

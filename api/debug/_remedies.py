@@ -7,11 +7,9 @@ _VALUES = {
     "(log_softmax, logsumexp, log_sigmoid), or write xlogy(p, q) for p * log(q).",
     "sqrt rsqrt": "The operand is too small, perhaps by rounding. Bound it with pnp.maximum.",
     "divide": "The divisor is zero or tiny. Add a small number to it, or discard these entries "
-    "with "
-    "pnp.where.",
+    "with pnp.where.",
     "exp exp2 expm1 sinh cosh": "It overflowed. Subtract the largest operand first, or use "
-    "softmax, "
-    "logsumexp, softplus or sigmoid, which cannot overflow.",
+    "softmax, logsumexp, softplus or sigmoid, which cannot overflow.",
     "power": "A negative base needs a whole exponent, and a zero base a positive one. " + _GUARD,
     "add subtract multiply square integer_power sum prod dot": "It overflowed. If the values grow "
     "from step to step, take smaller steps; otherwise rescale, or work with logarithms.",

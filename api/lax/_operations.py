@@ -92,7 +92,7 @@ def add_n(arrays: Sequence[ArrayLike]) -> Array:
         if isinstance(item, list | tuple | dict):
             raise TypeError(
                 f"add_n: the list must be flat, but item {position} is a nested "
-                f"{type(item).__name__}. "
-                "Flatten it with pullback.tree.leaves, or make that item an array."
+                f"{type(item).__name__}. Flatten it with pullback.tree.leaves, or make that item "
+                "an array."
             )
     return _add_n(*arrays)

@@ -95,8 +95,7 @@ def _slopes(f: Array, spacing: Array, edge_order: int) -> Array:
     if f.shape[-1] <= edge_order or spacing.shape not in ((), f.shape[-1:]):
         raise ShapeError(
             f"gradient: an axis of length {f.shape[-1]} needs over {edge_order} points, and a "
-            "spacing "
-            f"or a coordinate for each, but got {spacing.type}."
+            f"spacing or a coordinate for each, but got {spacing.type}."
         )
     h = diff(spacing) if spacing.ndim else pnp.broadcast_to(spacing, f.shape[-1] - 1)
     h = cast(h, f.real.dtype)

@@ -163,8 +163,7 @@ def minimize(
         if (value := flat(x)).size != 1:
             raise TypeError(
                 f"minimize: {name_of(fun)} must return a scalar, but returned {value.size} "
-                "numbers. "
-                "Sum them, or use least_squares."
+                "numbers. Sum them, or use least_squares."
             )
         return value[0]
 

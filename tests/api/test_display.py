@@ -1,6 +1,8 @@
 """Programs and reports in a notebook."""
 
 import shutil
+import subprocess
+import sys
 from xml.etree import ElementTree
 
 import numpy as np
@@ -65,3 +67,19 @@ def test_a_long_program_is_shortened_but_prints_whole():
         assert len(shown) < 200_000
         assert "equations" in shown
     assert str(program).count("\n") == len(program.equations) + 1
+
+
+def test_a_line_of_a_notebook_is_named_by_its_cell():
+    cells = [
+        "import pullback as pb\nf = lambda x: pb.numpy.sin(x)",
+        "print(pb.make_program(f)(1.0).equations[0].source)",
+    ]
+    script = f"""
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
+
+shell = InteractiveShell.instance(config=Config(HistoryManager={{"enabled": False}}))
+for cell in {cells!r}:
+    shell.run_cell(cell, store_history=True)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "In[1]:2\n"
