@@ -9,7 +9,7 @@ import numpy as np
 
 import pullback as pb
 
-MOST_ROUNDS, FEWEST_ROUNDS = 25, 5
+MOST_ROUNDS, FEWEST_ROUNDS, SLOW_ROUNDS = 25, 5, 3
 SECONDS_PER_CONTEST = 4
 SECONDS_PER_ROUND = 0.02
 WARM_UP_CALLS = 20
@@ -30,6 +30,8 @@ class Contest(NamedTuple):
     summary: Callable[[object], object] = lambda result: result
     # If given, it measures a call in bytes, and nothing is timed.
     memory: Callable[[Call], int] | None = None
+    # For calls that take seconds, which are timed singly and fewer times.
+    slow: bool = False
 
 
 class Table(NamedTuple):
@@ -100,9 +102,10 @@ def measure(contest: Contest) -> Result:
         ours, *theirs = map(contest.memory, runs)
         ratios = {name: [ours / size] * 3 for name, size in zip(contest.peers, theirs)}
         return Result(contest, f"{ours / 1e6:.2f} MB", ratios)
-    sides = [(run, calls_per_round(run)) for run in runs]
+    sides = [(run, 1 if contest.slow else calls_per_round(run)) for run in runs]
+    fewest = SLOW_ROUNDS if contest.slow else FEWEST_ROUNDS
     rounds, end = [], time.perf_counter() + SECONDS_PER_CONTEST
-    while len(rounds) < (MOST_ROUNDS if time.perf_counter() < end else FEWEST_ROUNDS):
+    while len(rounds) < (MOST_ROUNDS if time.perf_counter() < end else fewest):
         rounds.append([seconds_per_call(*side) for side in sides])
     ours, *theirs = np.transpose(rounds)
     ratios = {

@@ -1,5 +1,8 @@
 """Sparse derivatives with 100,000 unknowns, beside asdex and dense `jacfwd`."""
 
+import multiprocessing
+import resource
+import sys
 from collections.abc import Iterator
 from functools import partial
 
@@ -9,7 +12,7 @@ import numpy as np
 import scipy.sparse
 
 import pullback as pb
-from benchmarks.harness import Contest, Table
+from benchmarks.harness import Call, Contest, Table
 from benchmarks.small_programs import rosenbrock
 
 
@@ -84,29 +87,49 @@ def summary(matrix):
 def by_jvp(problem, unknowns):
     kind, function, x = problem(pb.numpy, unknowns)
     direction = np.cos(np.arange(x.size)).reshape(x.shape)
-    return pb.jvp(pb.grad(function) if kind == "hessian" else function, (x,), (direction,))[
-        1
-    ].ravel()
+    _, product = pb.jvp(pb.grad(function) if kind == "hessian" else function, (x,), (direction,))
+    return product.ravel()
 
 
 def first_call(side, problem, unknowns):
-    return lambda: side(problem, unknowns)()
+    return side(problem, unknowns)()
+
+
+def own_peak(call: Call) -> int:
+    jax.config.update("jax_enable_x64", True)
+    call()
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+
+
+def peak_of_new_process(call: Call) -> int:
+    # A child of this process would start with its peak.
+    with multiprocessing.get_context("forkserver").Pool(1) as pool:
+        return pool.apply(own_peak, [call])
+
+
+def first_calls(name, problem) -> list[Contest]:
+    """Time and memory beside asdex, and time at ten times the size."""
+    small, large = (partial(first_call, ours, problem, size) for size in (10**5, 10**6))
+    peers = {"asdex": partial(first_call, in_asdex, problem, 10**5)}
+    right_small, right_large = (partial(by_jvp, problem, size) for size in (10**5, 10**6))
+    contest = partial(Contest, summary=summary, slow=True)
+    return [
+        contest(name, small, peers, 0.5),
+        contest("its peak memory", small, peers, expected=right_small, memory=peak_of_new_process),
+        contest("with a million unknowns", large, {"100,000": small}, 10, expected=right_large),
+    ]
+
+
+def later_calls(name, problem) -> list[Contest]:
+    contest = partial(Contest, summary=summary)
+    return [
+        contest(name, ours(problem, 10**5), {"asdex": in_asdex(problem, 10**5)}, 1),
+        contest("with 2,000 unknowns", ours(problem, 2000), {"dense": dense(problem, 2000)}),
+    ]
 
 
 def tables() -> Iterator[Table]:
-    first, later, scaling = [], [], []
-    for name, problem in PROBLEMS.items():
-        calls = [first_call(side, problem, 10**5) for side in (ours, in_asdex)]
-        first.append(Contest(name, calls[0], {"asdex": calls[1]}, 0.5, summary=summary))
-        peers = {"asdex": in_asdex(problem, 10**5)}
-        later.append(Contest(name, ours(problem, 10**5), peers, 1, summary=summary))
-        peers = {"dense": dense(problem, 2000)}
-        later.append(
-            Contest(f"{name}, 2,000 unknowns", ours(problem, 2000), peers, summary=summary)
-        )
-        large, peers = first_call(ours, problem, 10**6), {"100,000 unknowns": calls[0]}
-        expected = partial(by_jvp, problem, 10**6)
-        scaling.append(Contest(name, large, peers, 10, expected=expected, summary=summary))
-    yield Table("Sparse derivatives, 100,000 unknowns: the first call", first)
-    yield Table("Sparse derivatives: later calls", later)
-    yield Table("Sparse derivatives, a million unknowns: the first call", scaling)
+    for title, contests in [("The first call", first_calls), ("Later calls", later_calls)]:
+        rows = [row for item in PROBLEMS.items() for row in contests(*item)]
+        yield Table(f"{title}, with 100,000 unknowns", rows)
