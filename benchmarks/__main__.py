@@ -9,7 +9,7 @@ import jax
 from benchmarks.report import draw, print_table
 
 SUITES = ("eager", "compiled", "loops", "masking", "functions", "startup")
-# This one takes minutes of its own, so it runs only if it is named.
+# This one takes minutes and gigabytes, so it runs only if it is named.
 ALL = (*SUITES, "sparse")
 
 parser = argparse.ArgumentParser(description=__doc__)
