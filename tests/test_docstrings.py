@@ -4,6 +4,7 @@ import doctest
 import importlib
 import pkgutil
 from pathlib import Path
+from typing import ParamSpec
 
 import numpy as np
 import pytest
@@ -25,7 +26,9 @@ def run(text, name):
 @pytest.mark.parametrize("module", MODULES)
 def test_docstring_examples(module):
     for name, member in vars(importlib.import_module(module)).items():
-        if getattr(member, "__module__", None) == module and ">>>" in (member.__doc__ or ""):
+        # A ParamSpec claims the module that made it, but its docstring is Python's.
+        ours = getattr(member, "__module__", None) == module and not isinstance(member, ParamSpec)
+        if ours and ">>>" in (member.__doc__ or ""):
             run(member.__doc__, name)
 
 
