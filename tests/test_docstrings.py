@@ -4,7 +4,6 @@ import doctest
 import importlib
 import pkgutil
 from pathlib import Path
-from typing import ParamSpec
 
 import numpy as np
 import pytest
@@ -26,9 +25,10 @@ def run(text, name):
 @pytest.mark.parametrize("module", MODULES)
 def test_docstring_examples(module):
     for name, member in vars(importlib.import_module(module)).items():
-        # A ParamSpec claims the module that made it, but its docstring is Python's.
-        ours = getattr(member, "__module__", None) == module and not isinstance(member, ParamSpec)
-        if ours and ">>>" in (member.__doc__ or ""):
+        if getattr(member, "__module__", None) != module:
+            continue
+        # An instance, such as a ParamSpec, inherits a docstring that is its type's to test.
+        if member.__doc__ != type(member).__doc__ and ">>>" in (member.__doc__ or ""):
             run(member.__doc__, name)
 
 
