@@ -38,6 +38,8 @@ from pullback.primitives.slicing import overwritten, whole
 
 _PREFIXES = {"f": "s", "d": "d", "F": "c", "D": "z"}
 _PIVOT = np.dtype(np.int32)
+# For larger matrices, LAPACK's speed outweighs the cost of calling it for each one.
+_LARGEST_ELIMINATED = 10
 
 
 def _substitute(a: Value, b: Value, lower: bool, unit: bool) -> Value:
@@ -186,7 +188,26 @@ def _lu_abstract(a: ArrayType) -> list[ArrayType]:
     return [a, ArrayType((*a.shape[:-2], min(a.shape[-2:])), _PIVOT)]
 
 
+@np.errstate(all="ignore")
+def _eliminate(a: Value) -> list[Value]:
+    """Column by column, for all the lanes at once, with the pivots that LAPACK would choose."""
+    x = np.moveaxis(a.reshape(-1, *a.shape[-2:]), 0, -1).copy()
+    lanes = np.arange(x.shape[-1])
+    pivots = np.empty((len(lanes), min(a.shape[-2:])), _PIVOT)
+    for k in range(pivots.shape[1]):
+        column = x[k:, k]
+        sizes = abs(column.real) + abs(column.imag) if a.dtype.kind == "c" else abs(column)
+        pivots[:, k] = best = k + sizes.argmax(0)
+        x[best, :, lanes], x[k] = x[k].T.copy(), x[best, :, lanes].T
+        column[1:] /= np.where(column[0] == 0, 1, column[0])
+        x[k + 1 :, k + 1 :] -= column[1:, None] * x[k, k + 1 :]
+    return [np.moveaxis(x, -1, 0).reshape(a.shape), pivots.reshape(*a.shape[:-2], -1)]
+
+
 def _numpy_lu(a: Value) -> list[Value]:
+    size = max(a.shape[-2:])
+    if a.size and size <= _LARGEST_ELIMINATED and math.prod(a.shape[:-2]) > 16 * size:
+        return _eliminate(a)
     getrf = getattr(scipy_linalg.lapack, _PREFIXES[a.dtype.char] + "getrf")
     return each_matrix(lambda one: getrf(one)[:2], _lu_abstract(ArrayType(a.shape, a.dtype)), a)
 

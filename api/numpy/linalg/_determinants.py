@@ -3,17 +3,13 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
 import pullback
 import pullback.numpy as pnp
 from pullback._arrays import ArrayLike
 from pullback._custom import custom_jvp
 from pullback._operation import operation
-from pullback._plain import are_plain, composite, from_numpy, known_value, like_numpy
+from pullback._plain import composite, known_value
 from pullback.core.array import Array
-from pullback.core.trace import active
-from pullback.interpreters.evaluate import EVALUATOR, concrete
 from pullback.numpy.linalg._factors import svd
 from pullback.numpy.linalg._operands import epsilon, matrices
 from pullback.numpy.linalg._solving import inv
@@ -97,7 +93,7 @@ def _determinant(a: Array, /) -> Array:
     return _det(a) if a.shape[-1] > 3 else pnp.prod(a, (-2, -1))
 
 
-@like_numpy(np.linalg.det)
+@composite
 def det(a: ArrayLike) -> Array:
     """The determinant. Its gradient is the matrix of cofactors, even if `a` is singular.
 
@@ -123,14 +119,11 @@ def _slogdet_tangent(t: Array, result: Array, a: Array) -> Array:
 @operation
 def _slogdet(a: Array, /) -> Array:
     """Both results in one array, since a kernel has one."""
-    return _sign_and_logarithm(a)
+    return _sign_and_logarithm(matrices(a, "slogdet"))
 
 
 @composite
 def slogdet(a: ArrayLike) -> SlogdetResult:
     """The determinant's sign and the logarithm of its size, which cannot overflow."""
-    x = matrices(a, "slogdet")
-    if are_plain(x) and active.trace is EVALUATOR:
-        return SlogdetResult(*map(from_numpy, np.linalg.slogdet(concrete(x).value)))
-    both = _slogdet(x)
+    both = _slogdet(a)
     return SlogdetResult(both[0], both[1].real)

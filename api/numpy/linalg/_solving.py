@@ -3,14 +3,12 @@
 import math
 from functools import partial
 
-import numpy as np
-
 import pullback.numpy as pnp
 from pullback._arrays import ArrayLike, as_array
 from pullback._axes import Ints, as_ints
 from pullback._custom import custom_jvp
 from pullback._operation import operation
-from pullback._plain import composite, known_value, like_numpy
+from pullback._plain import composite, known_value
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.numpy.linalg._factors import svd, svdvals
@@ -33,7 +31,7 @@ def _solve(a: Array, b: Array, /) -> Array:
     return reshaped(x, x.shape[:-1]) if b.ndim == 1 else x
 
 
-@like_numpy(np.linalg.solve)
+@composite
 def solve(a: ArrayLike, b: ArrayLike) -> Array:
     """The `x` of `a @ x == b`. Its derivatives are further solves, with the same factorisation.
 
@@ -49,7 +47,7 @@ def _inv(a: Array, /) -> Array:
     return _solved(a, identity(a.type))
 
 
-@like_numpy(np.linalg.inv)
+@composite
 def inv(a: ArrayLike) -> Array:
     """The inverse."""
     return _inv(a)
