@@ -12,12 +12,12 @@ from pullback._arrays import ArrayLike, as_array
 from pullback._axes import as_ints, as_shape, distinct_axes, refuse
 from pullback._boundary import public
 from pullback._operation import operation
-from pullback._plain import are_plain, from_numpy, in_numpy
+from pullback._plain import from_numpy
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
 from pullback.core.errors import ShapeError
 from pullback.core.trace import under
-from pullback.core.types import INDEX, ArrayType, Axes, Shape
+from pullback.core.types import ArrayType, Axes, Shape
 from pullback.interpreters.evaluate import EVALUATOR
 from pullback.numpy._reductions import sum
 from pullback.numpy._selecting import cycled, nonzero, require_copy
@@ -115,8 +115,13 @@ def diagflat(v: ArrayLike, k: SupportsIndex = 0) -> Array:
 
 
 def _triangle_mask(shape: Shape, k: int, lower: bool) -> Array:
-    rows, columns = (iota(shape=shape, axis=axis, dtype=INDEX) for axis in (0, 1))
-    return less_equal(columns, add(rows, k)) if lower else less(add(rows, k - 1), columns)
+    height, width = shape
+    # Narrow integers compare quickest, and a diagonal outside the matrix acts as its corner does.
+    dtype = np.min_scalar_type(-(height + width + 2))
+    k = min(max(k, -height), width)
+    ends = add(iota(shape=(height, 1), axis=0, dtype=dtype), k if lower else k - 1)
+    ends, columns = (stretched(x, shape) for x in (ends, iota(shape=(width,), axis=0, dtype=dtype)))
+    return less_equal(columns, ends) if lower else less(ends, columns)
 
 
 @public
@@ -129,8 +134,6 @@ def tri(
     """An `N` by `M` matrix with ones on and below diagonal `k`."""
     rows, columns = as_shape((N, N if M is None else M), "tri")
     resolved = _dtypes.resolve(float if dtype is None else dtype, "tri")
-    if are_plain():
-        return from_numpy(np.tri(rows, columns, operator.index(k), resolved))
     return cast(_triangle_mask((rows, columns), operator.index(k), lower=True), resolved)
 
 
@@ -142,23 +145,16 @@ def _triangle(x: Array, /, *, name: str, k: int) -> Array:
     return keep(stretched(_triangle_mask(x.shape[-2:], k, name == "tril"), x.shape), x)
 
 
-def _keep_triangle(name: str, m: ArrayLike, k: SupportsIndex) -> Array:
-    x = as_array(m, name)
-    if are_plain(x) and x.ndim > 1:
-        return in_numpy(getattr(np, name), x, k=operator.index(k))
-    return _triangle(x, name=name, k=operator.index(k))
-
-
 @public
 def tril(m: ArrayLike, k: SupportsIndex = 0) -> Array:
     """The matrices in the last two axes, with zeros above diagonal `k`."""
-    return _keep_triangle("tril", m, k)
+    return _triangle(m, name="tril", k=operator.index(k))
 
 
 @public
 def triu(m: ArrayLike, k: SupportsIndex = 0) -> Array:
     """The matrices in the last two axes, with zeros below diagonal `k`."""
-    return _keep_triangle("triu", m, k)
+    return _triangle(m, name="triu", k=operator.index(k))
 
 
 @public

@@ -1,5 +1,6 @@
 """Working out what a NumPy index means: a window, and then arrays of positions within it."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from pullback.core.array import Array
 from pullback.core.concrete import Concrete, HostArray
 from pullback.core.errors import ConcretizationTypeError, NonConcreteBooleanIndexError, ShapeError
 from pullback.core.trace import Tracer
-from pullback.core.types import BOOL, INDEX, Axes, Shape
+from pullback.core.types import BOOL, INDEX, Axes, Shape, Value
 from pullback.primitives.arithmetic import add
 from pullback.primitives.casts import cast
 from pullback.primitives.kinks import maximum, minimum
@@ -121,6 +122,14 @@ def _positions(
     return x, False
 
 
+def block_shape(shapes: Iterable[Shape]) -> Shape:
+    """The shape to which the arrays in an index broadcast."""
+    try:
+        return common_shape(shapes, "index")
+    except ShapeError as error:
+        raise IndexError(str(error)) from None
+
+
 class _Planner:
     """Goes through an index from left to right."""
 
@@ -168,10 +177,7 @@ class _Planner:
 
     def finish(self, place: int) -> Plan:
         """The plan, with the axes that arrays make standing after `place` of the others."""
-        try:
-            block = common_shape(self.block_shapes, "index")
-        except ShapeError as error:
-            raise IndexError(str(error)) from None
+        block = block_shape(self.block_shapes)
         others = range(len(block), len(block) + len(self.lengths))
         return Plan(
             tuple(self.window),
@@ -198,6 +204,42 @@ def without_traced_mask(shape: Shape, index: object) -> tuple[object, Array] | N
     padded = reshaped(mask, mask.shape + (1,) * (len(shape) - axis - mask.ndim))
     region = (*entries[:place], *[slice(None)] * mask.ndim, *entries[place + 1 :])
     return region, stretched(padded, shape)
+
+
+def known_block(shape: Shape, index: object) -> tuple[int, int, list[Value]] | None:
+    """The commonest array indices, as in `x[i]`, `x[:, i, j]` and `x[mask]`, which need no `Plan`.
+
+    They are known, in range and neighbours. This gives the first axis that they address, the one
+    after the last, and the positions. A mask of several axes addresses them as one.
+    """
+    first = end = 0
+    block: list[Value] = []
+    items = index if type(index) is tuple else (index,)
+    for axis, item in enumerate(items):
+        if axis >= len(shape):
+            return None
+        if type(item) is slice and item.start is item.stop is item.step is None:
+            if not block:
+                first = end = axis + 1
+            continue
+        value = item.value if isinstance(item, HostArray) else item
+        value = np.array(value) if type(value) is int else value
+        if type(value) is not np.ndarray or axis != end or not value.size:
+            return None
+        if value.dtype == BOOL:
+            alone = len(items) == first + 1
+            if not alone or not value.ndim or value.shape != shape[axis:][: value.ndim]:
+                return None
+            return first, axis + value.ndim, [value.ravel().nonzero()[0]]
+        if value.dtype.kind != "i":
+            return None
+        # Seen as unsigned, a negative index is too large. `argmax` starts quicker than `max`.
+        unsigned = value.astype(INDEX, copy=False).view(np.uint64)
+        if unsigned.item(unsigned.argmax()) >= shape[axis]:
+            return None
+        block.append(value)
+        end += 1
+    return (first, end, block) if any(value.ndim for value in block) else None
 
 
 def plan(shape: Shape, index: object, mode: str | None = None, wrap: bool = True) -> Plan:

@@ -13,7 +13,7 @@ from pullback import _dtypes
 from pullback._arrays import ArrayLike, as_array, broadcast_to, converted
 from pullback._boundary import public
 from pullback._operation import operation
-from pullback._plain import are_plain, from_numpy, known_value
+from pullback._plain import known_value
 from pullback.core.array import Array
 from pullback.core.concrete import Filled, HostArray
 from pullback.core.cotangent import LinearVar
@@ -34,12 +34,13 @@ from pullback.core.types import (
 from pullback.interpreters.partial_eval import Recorder, Unknown
 from pullback.interpreters.tape import Entry, Pending, Step, Store, Taped, owned_buffer
 from pullback.numpy._elementwise import power, where
-from pullback.numpy._index import Plan, plan, without_traced_mask
+from pullback.numpy._index import MODES, Plan, block_shape, known_block, plan, without_traced_mask
 from pullback.primitives import arithmetic, kinks, scatter
 from pullback.primitives.casts import cast
-from pullback.primitives.gather import read, scatter_add
+from pullback.primitives.gather import gather, read, scatter_add
 from pullback.primitives.layout import inverse, permuted, reshaped
 from pullback.primitives.slicing import Window, overwritten, sliced, window_shape
+from pullback.primitives.sums import stretched
 
 
 def _missing(dtype: DType) -> Scalar:
@@ -89,6 +90,21 @@ def _get(x: Array, steps: Plan, fill: bytes | None = None) -> Array:
     )._with_weak_type(x.weak_type)
 
 
+@operation
+def _read_block(x: Array, /, *positions: Array, first: int, end: int) -> Array:
+    x = permuted(x, (*range(first, end), *range(first), *range(end, x.ndim)))
+    if len(positions) < end - first:
+        x = reshaped(x, (math.prod(x.shape[: end - first]), *x.shape[end - first :]))
+    shape = block_shape(index.shape for index in positions)
+    x = gather(x, *(stretched(cast(index, INDEX), shape) for index in positions))
+    rank = len(shape)
+    return permuted(x, (*range(rank, rank + first), *range(rank), *range(rank + first, x.ndim)))
+
+
+def _get_block(x: Array, first: int, end: int, positions: list[Value]) -> Array:
+    return _read_block(x, *positions, first=first, end=end)._with_weak_type(x.weak_type)
+
+
 class _ViewStep(Step):
     """Goes back over entries `(step, output, operand, index)` that basic indexing leaves.
 
@@ -123,7 +139,6 @@ class _ViewStep(Step):
 
 _VIEW_STEP = _ViewStep()
 _BASIC = frozenset({int, slice, type(None), type(...), np.int64, np.int32})
-_PLAIN = _BASIC | {np.ndarray}
 
 
 def getitem(x: Array, index: object) -> Array:
@@ -133,24 +148,12 @@ def getitem(x: Array, index: object) -> Array:
         )
         if basic and (view := _view(x, index)) is not None:
             return view
-        if type(x) is HostArray and (entries := _plain_read(x, index)) is not None:
-            return entries
+        if block := known_block(x.type.shape, index):
+            return _get_block(x, *block)
         return _get(x, plan(x.type.shape, index))
     except Exception as error:
         hide_our_frames(error)
         raise
-
-
-def _plain_read(x: HostArray, index: object) -> Array | None:
-    """Indexing by arrays when nothing is traced, which NumPy does without our plan."""
-    items = index if type(index) is tuple else (index,)
-    values = [item.value if type(item) is HostArray else item for item in items]
-    if not are_plain(x) or not all(type(item) in _PLAIN for item in values):
-        return None
-    try:
-        return from_numpy(x.value[tuple(values)])._with_weak_type(x.weak_type)
-    except (IndexError, TypeError):
-        return None
 
 
 def _view(x: Array, index: object) -> Array | None:
@@ -274,6 +277,8 @@ class IndexedAt:
         # As bytes, so that 0.0 and -0.0 do not share a kernel.
         dtype = _dtypes.narrowed(self._array.dtype)
         fill = None if fill_value is None else np.asarray(fill_value, dtype).tobytes()
+        if mode in MODES and (block := known_block(self._array.shape, self._index)):
+            return _get_block(self._array, *block)
         steps = plan(self._array.shape, self._index, mode, wrap_negative_indices)
         return _get(self._array, steps, fill)
 

@@ -14,7 +14,7 @@ from pullback._arrays import ArrayLike, as_array, converted
 from pullback._axes import Ints, as_ints, as_shape, one_axis
 from pullback._boundary import public
 from pullback._operation import operation
-from pullback._plain import are_plain, deciding_value, in_numpy, known_value
+from pullback._plain import deciding_value, known_value
 from pullback.core.array import Array
 from pullback.core.concrete import Filled, HostArray
 from pullback.core.errors import ShapeError
@@ -236,8 +236,6 @@ def repeat(
     value = deciding_value(counts, "repeat", "Pass total_repeat_length.").astype(int, copy=False)
     if value.min(initial=0) < 0:
         raise ValueError("repeat: a count cannot be negative.")
-    if are_plain(x):
-        return in_numpy(np.repeat, x, repeats=value, axis=axis)
     if value.size == 1:
         return _repeat(x, count=value.item(), axis=axis)
     return take(x, HostArray(np.arange(length).repeat(value)), axis)
@@ -266,8 +264,10 @@ def delete(
     """
     x, axis = flat_or_along(arr, axis, "delete")
     length = x.shape[axis]
-    index: object = obj
-    if not isinstance(obj, slice):
+    kept = np.ones(length, bool)
+    if isinstance(obj, slice):
+        kept[obj] = False
+    else:
         chosen = as_array(obj, "delete")
         chosen = chosen if chosen.dtype == BOOL else as_integers(chosen, "delete")
         distinct = chosen.dtype != BOOL and (assume_unique_indices or chosen.size == 1)
@@ -275,9 +275,10 @@ def delete(
             stays = Filled(ArrayType((length,), BOOL), True).at[chosen].set(False)
             return take(x, true_positions(stays, length - chosen.size, "delete"), axis)
         index = deciding_value(chosen, "delete", "Pass integers, and assume_unique_indices=True.")
-    if are_plain(x):
-        return in_numpy(np.delete, x, obj=index, axis=axis)
-    return take(x, in_numpy(np.delete, HostArray(np.arange(length)), obj=index), axis)
+        if index.dtype == BOOL and index.shape != kept.shape:
+            raise ShapeError(f"delete: a mask needs {length} entries, but got {chosen.type}.")
+        kept[index] = False
+    return x[on_axis(axis, kept)]
 
 
 @public
@@ -295,7 +296,7 @@ def insert(
     if places.ndim > 1:
         raise ShapeError(f"insert: needs one index or a vector of them, but got {places.type}.")
     places = true_positions(places, None, "insert") if places.dtype == BOOL else places
-    places = as_integers(places, "insert")
+    places = converted(as_integers(places, "insert"), _dtypes.default("i"))
     value = known_value(places)
     if value is not None and ((value < -length) | (value > length)).any():
         raise IndexError(f"insert: an index is out of bounds for axis {axis} with size {length}.")
@@ -306,9 +307,10 @@ def insert(
     if value is not None and value.size == 1:
         before, after = split(x, [value.item()], axis)
         return concatenate([before, new, after], axis)
-    if are_plain(x, places, new):
-        return in_numpy(np.insert, x, places, new, axis=axis)
-    # The sort is stable, so a new entry comes before the old one whose place it names.
     places = broadcast_to(where(places < 0, places + length, places), count)
-    order = argsort(concatenate([places, numbers_below(length)]))
-    return take(concatenate([new, x], axis), order, axis)
+    # The sort is stable, so new entries for one place keep their order.
+    order = argsort(places)
+    slots = places[order] + numbers_below(count)
+    is_old = Filled(ArrayType((length + count,), BOOL), True).at[slots].set(False)
+    sources = (cumsum(is_old) + (count - 1)).at[slots].set(order)
+    return take(concatenate([new, x], axis), sources, axis)

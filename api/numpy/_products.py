@@ -6,7 +6,6 @@ from string import ascii_letters
 from typing import SupportsIndex, TypeAlias
 from typing import cast as cast_type
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from pullback import _dtypes
@@ -14,7 +13,6 @@ from pullback._arrays import ArrayLike, as_array, common_shape, promoted
 from pullback._axes import Ints, as_ints, as_shape, distinct_axes, one_axis, refuse
 from pullback._boundary import public
 from pullback._operation import operation
-from pullback._plain import are_plain, in_numpy
 from pullback.core.array import Array
 from pullback.core.config import CHOICES, options
 from pullback.core.errors import ShapeError
@@ -275,8 +273,6 @@ def vdot(
     """The sum of `conj(a) * b`, with both flattened."""
     x, y = (flat_or_along(z, None, "vdot")[0] for z in (a, b))
     settings = product_settings("vdot", precision, preferred_element_type)
-    if x.type == y.type and settings["dtype"] is None and are_plain(x, y):
-        return in_numpy(np.vdot, x, y)
     return _vecdot(x, y, name="vdot", axis=0, **settings)
 
 

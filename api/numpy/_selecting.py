@@ -1,7 +1,7 @@
 """Taking and replacing the entries that indices or conditions choose."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import SupportsIndex
 
 import numpy as np
@@ -10,7 +10,7 @@ from pullback import _dtypes
 from pullback._arrays import ArrayLike, as_array, common_shape, converted
 from pullback._axes import Ints, as_shape, one_axis, optional_ints, reduction_axes, refuse
 from pullback._boundary import public
-from pullback._plain import are_plain, deciding_value, from_numpy, in_numpy, known_value
+from pullback._plain import deciding_value, from_numpy, known_value
 from pullback.core.array import Array
 from pullback.core.concrete import Filled, HostArray
 from pullback.core.errors import ShapeError
@@ -82,15 +82,6 @@ def cycled(values: ArrayLike, length: int, name: str) -> Array:
     return ravel(broadcast_to(x, (copies, x.size)))[:length]
 
 
-def _in_numpy_if_in_range(kernel: object, x: Array, positions: Array, axis: int) -> Array | None:
-    """NumPy checks the range as it reads, which saves us two passes over the indices."""
-    assert callable(kernel)
-    try:
-        return in_numpy(kernel, x, positions, axis=axis) if are_plain(x, positions) else None
-    except (IndexError, TypeError):
-        return None
-
-
 @public
 def take(
     a: ArrayLike,
@@ -120,8 +111,6 @@ def take(
     if mode in ("clip", "wrap") and length:
         positions = cast(positions, INDEX)
         positions = clip(positions, 0, length - 1) if mode == "clip" else positions % length
-    if (result := _in_numpy_if_in_range(np.take, x, positions, axis)) is not None:
-        return result
     if mode == "raise":
         return x[on_axis(axis, positions)]
     return x.at[on_axis(axis, positions)].get(mode="fill", fill_value=fill_value)
@@ -163,11 +152,6 @@ def take_along_axis(
     x, axis = flat_or_along(arr, axis, "take_along_axis")
     index = _along_axis(x, as_integers(indices, "take_along_axis"), axis, "take_along_axis")
     wrap = wrap_negative_indices is not False
-    if (
-        wrap
-        and (result := _in_numpy_if_in_range(np.take_along_axis, x, index[axis], axis)) is not None
-    ):
-        return result
     mode = None if mode == "raise" else mode or "fill"
     return x.at[index].get(mode=mode, fill_value=fill_value, wrap_negative_indices=wrap)
 
@@ -407,9 +391,3 @@ def trim_zeros(filt: ArrayLike, trim: str = "fb", axis: Ints | None = None) -> A
         after = int(line[::-1].argmax()) if "b" in trim.lower() and line.size else 0
         index[position] = slice(start, line.size - after if line.any() else 0)
     return x[tuple(index)]
-
-
-AS_NUMPY: dict[str, Callable[..., object]] = {
-    "take": lambda a, indices, axis=None, out=None, mode="raise": take(a, indices, axis, out, mode),
-    "take_along_axis": lambda arr, indices, axis=-1: take_along_axis(arr, indices, axis, "raise"),
-}
