@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from pullback._boundary import Function, check_callable, name_of, named_like, public, transformed
+from pullback._boundary import Function, check_callable, name_of, public, transformed
 from pullback._differentiable import Argnums, Differentiable, instantiated, matching_tangents
 from pullback._programs import placeholders
 from pullback.core import tree
@@ -79,7 +79,7 @@ def grad(
         _, aux, gradients = compute(*args, **kwargs)
         return (gradients, *aux) if aux else gradients
 
-    return named_like(fun, transformed(gradient))
+    return transformed(gradient, like=fun)
 
 
 @public
@@ -103,7 +103,7 @@ def value_and_grad(
         value, aux, gradients = compute(*args, **kwargs)
         return ((value, *aux) if aux else value), gradients
 
-    return named_like(fun, transformed(both))
+    return transformed(both, like=fun)
 
 
 @transformed

@@ -3,16 +3,16 @@
 import importlib
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
-from typing import NamedTuple, ParamSpec, TypeVar
-
-import numpy as np
+from typing import NamedTuple, ParamSpec, TypeVar, cast
 
 from pullback._arrays import as_array
 from pullback.core import tree
 from pullback.core.array import Array
+from pullback.core.concrete import Borrowed
 from pullback.core.config import options
 from pullback.core.errors import TracerArrayConversionError
 from pullback.core.flags import merge, omit, pick
+from pullback.core.quiet import quiet, quietly
 from pullback.core.source import hide_our_frames
 from pullback.core.trace import NUMPY_REWRITES, Tracer, active, escaped, is_usable
 from pullback.core.tree import PyTreeDef
@@ -23,8 +23,31 @@ R = TypeVar("R")
 Function = Callable[..., object]
 
 
+def _unshared(result: R) -> R:
+    """A result with a copy of the array, or of each in a sequence, that is in a caller's memory."""
+    if isinstance(result, Borrowed):
+        return cast(R, result._kept())
+    if isinstance(result, tuple | list) and Borrowed in map(type, result):
+        return cast(R, getattr(result, "_make", type(result))(map(_unshared, result)))
+    return result
+
+
 def public(function: Callable[P, R]) -> Callable[P, R]:
-    """Errors from this function show the user's frames, and not ours."""
+    """Errors from this function show only the user's frames, and its result shares no memory."""
+
+    @wraps(function)
+    def entry(*args: P.args, **kwargs: P.kwargs) -> R:
+        try:
+            return _unshared(function(*args, **kwargs))
+        except Exception as error:
+            hide_our_frames(error)
+            raise
+
+    return entry
+
+
+def sharing(function: Callable[P, R]) -> Callable[P, R]:
+    """`public`, for a function whose purpose is to share its argument's memory."""
 
     @wraps(function)
     def entry(*args: P.args, **kwargs: P.kwargs) -> R:
@@ -37,25 +60,27 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
     return entry
 
 
-def transformed(function: Callable[P, R]) -> Callable[P, R]:
-    """`public`, for a function that runs traced code, in which NumPy must not warn."""
-    quiet = np.errstate(all="ignore")(function)
+def transformed(function: Callable[P, R], like: object = None) -> Callable[P, R]:
+    """`public`, for a function that runs traced code, in which NumPy must not warn.
+
+    It takes its name and docstring from the user's function that it is `like`, or else its own.
+    """
 
     def entry(*args: P.args, **kwargs: P.kwargs) -> R:
         try:
             try:
-                result = quiet(*args, **kwargs)
+                result = quietly(function, *args, **kwargs)
             except ValueError as error:
                 _restore_advice(error)
                 raise
             if options.debug_nans:
-                check_finite(result, quiet, args, kwargs)
+                check_finite(result, quiet(function), args, kwargs)
             return result
         except Exception as error:
             hide_our_frames(error)
             raise
 
-    return entry
+    return named_like(function if like is None else like, entry)
 
 
 def check_finite(

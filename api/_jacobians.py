@@ -170,7 +170,7 @@ def jacfwd(
         _, result, *aux = how.forward(function, how.linearized(function) if how.chunk else None)
         return (result, *aux) if aux else result
 
-    return named_like(fun, transformed(jacobian))
+    return transformed(jacobian, like=fun)
 
 
 @public
@@ -198,7 +198,7 @@ def jacrev(
         _, result, *aux = how.reverse(function, how.linearized(function))
         return (result, *aux) if aux else result
 
-    return named_like(fun, transformed(jacobian))
+    return transformed(jacobian, like=fun)
 
 
 jacobian = jacrev
@@ -237,7 +237,7 @@ def value_and_jacobian(
         value, result, *aux = (how.forward if forward else how.reverse)(function, linear)
         return ((value, *aux) if aux else value), result
 
-    return named_like(fun, transformed(both))
+    return transformed(both, like=fun)
 
 
 @public

@@ -8,11 +8,8 @@ from operator import attrgetter
 from types import MethodType
 from typing import Generic, ParamSpec, TypedDict, TypeVar, Unpack, cast, overload
 
-import numpy as np
-
 from pullback._boundary import Function, check_callable, check_finite, name_of, public
 from pullback._lowered import Lowered
-from pullback._memories import Memories
 from pullback._programs import Traced, argument_arrays, placeholders, trace_call
 from pullback._recompiles import Signature, log_compile
 from pullback._shardings import Shardings
@@ -20,8 +17,10 @@ from pullback._shortcut import MISS, Shortcut, make_shortcut
 from pullback._static import Arguments, Names, Numbers, Selection, Static, restoring, static_key
 from pullback.core import tree
 from pullback.core.array import Array
+from pullback.core.cache import Cache
 from pullback.core.concrete import DeviceArray, zeros
 from pullback.core.config import options, options_key
+from pullback.core.quiet import quiet
 from pullback.core.source import hide_our_frames
 from pullback.core.trace import active
 from pullback.core.tree import PyTreeDef, Spec
@@ -57,15 +56,12 @@ class _Compiled:
         self.has_run = True
         return self.traced.result(executable(list(map(concrete, arrays))))
 
-    @np.errstate(all="ignore")
+    @quiet
     def run(self, arrays: Sequence[Array], backend: str) -> object:
         program, captured, _, _ = self.traced
         if active.trace is not EVALUATOR:
             arrays = [x._kept() for x in arrays]
         return self.traced.result(call_program(program, [*captured, *arrays], backend))
-
-
-_memories: Memories[_Compiled] = Memories(_SIGNATURES_PER_FUNCTION)
 
 
 def _explain_donation(arguments: object) -> None:
@@ -92,7 +88,7 @@ class Jitted(Generic[P, R]):
         self._donated = donated or None
         self._backend = backend
         self._shardings = shardings
-        self._memory = _memories.of(function)
+        self._traces: Cache[object, _Compiled] = Cache(_SIGNATURES_PER_FUNCTION)
         # The last call's static arguments and options, and its shortcut.
         self._recent: tuple[object, Shortcut | None] = None, None
 
@@ -142,13 +138,11 @@ class Jitted(Generic[P, R]):
         arrays = argument_arrays(leaves, PyTreeDef(spec), "jit")
         key = (
             context,
-            self._donated,
-            self._shardings.key,
             spec,
             tree.exact_data(spec),
             *map(_type_and_weakness, arrays),
         )
-        compiled = self._memory.get(key)
+        compiled = self._traces.get(key)
         if compiled is None:
             name = f"jit of {name_of(self._function)}"
             signature = Signature(
@@ -159,7 +153,7 @@ class Jitted(Generic[P, R]):
                     name,
                     self._function,
                     signature,
-                    [c.signature for c in list(self._memory.values())],
+                    [c.signature for c in list(self._traces.values())],
                 )
             traced = trace_call(
                 self._shardings.around(restoring(self._function, static), static),
@@ -170,7 +164,7 @@ class Jitted(Generic[P, R]):
             compiled = _Compiled(traced, signature, self._donated_leaves(*arguments))
             # A tracer that the function closed over is gone by the next call.
             if not traced.captured:
-                self._memory.store(key, compiled)
+                self._traces.store(key, compiled)
         return compiled, spec, arrays
 
     def _donated_leaves(
@@ -223,7 +217,8 @@ def jit(
     """The function, compiled as a whole. Use it as `jit(f)`, `@jit` or `@jit(static_argnums=1)`.
 
     It is traced once for each combination of argument types, so Python's `if` cannot look at an
-    argument's value, and an array that it closes over stays as it was then.
+    argument's value, and an array that it closes over stays as it was then. A new `jit(f)`
+    traces afresh, and compiles only if no program of that structure has been compiled already.
 
     Args:
         in_shardings, out_shardings: how the positional arguments that are not static, and the

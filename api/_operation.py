@@ -69,7 +69,7 @@ class _Definition(NamedTuple):
 
     def derive(self, operands: Sequence[object], static: Mapping[str, object]) -> Kernel:
         examples = [x if isinstance(x, Array) else as_array(x, self.name) for x in operands]
-        if any(type(x) is int for x in operands) and any(map(_is_narrow_integer, examples)):
+        if any(map(_is_python_integer, examples)) and any(map(_is_narrow_integer, examples)):
             # Whether a Python integer fits depends on its value, which a kernel does not look at.
             return lambda *operands: None
         weak_type = False
@@ -86,6 +86,10 @@ class _Definition(NamedTuple):
             for x, example in zip(operands, examples)
         ]
         return make_kernel(stage_closed(staged, types), operands, weak_type)
+
+
+def _is_python_integer(x: Array) -> bool:
+    return x.weak_type and x.dtype.kind in "iu"
 
 
 def _is_narrow_integer(x: Array) -> bool:

@@ -51,11 +51,11 @@ def log_compile(
     code = getattr(inner, "__code__", type(inner))
     if earlier:
         nearest = min((list(_differences(old, new)) for old in reversed(earlier)), key=len)
-        reason = "again, because " + ("; ".join(nearest[:5]) or "other arguments are donated")
+        reason = "again, because " + ("; ".join(nearest[:5]) or "a tree's static data changed")
     elif code in _seen:
         reason = (
-            "again, because it is a new function object, or closes over a traced value. Define it "
-            "once, and pass what changes as arguments"
+            "again, because it is a new function object or newly jitted, or closes over a traced "
+            "value. Jit it once, and pass what changes as arguments"
         )
     else:
         reason = "for the first time"

@@ -17,10 +17,9 @@ class Shardings:
     def __init__(self, inputs: object, outputs: object) -> None:
         self.inputs = tuple(inputs) if isinstance(inputs, list) else inputs
         self.outputs = outputs
-        leaves, structure = tree.flatten((self.inputs, outputs))
-        for leaf in leaves:
-            require_automatic(leaf, "jit")
-        self.key = (structure, *leaves) if leaves else None
+        self.given = tree.flatten((self.inputs, outputs))[0]
+        for sharding in self.given:
+            require_automatic(sharding, "jit")
 
     def around(self, function: Function, static: Static) -> Function:
         def spread(*args: object, **kwargs: object) -> object:
@@ -40,4 +39,4 @@ class Shardings:
                 else _spread(result, self.outputs, "jit: out_shardings")
             )
 
-        return spread if self.key else function
+        return spread if self.given else function

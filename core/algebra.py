@@ -4,11 +4,13 @@ from collections.abc import Callable, Sequence
 
 from pullback.core.array import Array
 from pullback.core.trace import FlatFunction
+from pullback.core.types import DType
 
 
 class Algebra:
     # add(x, y), which is "or" for masks
     add: Callable[[Array, Array], Array]
+    cast: Callable[[Array, DType], Array]
     # keep(mask, x): `x` where the mask is true, and zero elsewhere
     keep: Callable[[Array, Array], Array]
     # repeat(x, size): `size` copies along a new first axis

@@ -1,7 +1,7 @@
 """Bounded caches, and keys that tell equal but distinct values apart."""
 
 import dataclasses
-from collections.abc import Hashable
+from collections.abc import Callable
 from typing import TypeVar
 
 import numpy as np
@@ -30,10 +30,10 @@ class Cache(dict[K, V]):
 _PLAIN = frozenset({type(None), int, str, type, range})
 
 
-def exact_key(value: object) -> object:
+def exact_key(value: object, otherwise: Callable[[object], object] = lambda value: value) -> object:
     """A key under which `1`, `1.0` and `True` differ, as do `0.0` and `-0.0`, at any depth.
 
-    The key of an unhashable value other than a list or dict is unhashable too.
+    A part that is neither a number nor a container stands in it as `otherwise(part)`.
     """
     cls = type(value)
     if cls in _PLAIN:
@@ -41,24 +41,27 @@ def exact_key(value: object) -> object:
     if cls is bool:
         return cls, value
     if isinstance(value, tuple | list):
-        return cls, *map(exact_key, value)
+        return cls, *[exact_key(item, otherwise) for item in value]
     if isinstance(value, float | complex | np.generic):
         return cls, np.asarray(value).tobytes()
-    if isinstance(value, frozenset):
-        return cls, frozenset(map(exact_key, value))
+    if isinstance(value, frozenset | set):
+        return cls, frozenset(exact_key(item, otherwise) for item in value)
     if isinstance(value, dict):
-        return cls, *map(exact_key, value.items())
+        return cls, *[exact_key(item, otherwise) for item in value.items()]
     if dataclasses.is_dataclass(value) and cls.__eq__ is not object.__eq__:
         fields = [getattr(value, f.name) for f in dataclasses.fields(value) if f.compare]
-        return cls, value if isinstance(value, Hashable) else None, *map(hashable_key, fields)
-    return cls, value
+        return cls, _if_hashable(value), *map(hashable_key, fields)
+    return cls, otherwise(value)
+
+
+def _if_hashable(value: object) -> object:
+    try:
+        hash(value)
+    except TypeError:
+        return None
+    return value
 
 
 def hashable_key(value: object) -> object:
     """`exact_key`, for a value whose equality is checked elsewhere and may have no hash."""
-    key = exact_key(value)
-    try:
-        hash(key)
-    except TypeError:
-        return type(value)
-    return key
+    return exact_key(value, _if_hashable)

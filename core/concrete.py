@@ -23,7 +23,7 @@ class Concrete(Array):
 
     @property
     def _signature(self) -> object:
-        return self.type, self.weak_type
+        return type(self), self.type, self.weak_type
 
     def _peek(self, use: str) -> Value:
         return self.value
@@ -42,7 +42,10 @@ class Concrete(Array):
 
 
 class HostArray(Concrete):
-    """A value in NumPy's memory. `buffer` is XLA's copy, once it has been worth making."""
+    """A value in NumPy's memory that never changes.
+
+    `buffer` is XLA's copy, once it has been worth making.
+    """
 
     __slots__ = ("buffer", "value")
     value: Value
@@ -55,13 +58,25 @@ class HostArray(Concrete):
         self.buffer = None
 
     def _twin(self) -> Array:
-        return type(self)(self.value)
+        return HostArray(self.value)
 
 
-class Borrowed(HostArray):
-    """A caller's ndarray or a view of it, which may change once the operation returns."""
+class Borrowed(Concrete):
+    """A caller's ndarray or a view of it, which may change once the operation returns.
 
-    __slots__ = ()
+    It is not a `HostArray`, so nothing that is cached or decided for one applies to it.
+    """
+
+    __slots__ = ("value",)
+    value: Value
+
+    def __init__(self, value: Value, weak_type: bool = False) -> None:
+        self.type = ArrayType(value.shape, value.dtype)
+        self.weak_type = weak_type
+        self.value = value
+
+    def _twin(self) -> Array:
+        return Borrowed(self.value)
 
     def _kept(self) -> Array:
         return HostArray(snapshot(self.value), self.weak_type)

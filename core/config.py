@@ -58,8 +58,7 @@ class Config:
         debug_nans: whether a transformed function whose result is not finite raises a
             `FloatingPointError` with the report of `debug.explain_nan`.
         log_compiles: whether `jit` logs a warning, with the reason, each time it traces.
-        compilation_cache_dir: a folder where compiled programs are kept for later processes. It
-            is jax's persistent cache, so jax's own functions use it too.
+        compilation_cache_dir: a folder where compiled programs are kept for later processes.
         roll_loops, move_products, update_in_place, fuse_loops, tune_for_cpu: False switches off
             one of the ways in which a program is improved for XLA.
 

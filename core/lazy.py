@@ -12,7 +12,7 @@ class _LazyModule:
 
     def __getattr__(self, attribute: str) -> object:
         # Tools such as doctest probe every global for special attributes.
-        if attribute.startswith("_"):
+        if attribute.startswith("_") and attribute != "__version_info__":
             raise AttributeError(attribute)
         value = vars(self)[attribute] = getattr(importlib.import_module(self._name), attribute)
         return value

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import sys
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 import optree
 from optree.utils import total_order_sorted
 
+from pullback.core import jax_nodes
 from pullback.core.array import Array
 from pullback.core.cache import Cache, hashable_key
 from pullback.core.errors import TreeError
@@ -26,6 +28,7 @@ _flatten: Callable[..., tuple[list[object], Spec]] = optree.tree_flatten
 
 
 _register: Callable[..., object] = partial(optree.register_pytree_node, namespace=NAMESPACE)
+_BUILT_IN = frozenset({bool, int, float, complex, str, np.ndarray})
 _leaf_classes: Cache[type, bool] = Cache(1024)
 _adopted: set[type] = set()
 _adopting = threading.Lock()
@@ -38,24 +41,20 @@ def register(cls: type, *functions: Callable[..., object], **options: object) ->
     _register(cls, *functions, **options)
 
 
-def _jax_children(node: object) -> tuple[list[object], object]:
-    children, structure = jax.tree_util.tree_flatten(node, lambda child: child is not node)
-    return children, structure
-
-
 def _adopt_from_jax(leaves: Iterable[object], is_leaf: IsLeaf) -> bool:
     """Make nodes of the leaves that are nodes to JAX, such as Equinox modules. Were there any?"""
     found = False
     for cls, leaf in {type(leaf): leaf for leaf in leaves}.items():
-        if cls in _leaf_classes:
-            continue
-        if jax.tree_util.all_leaves([leaf]):
+        if cls in _BUILT_IN or isinstance(leaf, Array | np.generic | jax.Array):
+            # Any other class is asked about each time, as it may be registered later.
             _leaf_classes.store(cls, True)
-        elif not (is_leaf and is_leaf(leaf)):
+        elif jax_nodes.is_node(leaf) and not (is_leaf and is_leaf(leaf)):
             found = True
+            is_module = jax_nodes.is_module(leaf)
+            rebuild = jax_nodes.rebuild_module if is_module else jax.tree_util.tree_unflatten
             with _adopting:
                 if cls not in _adopted:
-                    _register(cls, _jax_children, jax.tree_util.tree_unflatten)
+                    _register(cls, jax_nodes.children, rebuild)
                     _adopted.add(cls)
     return found
 
@@ -177,15 +176,32 @@ def expand_prefix(prefix: object, tree: object, complaint: str) -> list[object]:
 
 
 def exact_data(spec: Spec) -> tuple[object, ...]:
-    """Keys for the dict keys and auxiliary data that optree would confuse, such as 1 and 1.0."""
+    """Keys for what optree's equality confuses or ignores.
+
+    That is 1 and 1.0 among dict keys and static data, and the order of a `defaultdict`, which
+    unflattening keeps.
+    """
     keys: list[object] = []
+    has_defaultdict = False
 
     def visit(cls: type, data: object, children: object) -> None:
+        nonlocal has_defaultdict
+        has_defaultdict |= cls is defaultdict
         if isinstance(data, list) and all(type(key) is str for key in data):
             return
         if data is not None and not isinstance(data, type):
-            items = data if isinstance(data, tuple) else (data,)
-            keys.extend(map(hashable_key, items))
+            keys.append(hashable_key(jax_nodes.static_data(data)))
 
     spec.walk(range(spec.num_leaves), visit)
+    if has_defaultdict:
+        keys += _insertion_orders(spec)
     return tuple(keys)
+
+
+def _insertion_orders(spec: Spec) -> list[object]:
+    orders: list[object] = []
+    if spec.type is defaultdict:
+        alone = spec.one_level()
+        assert alone
+        orders.append(tuple(cast(dict[object, int], alone.unflatten(range(spec.num_children)))))
+    return orders + [order for child in spec.children() for order in _insertion_orders(child)]

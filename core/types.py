@@ -16,6 +16,7 @@ Value: TypeAlias = np.ndarray
 
 BOOL: DType = np.dtype(np.bool_)
 INDEX: DType = np.dtype(np.int64)
+_FLOAT32: DType = np.dtype(np.float32)
 
 
 def kind(dtype: DType) -> str:
@@ -32,6 +33,11 @@ def is_inexact(dtype: DType) -> bool:
 def real_dtype(dtype: DType) -> DType:
     """The dtype of the real part."""
     return np.dtype(dtype.char.lower()) if dtype.kind == "c" else dtype
+
+
+def accumulation_dtype(dtype: DType) -> DType:
+    """The dtype in which to add up many values: float32 for half precision."""
+    return _FLOAT32 if dtype.itemsize == 2 and is_inexact(dtype) else dtype
 
 
 def float_info(dtype: DType) -> "np.finfo[np.floating]":

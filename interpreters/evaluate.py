@@ -27,7 +27,7 @@ class Evaluator(Trace):
         if primitive.execute:
             return primitive.execute(*map(concrete, operands), **params)
         values = []
-        wrap = HostArray
+        wrap: type[HostArray | Borrowed] = HostArray
         # NumPy broadcasts a scalar by itself, as long as one operand has the full shape.
         spare_scalars = len(operands) - 1 if primitive.elementwise else 0
         for x in operands:

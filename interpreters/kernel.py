@@ -14,11 +14,12 @@ import numpy as np
 from pullback.core.algebra import algebra
 from pullback.core.array import Array
 from pullback.core.buffers import snapshot
-from pullback.core.concrete import Filled, HostArray
+from pullback.core.concrete import Borrowed, Filled, HostArray
 from pullback.core.cotangent import LinearVar
 from pullback.core.flags import pick
 from pullback.core.program import Atom, Program, Var
 from pullback.core.trace import active
+from pullback.core.types import accumulation_dtype
 from pullback.interpreters.dead_code import live_equations
 from pullback.interpreters.evaluate import evaluate
 from pullback.interpreters.jvp import jvp_program
@@ -43,7 +44,8 @@ Kernel = Callable[..., Array | None]
 def _unwrap(code: Code, example: object, name: str, var: Var, kept: bool) -> str:
     """Write the lines that take an operand's value, and return the value's name."""
     if isinstance(example, Array):
-        expression = f"{name}.value"
+        copies = kept and type(example) is Borrowed
+        expression = f"snapshot({name}.value)" if copies else f"{name}.value"
     elif isinstance(example, np.ndarray):
         expression = f"snapshot({name})" if kept else name
     elif isinstance(example, np.generic):
@@ -132,6 +134,7 @@ def _suits_blocks(program: Program) -> bool:
         and shape[0] >= 4
         and all(e.primitive.elementwise or e.primitive.broadcasts for e in program.equations)
         and all(isinstance(x, Var | Filled) for x in atoms)
+        and all(accumulation_dtype(x.dtype) is x.dtype for x in (*atoms, *program.outputs))
         and all(x.shape == shape or x.ndim < len(shape) or x.shape[0] == 1 for x in program.inputs)
     )
 

@@ -11,19 +11,11 @@ from pullback.core.primitive import Tangent
 from pullback.core.program import Equation, Program
 from pullback.core.trace import FlatFunction, active
 from pullback.core.types import is_inexact
-from pullback.interpreters.evaluate import EVALUATOR, concrete, evaluate
+from pullback.interpreters.evaluate import EVALUATOR, evaluate
 from pullback.interpreters.jvp import JvpTrace
 from pullback.interpreters.masks import apply_mask
 from pullback.interpreters.partial_eval import Recorder
-from pullback.interpreters.tape import (
-    Entry,
-    Pending,
-    Store,
-    Tape,
-    add_value,
-    as_equations,
-    sweep_values,
-)
+from pullback.interpreters.tape import Entry, Store, Tape, add_to, as_equations, sweep_values, take
 from pullback.interpreters.transpose import Cotangents, accumulate, sweep
 
 _ON_HOST = (HostArray, Filled, DeviceArray)
@@ -78,13 +70,10 @@ class Linearization:
     ) -> list[Tangent]:
         store: Store = {}
         for var, cotangent in seeds:
-            add_value(store, var, concrete(cotangent).value)
+            add_to(store, var, cotangent)
         sweep_values(self._backwards(last_use), store)
-        results = [store.get(var) if var else None for var in self._input_vars]
-        return [
-            None if x is None else HostArray(x.applied() if isinstance(x, Pending) else x)
-            for x in results
-        ]
+        results = [take(store, var) if var else None for var in self._input_vars]
+        return [None if x is None else apply_mask(x) for x in results]
 
     def push_forward(self, tangents: Sequence[Tangent]) -> list[Tangent]:
         """The outputs' tangents from the inputs', of which only an integer's may be None."""

@@ -12,6 +12,7 @@ from pullback.core.array import Array
 from pullback.core.buffers import broadcast
 from pullback.core.concrete import Concrete, Filled, HostArray
 from pullback.core.program import Atom, Equation, Program, Var, memoised
+from pullback.core.quiet import quiet, quietly
 from pullback.core.types import Shape, Value
 from pullback.interpreters.evaluate import concrete
 from pullback.interpreters.simplify import simplify
@@ -143,8 +144,7 @@ class _Emitter:
             function = partial(primitive.numpy, **params) if params else primitive.numpy
             expression = f"{self.code.constant(function)}({', '.join(names)})"
         if self._is_constant(equation, names):
-            with np.errstate(all="ignore"):
-                value = eval(expression, self.code.names)
+            value = quietly(eval, expression, self.code.names)
             self.operands[outputs[0]] = _Operand(self.code.constant(value), shapes[0])
         else:
             targets = self.assign(shapes, expression, reads, primitive.multiple)
@@ -194,7 +194,7 @@ def shared_inputs(program: Program) -> tuple[bool, ...]:
     return tuple(var in shared for var in program.inputs)
 
 
-@np.errstate(all="ignore")
+@quiet
 def run_numpy(program: Program, operands: Sequence[Concrete]) -> list[Array]:
     """Run a program's generated code, without NumPy's warnings, since XLA has none."""
     safe = [x._kept() if shared else x for x, shared in zip(operands, shared_inputs(program))]

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from pullback.core.array import Array
-from pullback.core.concrete import Concrete, DeviceArray, HostArray
+from pullback.core.concrete import AcceleratorArray, Concrete, DeviceArray, HostArray
 from pullback.core.flags import cut
 from pullback.core.program import Atom, Equation, Program, Var, memoised
 from pullback.interpreters.dead_code import live_equations
+from pullback.interpreters.structure import contents
 
 # XLA folds literals at compile time, which is slow for large ones and copies them.
 _LARGEST_LITERAL = 64
@@ -18,13 +19,21 @@ def _identity(x: Array) -> int:
     return id(x.value if isinstance(x, HostArray) else x)
 
 
-def lift_constants(program: Program) -> tuple[Program, list[Concrete]]:
-    """The program with its large constants as extra inputs at the end, and those constants."""
-    lifted: dict[int, tuple[Var, Concrete]] = {}
+def lift_constants(program: Program, small: bool = False) -> tuple[Program, list[Concrete]]:
+    """The program with its large constants as extra inputs at the end, and those constants.
+
+    With `small`, every constant but a scalar on the host becomes an input.
+    """
+    lifted: dict[object, tuple[Var, Concrete]] = {}
 
     def read(atom: Atom) -> Atom:
-        if isinstance(atom, HostArray | DeviceArray) and atom.size > _LARGEST_LITERAL:
+        if not isinstance(atom, HostArray | DeviceArray):
+            return atom
+        # One on another device decides where the program runs, which a literal cannot.
+        if atom.size > _LARGEST_LITERAL or type(atom) is AcceleratorArray:
             return lifted.setdefault(_identity(atom), (Var(atom.type), atom))[0]
+        if small and atom.shape:
+            return lifted.setdefault(contents(atom), (Var(atom.type), HostArray(atom.value)))[0]
         return atom
 
     equations = [e._replace(operands=tuple(map(read, e.operands))) for e in program.equations]

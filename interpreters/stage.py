@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from pullback.core.array import Array
-from pullback.core.buffers import snapshot
-from pullback.core.concrete import Filled, HostArray
+from pullback.core.concrete import Borrowed, Filled, HostArray
 from pullback.core.primitive import Primitive, as_list
 from pullback.core.program import Atom, Equation, Program, Var
 from pullback.core.source import current_source
@@ -63,11 +62,8 @@ class Stager(Trace):
             if not is_usable(x):
                 raise escaped(x)
             return Var(x.type)
-        if isinstance(x, HostArray) and not x.shape:
+        if isinstance(x, HostArray | Borrowed) and not x.shape:
             return Filled(x.type, x.value[()])
-        if type(x) is HostArray and x.value.base is not None:
-            # It may share a caller's memory, and a program outlives the call.
-            return HostArray(snapshot(x.value))
         return x._kept()
 
     def process(

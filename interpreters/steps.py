@@ -13,7 +13,7 @@ from pullback.core.concrete import HostArray
 from pullback.core.cotangent import LinearVar
 from pullback.core.flags import pick
 from pullback.core.program import Program
-from pullback.core.types import Value
+from pullback.core.types import Value, accumulation_dtype
 from pullback.interpreters.evaluate import evaluate
 from pullback.interpreters.numpy_code import Code, compile_numpy
 from pullback.interpreters.partial_eval import Recorder, Unknown
@@ -39,12 +39,17 @@ class LinearStep(Step):
         code = Code(Pending=Pending)
         saved = [f"s{number}" for number in range(len(self.roles))]
         cotangent = ["ct"] if form is Form.PLAIN else ["ct.value", "ct.mask"]
+        if (dtype := self.linear.outputs[0].dtype) is not accumulation_dtype(dtype):
+            code.lines.append(f"narrow = {cotangent[0]}.astype({code.constant(dtype)})")
+            cotangent[0] = "narrow"
         code.lines.append(f"_, _, {', '.join(saved)} = entry")
         results = iter(code.inline(simplify(program), saved[: self.residual_count] + cotangent))
-        for var, result_form in zip(saved, forms):
+        for var, type, result_form in zip(saved, self.linear.input_types, forms):
             if result_form is Form.ZERO:
                 continue
             result = next(results)
+            if (wide := accumulation_dtype(type.dtype)) is not type.dtype:
+                result += f".astype({code.constant(wide)})"
             if result_form is not Form.PLAIN:
                 result = f"Pending({result}, {next(results)}, {result_form is Form.CLEAN})"
             code.lines.append(

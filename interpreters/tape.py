@@ -18,7 +18,7 @@ from pullback.core.cotangent import Cotangent, LinearVar, Masked, Masking
 from pullback.core.primitive import Primitive, Tangent
 from pullback.core.program import Equation, Var
 from pullback.core.trace import Params, escaped
-from pullback.core.types import Value
+from pullback.core.types import Value, accumulation_dtype
 from pullback.interpreters.evaluate import concrete
 from pullback.interpreters.jvp import Differentiated, JvpTrace
 from pullback.interpreters.masks import apply_mask, pass_to_rule
@@ -83,6 +83,7 @@ class Pending:
     __radd__ = __add__
 
 
+# Each variable's cotangent so far, in its `accumulation_dtype`.
 Store: TypeAlias = dict[Var, Value | Pending]
 
 
@@ -122,7 +123,7 @@ class Tape(JvpTrace):
         if type(primal) is AcceleratorArray:
             self.on_host = False
         elif type(tangent) is Unknown:
-            return Taped(self, concrete(primal).value, tangent.variable)
+            return Taped(self, concrete(primal._kept()).value, tangent.variable)
         return super().pair(primal, tangent)
 
     def unpair(self, x: Array) -> tuple[Array, Tangent]:
@@ -154,12 +155,12 @@ def as_equations(backwards: Iterable[Equation | Entry]) -> Iterator[Equation]:
 
 def sweep_values(backwards: Iterable[Equation | Entry], store: Store) -> None:
     """The backward sweep, on plain values."""
-    take = store.pop
+    pop = store.pop
     for entry in backwards:
         if isinstance(entry, Equation):
             _sweep_equation(entry, store)
             continue
-        cotangent = take(entry[1], None)
+        cotangent = pop(entry[1], None)
         if type(cotangent) is Pending:
             # Indexing often covers every entry in the end, as in `u[1:] - u[:-1]`.
             if cotangent.owned and (cotangent.mask is None or cotangent.mask.all()):
@@ -172,34 +173,36 @@ def sweep_values(backwards: Iterable[Equation | Entry], store: Store) -> None:
             entry[0].backward(entry, cotangent, store)
 
 
-def _wrap(cotangent: Value | Pending | None) -> Cotangent:
-    if not isinstance(cotangent, Pending):
-        return None if cotangent is None else HostArray(cotangent)
-    value = HostArray(cotangent.value)
-    return (
-        value
-        if cotangent.mask is None
-        else Masked(value, HostArray(cotangent.mask), cotangent.clean)
-    )
+def take(store: Store, var: Var) -> Cotangent:
+    """Remove a variable's cotangent, and give it as arrays in the variable's dtype."""
+    total = store.pop(var, None)
+    if total is None:
+        return None
+    value = total.value if isinstance(total, Pending) else total
+    array = HostArray(value if value.dtype is var.type.dtype else value.astype(var.dtype))
+    if isinstance(total, Pending) and total.mask is not None:
+        return Masked(array, HostArray(total.mask), total.clean)
+    return array
 
 
 def _sweep_equation(equation: Equation, store: Store) -> None:
-    outputs = [_wrap(store.pop(var, None)) for var in equation.outputs]
+    outputs = [take(store, var) for var in equation.outputs]
     if all(cotangent is None for cotangent in outputs):
         return
     for operand, result in zip(equation.operands, transpose_equation(equation, outputs)):
-        if result is None or not isinstance(operand, LinearVar):
-            continue
-        if operand.fragile and isinstance(result, Masked):
-            value, mask = concrete(result.value).value, concrete(result.mask).value
-            add_value(store, operand, Pending(value, mask, result.clean))
-        else:
-            add_value(store, operand, concrete(apply_mask(result)).value)
+        if result is not None and isinstance(operand, LinearVar):
+            add_to(store, operand, result if operand.fragile else apply_mask(result))
 
 
-def add_value(store: Store, var: Var, cotangent: Value | Pending) -> None:
+def add_to(store: Store, var: Var, cotangent: Array | Masked) -> None:
+    value = concrete(cotangent.value if isinstance(cotangent, Masked) else cotangent).value
+    if value.itemsize == 2:
+        value = value.astype(accumulation_dtype(value.dtype))
+    term: Value | Pending = value
+    if isinstance(cotangent, Masked):
+        term = Pending(value, concrete(cotangent.mask).value, cotangent.clean)
     earlier = store.get(var)
-    store[var] = cotangent if earlier is None else earlier + cotangent
+    store[var] = term if earlier is None else earlier + term
 
 
 def owned_buffer(store: Store, var: LinearVar) -> Pending:
@@ -208,7 +211,7 @@ def owned_buffer(store: Store, var: LinearVar) -> Pending:
     if isinstance(earlier, Pending) and earlier.owned:
         return earlier
     if earlier is None:
-        value = np.zeros(*var.type)
+        value = np.zeros(var.shape, accumulation_dtype(var.dtype))
         mask = np.zeros(value.shape, bool) if var.fragile else None
     elif isinstance(earlier, Pending):
         value = np.array(earlier.applied())

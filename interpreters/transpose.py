@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
 from typing import TypeAlias
 
+from pullback.core.algebra import algebra
 from pullback.core.array import Array
 from pullback.core.concrete import Filled, zeros
 from pullback.core.cotangent import Cotangent, LinearVar, Masked
@@ -11,7 +12,7 @@ from pullback.core.flags import Flags
 from pullback.core.program import Atom, Equation, Program, Var, memoised
 from pullback.core.source import Source
 from pullback.core.trace import FlatFunction, active
-from pullback.core.types import BOOL, ArrayType
+from pullback.core.types import BOOL, ArrayType, DType, accumulation_dtype
 from pullback.interpreters.dead_code import remove_dead_code
 from pullback.interpreters.evaluate import evaluate
 from pullback.interpreters.masks import add_cotangents, apply_mask
@@ -21,13 +22,28 @@ from pullback.interpreters.stage import Stager, stage_closed
 Cotangents: TypeAlias = dict[Var, Array | Masked]
 
 
+def _in_dtype(cotangent: Array | Masked, dtype: DType) -> Array | Masked:
+    if isinstance(cotangent, Masked):
+        return cotangent._replace(value=algebra.cast(cotangent.value, dtype))
+    return algebra.cast(cotangent, dtype)
+
+
 def accumulate(store: Cotangents, target: Atom | None, cotangent: Cotangent) -> None:
+    """A sum of half-precision cotangents stays in float32 until `sweep` takes it."""
     if cotangent is None or not isinstance(target, LinearVar):
         return
     if not target.fragile:
         cotangent = apply_mask(cotangent)
-    earlier = store.get(target)
-    store[target] = cotangent if earlier is None else add_cotangents(earlier, cotangent)
+    if (earlier := store.get(target)) is not None:
+        if (wide := accumulation_dtype(target.dtype)) is not target.dtype:
+            earlier, cotangent = _in_dtype(earlier, wide), _in_dtype(cotangent, wide)
+        cotangent = add_cotangents(earlier, cotangent)
+    store[target] = cotangent
+
+
+def _take(store: Cotangents, var: Var) -> Cotangent:
+    total = store.pop(var, None)
+    return total if total is None or var.dtype.itemsize > 2 else _in_dtype(total, var.dtype)
 
 
 def transpose_equation(equation: Equation, outputs: Sequence[Cotangent]) -> Sequence[Cotangent]:
@@ -54,13 +70,14 @@ def sweep(backwards: Iterable[Equation], store: Cotangents) -> None:
     outer_source = active.source
     try:
         for equation in backwards:
-            outputs = [store.pop(var, None) for var in equation.outputs]
-            if any(cotangent is not None for cotangent in outputs):
+            if any(var in store for var in equation.outputs):
                 active.source = _backward_source(equation)
+                outputs = [_take(store, var) for var in equation.outputs]
                 for operand, result in zip(
                     equation.operands, transpose_equation(equation, outputs)
                 ):
                     accumulate(store, operand, result)
+        store.update({var: _in_dtype(total, var.dtype) for var, total in store.items()})
     finally:
         active.source = outer_source
 

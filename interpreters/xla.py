@@ -16,13 +16,19 @@ from pullback.core.concrete import (
     Filled,
     HostArray,
 )
+from pullback.core.config import options, options_key
 from pullback.core.lazy import jax, lax
 from pullback.core.primitive import Primitive, as_list
 from pullback.core.program import Atom, Equation, Program, Var
 from pullback.core.trace import Params
 from pullback.core.types import ArrayType, Value
-from pullback.interpreters import persistent_cache
+from pullback.interpreters.persistent_cache import compile_in
 from pullback.interpreters.rewire import lift_constants
+from pullback.interpreters.structure import structure
+from pullback.interpreters.xla_limits import compiler_options, require_sane_sizes
+
+# Each argument adds a microsecond to a call, so beyond this many the small ones stay literals.
+_MOST_CONSTANTS = 64
 
 
 def lower(program: Program, *inputs: jax.Array) -> list[jax.Array]:
@@ -76,10 +82,10 @@ def argument(x: Concrete, donated: bool = False) -> jax.Array | Value:
     if isinstance(x, DeviceArray):
         return x.buffer
     # The buffer of an array on the host is a cache, and not the user's to give away.
-    if donated:
+    if donated or type(x) is Borrowed:
         return private_copy(x.value)
     if type(x) is not HostArray:
-        return private_copy(x.value) if type(x) is Borrowed else x.value
+        return x.value
     # A transfer ahead of the call costs more than one within it, so it pays from the second use.
     if x.buffer is None:
         x.buffer = x.value
@@ -89,21 +95,37 @@ def argument(x: Concrete, donated: bool = False) -> jax.Array | Value:
     return x.buffer
 
 
+def _jitted(program: Program, donated: tuple[int, ...]) -> jax.stages.Wrapped:
+    def pullback_program(*inputs: jax.Array) -> list[jax.Array]:
+        return lower(program, *inputs)
+
+    require_sane_sizes(program)
+    return jax.jit(
+        pullback_program, donate_argnums=donated, compiler_options=compiler_options(program)
+    )
+
+
+_functions: Cache[object, jax.stages.Wrapped] = Cache(512)
+
+
 class Executable:
-    """A program that XLA compiles when it is first called. `donated` inputs may be reused."""
+    """A program that XLA compiles when it is first called. `donated` inputs may be reused.
+
+    Its constant arrays are passed at each call, so programs that differ in nothing else share one
+    compilation.
+    """
 
     def __init__(self, program: Program, donated: tuple[int, ...] = ()) -> None:
-        persistent_cache.follow_option()
         self.output_types = program.output_types
         self.donated = frozenset(donated)
         self.has_effects = program.has_effects
-        program, constants = lift_constants(program)
-
-        def pullback_program(*inputs: jax.Array) -> list[jax.Array]:
-            return lower(program, *inputs)
-
+        lifted, constants = lift_constants(program, small=True)
+        if len(constants) > _MOST_CONSTANTS:
+            lifted, constants = lift_constants(program)
         self.constants = [to_device(constant) for constant in constants]
-        self.function = jax.jit(pullback_program, donate_argnums=donated)
+        self.cache_folder = options.compilation_cache_dir
+        key = structure(lifted), donated, options_key(), self.cache_folder
+        self.function = _functions.get(key) or _functions.store(key, _jitted(lifted, donated))
         self.x64 = jax.enable_x64
         self.cpu_only = on_one_cpu()
 
@@ -120,7 +142,12 @@ class Executable:
             return self.function.lower(*(jax.ShapeDtypeStruct(*t) for t in types), *self.constants)
 
     def __call__(self, operands: Sequence[Concrete]) -> list[Array]:
-        buffers = self.run(*(argument(x, n in self.donated) for n, x in enumerate(operands)))
+        arguments = [argument(x, n in self.donated) for n, x in enumerate(operands)]
+        if self.cache_folder:
+            with self.x64(True):
+                compile_in(self.cache_folder, self.function.lower(*arguments, *self.constants))
+            self.cache_folder = None
+        buffers = self.run(*arguments)
         wrap = DeviceArray if self.cpu_only or not buffers else wrapper_for(buffers[0])
         return list(map(wrap, buffers, self.output_types))
 

@@ -2,6 +2,7 @@
 
 from pullback.core.algebra import algebra
 from pullback.primitives.arithmetic import add
+from pullback.primitives.casts import cast
 from pullback.primitives.control.scan import lane_by_lane, scan_function
 from pullback.primitives.dynamic import write_row
 from pullback.primitives.joining import stack
@@ -10,6 +11,7 @@ from pullback.primitives.slicing import row
 from pullback.primitives.sums import repeat
 
 algebra.add = add
+algebra.cast = cast
 algebra.keep = keep
 algebra.repeat = repeat
 algebra.stack = stack

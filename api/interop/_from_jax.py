@@ -18,12 +18,10 @@ from pullback._boundary import (
     call_with,
     check_callable,
     name_of,
-    named_like,
     public,
     transformed,
     with_weak_types,
 )
-from pullback._memories import Memories
 from pullback._skeleton import Skeleton
 from pullback.core.array import Array
 from pullback.core.cache import Cache
@@ -182,9 +180,6 @@ def _traced(fun: Function, skeleton: Skeleton, arrays: Sequence[Array]) -> _Trac
     return _Traced(function, results[0], [y.weak_type for y in jaxpr.out_avals])
 
 
-_functions: Memories[_Traced] = Memories(128)
-
-
 @public
 def from_jax(fun: Function) -> Function:
     """A JAX function as a Pullback one, for every transformation. Its derivatives are JAX's.
@@ -197,7 +192,7 @@ def from_jax(fun: Function) -> Function:
     Array(1.)
     """
     check_callable(fun, "from_jax")
-    memory = _functions.of(fun)
+    memory: Cache[object, _Traced] = Cache(128)
 
     def in_pullback(*args: object, **kwargs: object) -> object:
         skeleton, leaves = Skeleton.of((args, kwargs))
@@ -212,7 +207,7 @@ def from_jax(fun: Function) -> Function:
         )
         return result.holding(with_weak_types(foreign.bind(arrays, {"function": function}), weak))
 
-    return named_like(fun, transformed(in_pullback))
+    return transformed(in_pullback, like=fun)
 
 
 class _Optax(Protocol):

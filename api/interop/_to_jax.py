@@ -14,11 +14,11 @@ import jax.extend.core
 from jax.interpreters import ad, batching, mlir
 
 from pullback._boundary import Function, call_with, check_callable, name_of, named_like, public
-from pullback._memories import Memories
 from pullback._programs import trace
 from pullback._skeleton import Skeleton
 from pullback.core import tree
 from pullback.core.array import Array
+from pullback.core.cache import Cache
 from pullback.core.concrete import Filled
 from pullback.core.config import config, options_key
 from pullback.core.flags import omit, pick, spread
@@ -127,9 +127,6 @@ def _staged(
     return remove_dead_code(program), results[0]
 
 
-_programs: Memories[tuple[Program, Skeleton]] = Memories(128)
-
-
 @public
 def to_jax(fun: Function) -> Function:
     """A Pullback function as a JAX one, which JAX differentiates by Pullback's rules.
@@ -143,7 +140,7 @@ def to_jax(fun: Function) -> Function:
     3.0
     """
     check_callable(fun, "to_jax")
-    memory = _programs.of(fun)
+    memory: Cache[object, tuple[Program, Skeleton]] = Cache(128)
 
     def in_jax(*args: object, **kwargs: object) -> object:
         skeleton, leaves = Skeleton.of((args, kwargs))

@@ -19,7 +19,7 @@ from pullback._arrays import (
     promoted,
 )
 from pullback._axes import Ints, as_shape, one_axis
-from pullback._boundary import checked, public
+from pullback._boundary import checked, public, sharing
 from pullback._devices import Device, placed
 from pullback._operation import operation
 from pullback.core.array import Array
@@ -94,14 +94,12 @@ def array(
     Array([[1., 2.]], dtype=float32)
     """
     x = _convert(object, dtype, "array")
-    if copy and type(x) is HostArray and x.value.base is not None:
-        x = Borrowed(x.value, x.weak_type)
     return placed(
         reshaped(x, (1,) * (ndmin - x.ndim) + x.shape)._kept()._with_weak_type(x.weak_type), device
     )
 
 
-@public
+@sharing
 def asarray(
     a: ArrayLike,
     dtype: DTypeLike | None = None,
@@ -110,17 +108,17 @@ def asarray(
     copy: bool | None = None,
     device: Device = None,
 ) -> Array:
-    """An array that shares the memory of a NumPy array, which you must not change afterwards.
+    """An array that shares the memory of a NumPy array, and so shows any later change to it.
 
-    Everywhere else, Pullback copies a NumPy array that it has to keep. Wrap large data in this to
-    save that copy.
+    No other result does. Wherever Pullback has to keep the data, it copies it, as it would the
+    NumPy array. `array` makes that copy once and for all.
     """
     if copy:
         return array(a, dtype, device=device)
     x = _convert(a, dtype, "asarray")
     if copy is False and x is not a and type(x) is not Borrowed:
         raise ValueError("asarray: this conversion needs a copy, but copy=False was given.")
-    return placed(HostArray(x.value.view()) if type(x) is Borrowed else x, device)
+    return placed(x, device)
 
 
 @public

@@ -9,7 +9,7 @@ import numpy as np
 
 import pullback.numpy as pnp
 from pullback._arrays import ArrayLike
-from pullback._boundary import documented, public
+from pullback._boundary import documented, public, sharing
 from pullback._devices import Device, placed
 from pullback.core.array import Array
 from pullback.core.lazy import jax, jnp
@@ -41,7 +41,7 @@ class _Exporter(Protocol):
     def __dlpack__(self, /, *, stream: None = None) -> object: ...
 
 
-@public
+@sharing
 def from_dlpack(x: _Exporter, /, *, device: Device = None, copy: bool | None = None) -> Array:
     """An array with the data of another library's. It shares memory only if `copy` is False."""
     if isinstance(x, Array):

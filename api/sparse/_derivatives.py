@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
-from pullback._boundary import Function, check_callable, named_like, public, transformed
-from pullback._memories import Memories
+from pullback._boundary import Function, check_callable, public, transformed
 from pullback.core.array import Array
+from pullback.core.cache import Cache
 from pullback.core.concrete import HostArray
 from pullback.core.flags import cut
 from pullback.core.program import Program
@@ -123,22 +123,17 @@ def _planned(program: Program, call: Call, is_hessian: bool, earlier: _Plan | No
     return _Plan(program, pattern, _entries_program(program, colour(matrix, symmetric, is_real)))
 
 
-_plans: Memories[_Plan] = Memories(32)
-
-
 def _derivative(fun: Function, name: str, is_hessian: bool, jit: bool) -> Callable[..., Matrix]:
     check_callable(fun, name)
-    memory = _plans.of(fun)
+    memory: Cache[object, _Plan] = Cache(32)
 
     def derivative(x: object, /, *args: object, **kwargs: object) -> Matrix:
         call = Call.of(x, args, kwargs, name)
-        plan = memory.get((is_hessian, call.key))
+        plan = memory.get(call.key)
         if plan is None or not plan.pattern.holds_for(call.arrays):
             program = plan.program if plan else call.program(fun, name, is_hessian)
             with _explaining_size(name):
-                plan = memory.store(
-                    (is_hessian, call.key), _planned(program, call, is_hessian, plan)
-                )
+                plan = memory.store(call.key, _planned(program, call, is_hessian, plan))
         operands = list(map(concrete, [call.vector, *call.arrays]))
         (entries,) = (
             compile_xla(plan.entries)(operands) if jit else run_numpy(plan.entries, operands)
@@ -150,7 +145,7 @@ def _derivative(fun: Function, name: str, is_hessian: bool, jit: bool) -> Callab
         result.data = np.array(entries)
         return result
 
-    return named_like(fun, transformed(derivative))
+    return transformed(derivative, like=fun)
 
 
 @public

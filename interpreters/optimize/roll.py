@@ -11,12 +11,11 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from pullback.core.array import Array
-from pullback.core.cache import exact_key
-from pullback.core.program import Atom, Equation, Program, Var, memoised, with_subprograms
+from pullback.core.program import Atom, Equation, Program, Var
 from pullback.interpreters.optimize.repeats import Run, repeats, stretches
 from pullback.interpreters.optimize.rolled_loop import RolledLoop
 from pullback.interpreters.optimize.wiring import Flow, Given
-from pullback.interpreters.simplify import identity
+from pullback.interpreters.structure import params_key
 
 _FEWEST_STEPS = 6
 _FEWEST_EQUATIONS = 64
@@ -31,29 +30,9 @@ _MOST_BYTES_COPIED = 1024
 _MULTIPLES = (1, 2, 3, 4)
 
 
-def _params_key(equation: Equation) -> object:
-    params = equation.params
-    if equation.primitive.multiple:
-        params = with_subprograms(params, _fingerprint)
-    return exact_key(tuple(params.items()))
-
-
 def _fixed_params(equation: Equation) -> object:
     sliding = equation.primitive.sliding
-    return sliding.separate(**equation.params)[0] if sliding else _params_key(equation)
-
-
-@memoised
-def _fingerprint(program: Program) -> tuple[object, ...]:
-    """A key that is equal for programs that differ only in their variables."""
-    variables = [*program.inputs, *(var for e in program.equations for var in e.outputs)]
-    numbers = {id(var): (number,) for number, var in enumerate(variables)}
-
-    def keys(atoms: Iterable[Atom]) -> tuple[object, ...]:
-        return tuple(numbers.get(id(atom)) or identity(atom) for atom in atoms)
-
-    steps = ((e.primitive, _params_key(e), keys(e.operands)) for e in program.equations)
-    return *program.input_types, *steps, keys(program.outputs)
+    return sliding.separate(**equation.params)[0] if sliding else params_key(equation)
 
 
 def _symbols(equations: Iterable[Equation]) -> list[int]:

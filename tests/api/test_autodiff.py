@@ -179,3 +179,12 @@ def test_empty_arrays_and_trees_have_empty_derivatives(mode):
     assert mode(pb.jacrev(pnp.sin))(np.zeros(0)).shape == (0, 0)
     assert mode(pb.jacfwd(pnp.sum))(np.zeros(0)).shape == (0,)
     assert mode(pb.grad(lambda nothing: 1.0))({}) == {}
+
+
+@pytest.mark.parametrize("use", [lambda x: x * 1.0, lambda x: x[::-1], lambda x: x[np.arange(2)]])
+def test_half_precision_cotangents_are_added_in_float32(mode, use):
+    def f(x):
+        return sum(use(x).astype("float32").sum() for _ in range(320))
+
+    slope = mode(pb.grad(f))(pnp.ones(2, pnp.bfloat16))
+    assert (slope.dtype, slope.astype(float).tolist()) == (pnp.bfloat16, [320, 320])

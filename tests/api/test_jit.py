@@ -35,15 +35,16 @@ def test_a_function_is_traced_once_for_each_signature(jit):
     assert seen == [(3,), (2,), (3,)]
 
 
-def test_jitting_the_same_function_again_does_not_trace_it_again(jit):
-    seen = []
+def test_a_new_wrapper_sees_what_the_function_now_closes_over(jit):
+    data = np.ones(3)
 
-    def f(x):
-        seen.append(1)
-        return x
+    def f(w):
+        return (w * data).sum()
 
-    assert [jit(f)(n) for n in (1.0, 2.0)] == [1, 2]
-    assert len(seen) == 1
+    first = jit(f)
+    assert first(1.0) == 3
+    data[:] = 5
+    assert (first(1.0), jit(f)(1.0)) == (3, 15)
 
 
 def test_a_transformed_jitted_function_is_compiled_once(monkeypatch):

@@ -32,7 +32,7 @@ def test_blocks_agree_with_the_general_rules(function):
 
 
 def test_a_chain_keeps_little_more_than_its_own_values():
-    gradient, x = pb.grad(lambda x: pnp.sum(pnp.tanh(x) ** 2)), pnp.asarray(np.ones(10**6))
+    gradient, x = pb.grad(lambda x: pnp.sum(pnp.tanh(x) ** 2)), pnp.array(np.ones(10**6))
     gradient(x)
     tracemalloc.start()
     gradient(x)
