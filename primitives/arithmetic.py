@@ -14,6 +14,7 @@ from pullback.core.reach import Reach
 from pullback.core.types import BOOL, Value
 from pullback.interpreters.batch import batch_all
 from pullback.interpreters.masks import KEEPS, SCALES
+from pullback.primitives.accumulation import widening
 from pullback.primitives.helpers import (
     INEXACT,
     NUMBERS,
@@ -143,8 +144,8 @@ def _xla_add_n(*terms: jax.Array) -> jax.Array:
 add_n: Primitive = Primitive(
     "add_n",
     abstract=lambda *types: same_type("add_n", types),
-    numpy=_numpy_add_n,
-    xla=_xla_add_n,
+    numpy=widening(_numpy_add_n),
+    xla=widening(_xla_add_n),
     jvp=_add_n_jvp,
     transpose=lambda ct, *terms: [ct] * len(terms),
     batch=lambda size, terms, batched: add_n(*batch_all(size, terms, batched)),

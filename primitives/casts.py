@@ -12,6 +12,7 @@ from pullback.core.concrete import Filled, zeros
 from pullback.core.lazy import lax
 from pullback.core.types import DType, Value, is_inexact, real_dtype
 from pullback.interpreters.masks import KEEPS
+from pullback.primitives.accumulation import accumulator
 from pullback.primitives.arithmetic import neg
 from pullback.primitives.helpers import Elementwise
 from pullback.primitives.logic import not_equal
@@ -36,6 +37,11 @@ def cast(x: Array, dtype: DType) -> Array:
     if type(x) is Filled:
         return Filled(x.type.with_dtype(dtype), x.scalar.astype(dtype))
     return convert(x, dtype=dtype)
+
+
+def widened(x: Array) -> Array:
+    """`x`, in float32 if it has half precision."""
+    return cast(x, accumulator(x.dtype))
 
 
 real: Elementwise = Elementwise(

@@ -1,4 +1,4 @@
-"""Lowerings that XLA's CPU backend runs quicker than the obvious ones, for some shapes."""
+"""Lowerings for XLA's CPU backend, where the obvious ones are slow or lose a NaN."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from pullback.core.config import options
 from pullback.core.lazy import jax, jnp, lax
-from pullback.core.types import Axes
+from pullback.core.types import Axes, is_inexact
 from pullback.interpreters.xla import on_one_cpu
 
 # XLA gives a larger reduction to a library, which is slow along a short last axis.
@@ -20,8 +20,25 @@ _SHORTEST_ROW = 256
 Combine: TypeAlias = Callable[["jax.Array", "jax.Array"], "jax.Array"]
 
 
+def is_before_jax_0_12() -> bool:
+    return tuple(map(int, jax.version.__version__.split(".")[:2])) < (0, 12)
+
+
+def xla_extremum(reduction: Callable[..., jax.Array], x: jax.Array, axes: Axes) -> jax.Array:
+    """`lax.reduce_max` or `reduce_min`. Before jax 0.12, the library's passes over a NaN."""
+    extremum = reduction(x, axes)
+    if not (is_inexact(x.dtype) and x.size >= _SMALLEST_FOR_LIBRARY and is_before_jax_0_12()):
+        return extremum
+
+    def with_nans(x: jax.Array, extremum: jax.Array) -> jax.Array:
+        # Sizes sum to NaN only if one is NaN, and the library sums quicker than XLA tests.
+        return jnp.where(jnp.isnan(jnp.sum(abs(x), axes)), math.nan, extremum)
+
+    result: jax.Array = lax.platform_dependent(x, extremum, cpu=with_nans, default=lambda x, y: y)
+    return result
+
+
 def _suits(x: jax.Array) -> bool:
-    # XLA accumulates half precision in more bits than a loop of ours would.
     return options.tune_for_cpu and x.dtype.itemsize >= 4 and on_one_cpu()
 
 

@@ -17,14 +17,16 @@ from pullback.core.types import BOOL, Value
 from pullback.interpreters.batch import batch_all
 from pullback.interpreters.jvp import JvpTrace
 from pullback.interpreters.masks import SUMS, apply_mask
+from pullback.primitives.accumulation import widening
 from pullback.primitives.arithmetic import add, div, mul
-from pullback.primitives.casts import cast
+from pullback.primitives.casts import cast, widened
 from pullback.primitives.cpu import xla_running
 from pullback.primitives.dependence import running
 from pullback.primitives.helpers import Linear, Primals, Tangents, known, same_type, total
 from pullback.primitives.joining import shifted
 from pullback.primitives.kinks import attains
 from pullback.primitives.logic import keep
+from pullback.primitives.pinning import pinned
 
 
 def _accumulating(ufunc: np.ufunc) -> Callable[..., Value]:
@@ -57,8 +59,8 @@ def _xla_cumsum(x: jax.Array, axis: int, reverse: bool) -> jax.Array:
 cumsum: Linear = Linear(
     "cumsum",
     abstract=lambda x, axis, reverse: x,
-    numpy=_accumulating(np.add),
-    xla=_xla_cumsum,
+    numpy=widening(_accumulating(np.add)),
+    xla=widening(_xla_cumsum),
     transpose=lambda ct, x, axis, reverse: (cumsum(ct, axis=axis, reverse=not reverse),),
     batch=_batching(lambda: cumsum),
     masking=SUMS,
@@ -78,8 +80,8 @@ def _cumprod_jvp(
 cumprod: Primitive = Primitive(
     "cumprod",
     abstract=lambda x, axis, reverse: x,
-    numpy=_accumulating(np.multiply),
-    xla=lambda x, axis, reverse: xla_running(lax.cumprod, lax.mul, x, axis, reverse),
+    numpy=widening(_accumulating(np.multiply)),
+    xla=widening(lambda x, axis, reverse: xla_running(lax.cumprod, lax.mul, x, axis, reverse)),
     jvp=_cumprod_jvp,
     batch=_batching(lambda: cumprod),
 )
@@ -123,8 +125,8 @@ def _others_jvp(primals: Primals, tangents: Tangents, axis: int) -> tuple[Array,
 product_of_others: Primitive = Primitive(
     "product_of_others",
     abstract=lambda x, axis: x,
-    numpy=_numpy_others,
-    xla=_xla_others,
+    numpy=widening(_numpy_others),
+    xla=widening(_xla_others),
     jvp=_others_jvp,
     batch=lambda size, xs, batched, axis: product_of_others(xs[0], axis=axis + 1),
 )
@@ -136,16 +138,17 @@ def _running_extreme(name: str, ufunc: np.ufunc) -> Primitive:
         primals: Primals, tangents: Sequence[Array], axis: int, reverse: bool
     ) -> tuple[Array, Tangent]:
         """The mean of the tangents of the entries that tie for first place so far."""
-        y = primitive(primals[0], axis=axis, reverse=reverse)
-        winners = attains(primals[0], y)
-        sums = [keep(winners, tangents[0]), cast(winners, y.dtype)]
+        contenders, t = pinned(primals[0]), widened(tangents[0])
+        y = primitive(contenders, axis=axis, reverse=reverse)
+        winners = attains(contenders, y)
+        sums = [keep(winners, t), cast(winners, t.dtype)]
         # Sum over each stretch where y is constant, by doubling. `recurrence` would multiply the
         # earlier stretches by zero, rather than discard them.
         for doublings in range(max(y.shape[axis] - 1, 0).bit_length()):
             steps = (-1 if reverse else 1) << doublings
             level = attains(shifted(y, axis, steps, 0), y)
             sums = [add(x, keep(level, shifted(x, axis, steps, 0))) for x in sums]
-        return y, div(*sums)
+        return y, cast(div(*sums), y.dtype)
 
     def xla(x: jax.Array, axis: int, reverse: bool) -> jax.Array:
         numbers = x.astype(np.uint8) if x.dtype == BOOL else x
@@ -223,8 +226,8 @@ def _mask_recurrence(
 recurrence: Primitive = Primitive(
     "recurrence",
     abstract=lambda a, b, axis, reverse: same_type("recurrence", [a, b]),
-    numpy=_numpy_recurrence,
-    xla=_xla_recurrence,
+    numpy=widening(_numpy_recurrence),
+    xla=widening(_xla_recurrence),
     jvp=_recurrence_jvp,
     transpose=_recurrence_transpose,
     batch=_batching(lambda: recurrence),

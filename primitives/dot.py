@@ -21,6 +21,7 @@ from pullback.core.primitive import Primitive, Tangent
 from pullback.core.program import Atom, Var
 from pullback.core.reach import Reach, require_room
 from pullback.core.types import ArrayType, Axes, Value
+from pullback.primitives.accumulation import accumulator, widening
 from pullback.primitives.helpers import Primals, known, product_rule
 
 
@@ -104,8 +105,10 @@ def _xla(x: jax.Array, y: jax.Array, subscripts: str, precision: str) -> jax.Arr
     swap, batch, contracted, _, order = _plan(subscripts)
     if swap:
         x, y = y, x
-    product = lax.dot_general(x, y, (contracted, batch), lax.Precision[precision.upper()])
-    return lax.transpose(product, order)
+    product = lax.dot_general(
+        x, y, (contracted, batch), lax.Precision[precision.upper()], accumulator(x.dtype)
+    )
+    return lax.transpose(product.astype(x.dtype), order)
 
 
 def _transpose(ct: Array, x: Atom, y: Atom, subscripts: str, precision: str) -> list[Tangent]:
@@ -154,7 +157,7 @@ def _dependence(x: Reach, y: Reach, subscripts: str, precision: str) -> Reach:
 dot: Primitive = Primitive(
     "dot",
     abstract=_abstract,
-    numpy=_numpy,
+    numpy=widening(_numpy),
     inline=_inline,
     xla=_xla,
     jvp=product_rule(lambda: dot),

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 
 from pullback.core.array import Array
@@ -15,6 +13,7 @@ from pullback.interpreters.masks import KEEPS
 from pullback.primitives.arithmetic import div, mul, neg, sub
 from pullback.primitives.helpers import Elementwise, known, same_type
 from pullback.primitives.kinks import sign
+from pullback.primitives.pinning import opaque
 
 EXPONENT = np.dtype(np.int32)
 
@@ -56,12 +55,6 @@ class _Scaling(Elementwise):
         return super()._abstract(types[0])
 
 
-def _unfused(x: jax.Array) -> jax.Array:
-    """`x`, hidden from XLA's algebra."""
-    barrier: Callable[[jax.Array], jax.Array] = lax.optimization_barrier
-    return barrier(x)
-
-
 def _xla_ldexp(x: jax.Array, n: jax.Array) -> jax.Array:
     # Three exact factors, as 2 ** n alone may be out of range when the product is not.
     info = float_info(x.dtype)
@@ -69,7 +62,7 @@ def _xla_ldexp(x: jax.Array, n: jax.Array) -> jax.Array:
         step = jnp.clip(n, info.minexp, info.maxexp - 1)
         bits = (step + (info.maxexp - 1)).astype(f"i{x.dtype.itemsize}") << info.nmant
         x, n = x * lax.bitcast_convert_type(bits, x.dtype), n - step
-        x = _unfused(x)
+        x = opaque(x)
     return x
 
 
@@ -104,7 +97,7 @@ def _xla_round(x: jax.Array, decimals: int) -> jax.Array:
         return lax.round(x, lax.RoundingMethod.TO_NEAREST_EVEN)
     wide = x.astype(np.float32) if x.dtype.itemsize < 4 else x
     # XLA would multiply by the reciprocal of a constant, and miss the nearest number to 0.29.
-    scale = _unfused(lax.full_like(wide, 10.0 ** abs(decimals)))
+    scale = opaque(lax.full_like(wide, 10.0 ** abs(decimals)))
     if decimals > 0:
         return (_xla_round(wide * scale, 0) / scale).astype(x.dtype)
     return (_xla_round(wide / scale, 0) * scale).astype(x.dtype)

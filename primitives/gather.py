@@ -24,6 +24,7 @@ from pullback.core.reach import Reach
 from pullback.core.types import BOOL, INDEX, ArrayType, Scalar, Value
 from pullback.interpreters.batch import batch_all
 from pullback.interpreters.masks import DROPS, PICKS
+from pullback.primitives.accumulation import widening
 from pullback.primitives.dependence import known_indices
 from pullback.primitives.helpers import Linear, Primals, known, same_type
 from pullback.primitives.layout import iota, move_axis, reshaped
@@ -226,8 +227,8 @@ def scatter_dependence(x: Reach, updates: Reach, *indices: Reach, **params: bool
 scatter_add: Linear = Linear(
     "scatter_add",
     abstract=scatter_abstract,
-    numpy=numpy_scatter(combining_at(np.add)),
-    xla=xla_scatter("scatter_add"),
+    numpy=widening(numpy_scatter(combining_at(np.add))),
+    xla=widening(xla_scatter("scatter_add")),
     transpose=_scatter_add_transpose,
     batch=scatter_batch(lambda: scatter_add),
     masking=DROPS,

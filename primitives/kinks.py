@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
 from pullback.core.lazy import jnp, lax
-from pullback.core.primitive import Tangent
+from pullback.core.primitive import NumpyRule, Tangent, XlaRule
 from pullback.core.types import real_dtype
 from pullback.primitives.arithmetic import div, mul
 from pullback.primitives.casts import conj, imag, make_complex, real
-from pullback.primitives.helpers import NUMBERS, REALS, Elementwise
-from pullback.primitives.logic import bit_not, bit_or, equal, is_nan, keep, less, not_equal, replace
+from pullback.primitives.helpers import NUMBERS, REALS, Elementwise, Primals, Tangents
+from pullback.primitives.logic import bit_not, bit_or, equal, is_nan, keep, less, replace
+from pullback.primitives.pinning import pinned
 
 
 def _abs_tangent(t: Array, x: Array, y: Array) -> Array:
@@ -53,45 +56,42 @@ def _share(t: Array, loses: Array, x: Array, y: Array) -> Array:
     return keep(bit_not(loses), mul(t, weight))
 
 
-maximum: Elementwise = Elementwise(
-    "maximum",
-    numpy=np.maximum,
-    xla=lambda x, y: lax.max(x, y),
-    partials=[
-        lambda t, x, y, z: _share(t, less(x, y), x, y),
-        lambda t, x, y, z: _share(t, less(y, x), x, y),
-    ],
-    kinds=REALS,
-)
+class _Contest(Elementwise):
+    """The larger or smaller of two numbers. `loses(x, y)` is where `y` is chosen over `x`."""
 
-minimum: Elementwise = Elementwise(
-    "minimum",
-    numpy=np.minimum,
-    xla=lambda x, y: lax.min(x, y),
-    partials=[
-        lambda t, x, y, z: _share(t, less(y, x), x, y),
-        lambda t, x, y, z: _share(t, less(x, y), x, y),
-    ],
-    kinds=REALS,
+    blanks = True
+
+    def __init__(
+        self, name: str, numpy: NumpyRule, xla: XlaRule, loses: Callable[[Array, Array], Array]
+    ) -> None:
+        partials = [
+            lambda t, x, y, z: _share(t, loses(x, y), x, y),
+            lambda t, x, y, z: _share(t, loses(y, x), x, y),
+        ]
+        super().__init__(name, numpy=numpy, xla=xla, partials=partials, kinds=REALS)
+
+    def _jvp(self, primals: Primals, tangents: Tangents, **params: object) -> tuple[Array, Tangent]:
+        if all(t is not None for t in tangents):
+            # The two shares are found apart, and sum to one only if they compare the same bits.
+            primals = [pinned(x) for x in primals]
+        return super()._jvp(primals, tangents)
+
+
+# Not `lax.max` and `lax.min`: before jax 0.12 they lose a NaN when a large reduction follows.
+maximum: Elementwise = _Contest(
+    "maximum", np.maximum, lambda x, y: jnp.where((x > y) | (x != x), x, y), less
+)
+minimum: Elementwise = _Contest(
+    "minimum", np.minimum, lambda x, y: jnp.where((x < y) | (x != x), x, y), lambda x, y: less(y, x)
 )
 
 # These two pass over a NaN.
-fmax: Elementwise = Elementwise(
-    "fmax",
-    numpy=np.fmax,
-    xla=lambda x, y: jnp.fmax(x, y),
-    partials=[
-        lambda t, x, y, z: _share(t, not_equal(x, z), x, y),
-        lambda t, x, y, z: _share(t, not_equal(y, z), x, y),
-    ],
-    kinds=REALS,
+fmax: Elementwise = _Contest(
+    "fmax", np.fmax, lambda x, y: jnp.fmax(x, y), lambda x, y: bit_or(less(x, y), is_nan(x))
 )
-
-fmin: Elementwise = Elementwise(
-    "fmin", numpy=np.fmin, xla=lambda x, y: jnp.fmin(x, y), partials=fmax.partials, kinds=REALS
+fmin: Elementwise = _Contest(
+    "fmin", np.fmin, lambda x, y: jnp.fmin(x, y), lambda x, y: bit_or(less(y, x), is_nan(x))
 )
-
-maximum.blanks = minimum.blanks = fmax.blanks = fmin.blanks = True
 
 # 0 below zero, 1 above, and y at zero.
 heaviside = Elementwise(
@@ -104,5 +104,5 @@ heaviside = Elementwise(
 
 
 def attains(x: Array, extremum: Array) -> Array:
-    """Where `x` is the maximum or minimum that it contended for. A NaN always wins."""
+    """Where a pinned `x` is the maximum or minimum that it contended for. A NaN always wins."""
     return bit_or(equal(x, extremum), is_nan(x))

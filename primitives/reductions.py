@@ -3,38 +3,32 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from pullback.core.array import Array
 from pullback.core.lazy import jax, jnp, lax
-from pullback.core.primitive import NumpyRule, Primitive, Tangent, XlaRule
+from pullback.core.primitive import JvpRule, NumpyRule, Primitive, Tangent, XlaRule
 from pullback.core.types import BOOL, INDEX, Axes, Value
+from pullback.primitives.accumulation import widening
 from pullback.primitives.arithmetic import div, mul
-from pullback.primitives.casts import cast
+from pullback.primitives.casts import cast, widened
+from pullback.primitives.cpu import xla_extremum
 from pullback.primitives.cumulative import product_of_others
 from pullback.primitives.helpers import Primals, without_derivative
 from pullback.primitives.kinks import attains
 from pullback.primitives.layout import after_batch, permuted, reshaped
 from pullback.primitives.logic import keep
+from pullback.primitives.pinning import pinned
 from pullback.primitives.sums import reduced_type, summed, unreduced
 
 
-def _reduction(
-    name: str,
-    ufunc: np.ufunc,
-    xla: XlaRule,
-    tangent: Callable[[Array, Array, Array, Axes], Tangent],
-) -> Primitive:
-    def jvp(primals: Primals, tangents: Sequence[Array], axes: Axes) -> tuple[Array, Tangent]:
-        result = primitive(primals[0], axes=axes)
-        return result, tangent(tangents[0], primals[0], result, axes)
-
+def _reduction(name: str, numpy: NumpyRule, xla: XlaRule, jvp: JvpRule) -> Primitive:
     primitive: Primitive = Primitive(
         name,
         abstract=reduced_type,
-        numpy=lambda x, axes: ufunc.reduce(x, axes, x.dtype),
+        numpy=numpy,
         xla=xla,
         jvp=jvp,
         batch=lambda size, xs, batched, axes: primitive(xs[0], axes=after_batch(axes)),
@@ -43,8 +37,10 @@ def _reduction(
     return primitive
 
 
-def _prod_tangent(t: Array, x: Array, y: Array, axes: Axes) -> Tangent:
+def _prod_jvp(primals: Primals, tangents: Sequence[Array], axes: Axes) -> tuple[Array, Tangent]:
     """Each tangent times the product of the other entries."""
+    (x,), (t,) = primals, tangents
+    y = reduce_prod(x, axes=axes)
     if len(axes) == 1:
         (axis,) = axes
     else:
@@ -52,28 +48,40 @@ def _prod_tangent(t: Array, x: Array, y: Array, axes: Axes) -> Tangent:
         order = (*(a for a in range(x.ndim) if a not in axes), *axes)
         shape = (*y.shape, math.prod(x.shape[a] for a in axes))
         t, x = (reshaped(permuted(array, order), shape) for array in (t, x))
-    return summed(mul(t, product_of_others(x, axis=axis)), (axis,))
+    return y, summed(mul(t, product_of_others(x, axis=axis)), (axis,))
 
 
-def _extremum_tangent(t: Array, x: Array, y: Array, axes: Axes) -> Tangent:
-    """The mean of the tangents of the entries that tie for first place."""
-    winners = attains(x, unreduced(y, x.shape, axes))
-    return div(summed(keep(winners, t), axes), summed(cast(winners, t.dtype), axes))
+reduce_prod: Primitive = _reduction(
+    "prod",
+    widening(lambda x, axes: np.multiply.reduce(x, axes, x.dtype)),
+    widening(lambda x, axes: lax.reduce_prod(x, axes)),
+    _prod_jvp,
+)
+
+
+def _extremum(name: str, ufunc: np.ufunc, xla: XlaRule) -> Primitive:
+    def jvp(primals: Primals, tangents: Sequence[Array], axes: Axes) -> tuple[Array, Tangent]:
+        """The mean of the tangents of the entries that tie for first place."""
+        x, t = pinned(primals[0]), widened(tangents[0])
+        y = primitive(x, axes=axes)
+        winners = attains(x, unreduced(y, x.shape, axes))
+        mean = div(summed(keep(winners, t), axes), summed(cast(winners, t.dtype), axes))
+        return y, cast(mean, y.dtype)
+
+    primitive = _reduction(name, lambda x, axes: ufunc.reduce(x, axes, x.dtype), xla, jvp)
+    return primitive
 
 
 def _xla_max(x: jax.Array, axes: Axes) -> jax.Array:
-    return lax.reduce_or(x, axes) if x.dtype == BOOL else lax.reduce_max(x, axes)
+    return lax.reduce_or(x, axes) if x.dtype == BOOL else xla_extremum(lax.reduce_max, x, axes)
 
 
 def _xla_min(x: jax.Array, axes: Axes) -> jax.Array:
-    return lax.reduce_and(x, axes) if x.dtype == BOOL else lax.reduce_min(x, axes)
+    return lax.reduce_and(x, axes) if x.dtype == BOOL else xla_extremum(lax.reduce_min, x, axes)
 
 
-reduce_prod = _reduction(
-    "prod", np.multiply, lambda x, axes: lax.reduce_prod(x, axes), _prod_tangent
-)
-reduce_max = _reduction("max", np.maximum, _xla_max, _extremum_tangent)
-reduce_min = _reduction("min", np.minimum, _xla_min, _extremum_tangent)
+reduce_max = _extremum("max", np.maximum, _xla_max)
+reduce_min = _extremum("min", np.minimum, _xla_min)
 
 
 def _positions(name: str, numpy: NumpyRule, xla: XlaRule, reduces: bool) -> Primitive:

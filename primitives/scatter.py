@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from pullback.core.array import Array
 from pullback.core.concrete import Filled, zeros
-from pullback.core.primitive import Primitive, Tangent
+from pullback.core.primitive import JvpRule, NumpyRule, Primitive, Tangent, XlaRule
 from pullback.core.program import Atom, Var
 from pullback.core.reach import Reach, moved_together
 from pullback.core.types import INDEX
 from pullback.interpreters.masks import DROPS
+from pullback.primitives.accumulation import accumulator, widening
 from pullback.primitives.arithmetic import add, div, mul
-from pullback.primitives.casts import cast
+from pullback.primitives.casts import cast, widened
 from pullback.primitives.dependence import known_indices
 from pullback.primitives.gather import (
     combining_at,
@@ -35,6 +36,7 @@ from pullback.primitives.joining import shifted
 from pullback.primitives.kinks import attains
 from pullback.primitives.layout import iota, reshaped
 from pullback.primitives.logic import equal, keep
+from pullback.primitives.pinning import pinned
 from pullback.primitives.reductions import argsort
 
 
@@ -103,16 +105,12 @@ scatter_set.blanks = True
 scatter_set.dependence = _set_dependence
 
 
-def _combining(name: str, ufunc: np.ufunc, tangent: Callable[..., Tangent]) -> Primitive:
-    def jvp(primals: Primals, tangents: Tangents, in_range: bool) -> tuple[Array, Tangent]:
-        result = primitive(*primals, in_range=in_range)
-        return result, tangent(*tangents[:2], *primals[:2], primals[2:], result, in_range)
-
+def _combining(name: str, numpy: NumpyRule, xla: XlaRule, jvp: JvpRule) -> Primitive:
     primitive: Primitive = Primitive(
         name,
         abstract=scatter_abstract,
-        numpy=numpy_scatter(combining_at(ufunc)),
-        xla=xla_scatter(name),
+        numpy=numpy,
+        xla=xla,
         jvp=jvp,
         batch=scatter_batch(lambda: primitive),
     )
@@ -120,30 +118,29 @@ def _combining(name: str, ufunc: np.ufunc, tangent: Callable[..., Tangent]) -> P
     return primitive
 
 
-def _extremum_tangent(
-    x_tangent: Tangent,
-    updates_tangent: Tangent,
-    x: Array,
-    updates: Array,
-    indices: Primals,
-    result: Array,
-    in_range: bool,
-) -> Tangent:
-    """At each position, the mean of the tangents of the entries that tie for first place."""
-    x_wins, updates_win = attains(x, result), attains(updates, read(result, indices, in_range))
-    count = scatter_add(
-        cast(x_wins, x.dtype), cast(updates_win, x.dtype), *indices, in_range=in_range
-    )
-    tangent = zeros(x.type) if x_tangent is None else keep(x_wins, x_tangent)
-    if updates_tangent is not None:
-        tangent = scatter_add(
-            tangent, keep(updates_win, updates_tangent), *indices, in_range=in_range
+def _extremum(name: str, ufunc: np.ufunc) -> Primitive:
+    def jvp(primals: Primals, tangents: Tangents, in_range: bool) -> tuple[Array, Tangent]:
+        """At each position, the mean of the tangents of the entries that tie for first place."""
+        x, updates, indices = pinned(primals[0]), pinned(primals[1]), primals[2:]
+        result = primitive(x, updates, *indices, in_range=in_range)
+        x_wins, updates_win = attains(x, result), attains(updates, read(result, indices, in_range))
+        wide = accumulator(x.dtype)
+        count = scatter_add(
+            cast(x_wins, wide), cast(updates_win, wide), *indices, in_range=in_range
         )
-    return div(tangent, count)
+        x_tangent, updates_tangent = tangents[:2]
+        tangent = zeros(count.type) if x_tangent is None else keep(x_wins, widened(x_tangent))
+        if updates_tangent is not None:
+            winning = keep(updates_win, widened(updates_tangent))
+            tangent = scatter_add(tangent, winning, *indices, in_range=in_range)
+        return result, cast(div(tangent, count), x.dtype)
+
+    primitive = _combining(name, numpy_scatter(combining_at(ufunc)), xla_scatter(name), jvp)
+    return primitive
 
 
-scatter_max = _combining("scatter_max", np.maximum, _extremum_tangent)
-scatter_min = _combining("scatter_min", np.minimum, _extremum_tangent)
+scatter_max = _extremum("scatter_max", np.maximum)
+scatter_min = _extremum("scatter_min", np.minimum)
 
 
 def _product_of_neighbours(factors: Array, keys: Array, direction: int) -> Array:
@@ -173,24 +170,24 @@ def _product_of_others(x: Array, updates: Array, indices: Primals) -> Array:
     return reshaped(unsorted, updates.shape)
 
 
-def _mul_tangent(
-    x_tangent: Tangent,
-    updates_tangent: Tangent,
-    x: Array,
-    updates: Array,
-    indices: Primals,
-    result: Array,
-    in_range: bool,
-) -> Tangent:
+def _mul_jvp(primals: Primals, tangents: Tangents, in_range: bool) -> tuple[Array, Tangent]:
+    (x, updates, *indices), (x_tangent, updates_tangent) = primals, tangents[:2]
+    result = scatter_mul(*primals, in_range=in_range)
     terms = []
     if x_tangent is not None:
         factor = scatter_mul(Filled(x.type, 1), updates, *indices, in_range=in_range)
         terms.append(mul(x_tangent, factor))
     if updates_tangent is not None:
-        others = mul(read(x, indices, in_range), _product_of_others(x, updates, indices))
-        changes = mul(updates_tangent, others)
+        start = widened(read(x, indices, in_range))
+        others = mul(start, _product_of_others(x, widened(updates), indices))
+        changes = mul(updates_tangent, cast(others, x.dtype))
         terms.append(scatter_add(zeros(x.type), changes, *indices, in_range=in_range))
-    return total(terms)
+    return result, total(terms)
 
 
-scatter_mul: Primitive = _combining("scatter_mul", np.multiply, _mul_tangent)
+scatter_mul: Primitive = _combining(
+    "scatter_mul",
+    widening(numpy_scatter(combining_at(np.multiply))),
+    widening(xla_scatter("scatter_mul")),
+    _mul_jvp,
+)

@@ -11,10 +11,12 @@ from pullback.core.array import Array
 from pullback.core.lazy import jax, jnp, lax
 from pullback.core.primitive import NumpyRule, Primitive, Tangent, XlaRule
 from pullback.core.types import Axes, Value
+from pullback.primitives.accumulation import widening
 from pullback.primitives.arithmetic import mul, sub
 from pullback.primitives.helpers import Primals
 from pullback.primitives.layout import after_batch
 from pullback.primitives.logic import bit_not, keep, less, not_equal
+from pullback.primitives.pinning import pinned, xla_pinned
 from pullback.primitives.smooth import exp
 from pullback.primitives.sums import reduced_type, summed, unreduced
 
@@ -33,8 +35,9 @@ def _primitive(
     primitive: Primitive = Primitive(
         name,
         abstract=reduced_type if reduces else lambda x, axes: x,
-        numpy=np.errstate(all="ignore")(numpy),
-        xla=xla,
+        numpy=np.errstate(all="ignore")(widening(numpy)),
+        # Unpinned, the largest entry less the maximum is a rounding error, which may be huge.
+        xla=widening(lambda x, axes: xla(xla_pinned(x), axes)),
         jvp=jvp,
         batch=lambda size, xs, batched, axes: primitive(xs[0], axes=after_batch(axes)),
     )
@@ -53,7 +56,7 @@ def _centred(t: Array, p: Array, axes: Axes) -> Array:
     precision that entry's tangent is first taken from all of them, which changes nothing else.
     """
     if t.dtype.itemsize > 4:
-        dominant = less(0.75, p)
+        dominant = pinned(less(0.75, p))
         t = keep(bit_not(dominant), sub(t, _everywhere(keep(dominant, t), axes)))
     return sub(t, _everywhere(mul(p, t), axes))
 
@@ -66,6 +69,7 @@ def _numpy_softmax(x: Value, axes: Axes) -> Value:
 
 
 def _xla_below_largest(x: jax.Array, axes: Axes) -> jax.Array:
+    # This maximum may pass over a NaN, which then reaches the result through the sum.
     return lax.sub(x, jnp.max(x, axes, keepdims=True))
 
 
@@ -110,14 +114,16 @@ def _numpy_logsumexp(x: Value, axes: Axes) -> Value:
 
 
 def _xla_logsumexp(x: jax.Array, axes: Axes) -> jax.Array:
-    shifted, largest = _xla_below_largest(x, axes), jnp.max(x, axes)
+    largest = jnp.max(x, axes, keepdims=True)
+    # An infinite term is exactly as large as itself. A NaN reaches the result through the sum.
+    shifted = jnp.where(x == largest, 0, x - largest)
     weights = lax.exp(shifted)
     if x.dtype.itemsize > 4:
         ties = jnp.sum(shifted == 0, axes, x.dtype) - 1
         logarithm = lax.log1p(jnp.sum(jnp.where(shifted == 0, 0, weights), axes) + ties)
     else:
         logarithm = lax.log(jnp.sum(weights, axes))
-    return jnp.where(jnp.isfinite(largest), logarithm + largest, largest)
+    return logarithm + largest.squeeze(axes)
 
 
 def _logsumexp_tangent(t: Array, x: Array, y: Array, axes: Axes) -> Array:

@@ -10,8 +10,9 @@ from pullback.core.errors import ShapeError
 from pullback.core.flags import Flags
 from pullback.core.lazy import lax
 from pullback.core.program import Atom
-from pullback.core.types import BOOL, ArrayType, Axes, Shape, is_inexact
+from pullback.core.types import BOOL, ArrayType, Axes, Shape
 from pullback.interpreters.masks import MOVES, SUMS
+from pullback.primitives.accumulation import widening
 from pullback.primitives.cpu import xla_sum
 from pullback.primitives.helpers import Linear, Primals
 from pullback.primitives.layout import after_batch, reshaped
@@ -78,9 +79,9 @@ def unreduced(x: Array, shape: Shape, axes: Axes) -> Array:
 reduce_sum: Linear = Linear(
     "sum",
     abstract=reduced_type,
-    numpy=lambda x, axes: np.add.reduce(x, axes, x.dtype),
-    inline=lambda x, axes: f"np.add.reduce({{}}, {axes})" if is_inexact(x.dtype) else None,
-    xla=lambda x, axes: lax.reduce_or(x, axes) if x.dtype == BOOL else xla_sum(x, axes),
+    numpy=widening(lambda x, axes: np.add.reduce(x, axes, x.dtype)),
+    inline=lambda x, axes: f"np.add.reduce({{}}, {axes})" if x.dtype.char in "fdFD" else None,
+    xla=widening(lambda x, axes: lax.reduce_or(x, axes) if x.dtype == BOOL else xla_sum(x, axes)),
     transpose=lambda ct, x, axes: (unreduced(ct, x.shape, axes),),
     batch=lambda size, xs, batched, axes: summed(xs[0], after_batch(axes)),
     masking=MOVES,
