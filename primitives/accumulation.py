@@ -8,20 +8,9 @@ from typing import TypeVar
 import numpy as np
 
 from pullback.core.lazy import jax
-from pullback.core.types import DType, Value, is_inexact
-
-SINGLE: DType = np.dtype(np.float32)
+from pullback.core.types import Value, is_inexact
 
 Numbers = TypeVar("Numbers", Value, "jax.Array")
-
-
-def is_half(dtype: DType) -> bool:
-    return dtype.itemsize < 4 and is_inexact(dtype)
-
-
-def accumulator(dtype: DType) -> DType:
-    """The dtype in which to add or multiply many numbers of this one."""
-    return SINGLE if is_half(dtype) else dtype
 
 
 def widening(rule: Callable[..., Numbers]) -> Callable[..., Numbers]:
@@ -31,7 +20,7 @@ def widening(rule: Callable[..., Numbers]) -> Callable[..., Numbers]:
         dtype = x.dtype
         if dtype.itemsize >= 4 or not is_inexact(dtype):
             return rule(x, *others, **params)
-        wide = [y.astype(SINGLE) if y.dtype == dtype else y for y in (x, *others)]
+        wide = [y.astype(np.float32) if y.dtype == dtype else y for y in (x, *others)]
         return rule(*wide, **params).astype(dtype)
 
     return widened_rule

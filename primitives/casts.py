@@ -10,9 +10,8 @@ import numpy as np
 from pullback.core.array import Array
 from pullback.core.concrete import Filled, zeros
 from pullback.core.lazy import lax
-from pullback.core.types import DType, Value, is_inexact, real_dtype
+from pullback.core.types import DType, Value, accumulation_dtype, is_inexact, real_dtype
 from pullback.interpreters.masks import KEEPS
-from pullback.primitives.accumulation import accumulator
 from pullback.primitives.arithmetic import neg
 from pullback.primitives.helpers import Elementwise
 from pullback.primitives.logic import not_equal
@@ -41,7 +40,7 @@ def cast(x: Array, dtype: DType) -> Array:
 
 def widened(x: Array) -> Array:
     """`x`, in float32 if it has half precision."""
-    return cast(x, accumulator(x.dtype))
+    return cast(x, accumulation_dtype(x.dtype))
 
 
 real: Elementwise = Elementwise(

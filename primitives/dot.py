@@ -20,8 +20,8 @@ from pullback.core.lazy import jax, lax
 from pullback.core.primitive import Primitive, Tangent
 from pullback.core.program import Atom, Var
 from pullback.core.reach import Reach, require_room
-from pullback.core.types import ArrayType, Axes, Value
-from pullback.primitives.accumulation import accumulator, widening
+from pullback.core.types import ArrayType, Axes, Value, accumulation_dtype
+from pullback.primitives.accumulation import widening
 from pullback.primitives.helpers import Primals, known, product_rule
 
 
@@ -106,7 +106,7 @@ def _xla(x: jax.Array, y: jax.Array, subscripts: str, precision: str) -> jax.Arr
     if swap:
         x, y = y, x
     product = lax.dot_general(
-        x, y, (contracted, batch), lax.Precision[precision.upper()], accumulator(x.dtype)
+        x, y, (contracted, batch), lax.Precision[precision.upper()], accumulation_dtype(x.dtype)
     )
     return lax.transpose(product.astype(x.dtype), order)
 

@@ -12,9 +12,9 @@ from pullback.core.concrete import Filled, zeros
 from pullback.core.primitive import JvpRule, NumpyRule, Primitive, Tangent, XlaRule
 from pullback.core.program import Atom, Var
 from pullback.core.reach import Reach, moved_together
-from pullback.core.types import INDEX
+from pullback.core.types import INDEX, accumulation_dtype
 from pullback.interpreters.masks import DROPS
-from pullback.primitives.accumulation import accumulator, widening
+from pullback.primitives.accumulation import widening
 from pullback.primitives.arithmetic import add, div, mul
 from pullback.primitives.casts import cast, widened
 from pullback.primitives.dependence import known_indices
@@ -124,7 +124,7 @@ def _extremum(name: str, ufunc: np.ufunc) -> Primitive:
         x, updates, indices = pinned(primals[0]), pinned(primals[1]), primals[2:]
         result = primitive(x, updates, *indices, in_range=in_range)
         x_wins, updates_win = attains(x, result), attains(updates, read(result, indices, in_range))
-        wide = accumulator(x.dtype)
+        wide = accumulation_dtype(x.dtype)
         count = scatter_add(
             cast(x_wins, wide), cast(updates_win, wide), *indices, in_range=in_range
         )
