@@ -1,14 +1,17 @@
 """Turning what users pass into arrays, and making operands agree in dtype and shape."""
 
+import array
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from typing import Protocol, TypeAlias
+from typing import cast as cast_type
 
 import numpy as np
 
 from pullback import _dtypes
 from pullback.core.array import Array
-from pullback.core.concrete import Borrowed, Filled, HostArray
+from pullback.core.concrete import AcceleratorArray, Borrowed, Filled, HostArray
 from pullback.core.config import options
 from pullback.core.errors import ShapeError
 from pullback.core.lazy import jax
@@ -51,21 +54,57 @@ def _from_numpy(x: Value, name: str) -> Array:
     return Borrowed(x) if x.shape else Filled(ArrayType((), dtype), x[()])
 
 
-def holds_tracers(items: Iterable[object]) -> bool:
+_PYTHON_NUMBERS = frozenset(_LETTERS)
+
+
+def _leaves(items: Sequence[object], name: str, converting: bool) -> list[Array]:
+    """The arrays in nested lists, with one example of each type of scalar.
+
+    When `converting` to a given dtype, plain data is left to NumPy, which also reads `Decimal`s.
+    """
     kinds = set(map(type, items))
-    return any(issubclass(cls, Tracer) for cls in kinds) or (
-        any(issubclass(cls, list | tuple) for cls in kinds)
-        and any(isinstance(item, list | tuple) and holds_tracers(item) for item in items)
-    )
+    scalars = {cls for cls in kinds if cls in _LETTERS or issubclass(cls, np.number | np.bool_)}
+    leaves = [as_array(cls(0), name) for cls in scalars]
+    for item in items if kinds != scalars else ():
+        if isinstance(item, list | tuple):
+            leaves += _leaves(item, name, converting)
+        elif converting and (type(item) is np.ndarray or not hasattr(item, "__array__")):
+            continue
+        elif type(item) not in scalars:
+            leaves.append(as_array(item, name))
+    return leaves
 
 
-def _from_sequence(items: Sequence[object], name: str) -> Array:
-    if not holds_tracers(items):
-        return _from_numpy(np.array(items), name)._kept()
-    parts = promoted([as_array(item, name) for item in items])
+def _holds_only(items: Sequence[object], allowed: frozenset[type]) -> bool:
+    kinds = set(map(type, items))
+    if kinds and kinds <= {list, tuple}:
+        return _holds_only(list(chain.from_iterable(cast_type(list[list[object]], items))), allowed)
+    return kinds <= allowed
+
+
+def _stacked(item: object, dtype: DType, name: str) -> Array:
+    if not isinstance(item, list | tuple):
+        return converted(as_array(item, name), dtype)
+    if _holds_only(item, _PYTHON_NUMBERS):
+        return HostArray(np.array(item, dtype))
+    parts = [_stacked(part, dtype, name) for part in item]
     if len({part.shape for part in parts}) > 1:
         raise ShapeError(f"{name}: the items of a list differ in shape: {describe(parts)}.")
     return concatenate(*(reshaped(part, (1, *part.shape)) for part in parts), axis=0)
+
+
+def from_sequence(items: Sequence[object], name: str, dtype: DType | None = None) -> Array:
+    """Nested lists as a new array. Python's numbers adopt the precision of arrays among them."""
+    if not _holds_only(items, _PYTHON_NUMBERS):
+        leaves = _leaves(items, name, converting=dtype is not None)
+        if dtype is None and not all(type(x) is Filled and x.weak_type for x in leaves):
+            dtype = _dtypes.result_dtype(leaves)
+        if any(isinstance(x, Tracer | AcceleratorArray) for x in leaves):
+            return _stacked(items, dtype or _dtypes.result_dtype(leaves), name)._with_weak_type(
+                False
+            )
+    x = _from_numpy(np.array(items, dtype), name)
+    return HostArray(x.value) if type(x) is Borrowed else x
 
 
 def _from_foreign(x: object, name: str) -> Array:
@@ -79,7 +118,7 @@ def _from_foreign(x: object, name: str) -> Array:
             )
         require_automatic(x.sharding, name)
         return as_array(wrapper_for(x)(x, ArrayType(x.shape, x.dtype), x.weak_type), name)
-    if hasattr(x, "__array__") or isinstance(x, range | memoryview):
+    if hasattr(x, "__array__") or isinstance(x, range | memoryview | bytearray | array.array):
         return _from_numpy(np.asarray(x), name)
     for cls, letter in _LETTERS.items():
         if isinstance(x, cls):
@@ -100,7 +139,7 @@ def as_array(x: object, name: str) -> Array:
     if isinstance(x, Scalar) and type(x) in _LETTERS:
         return _from_scalar(x, _LETTERS[type(x)])
     if isinstance(x, list | tuple):
-        return _from_sequence(x, name)
+        return from_sequence(x, name)
     return _from_foreign(x, name)
 
 

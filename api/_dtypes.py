@@ -1,5 +1,6 @@
 """Which dtype a result has: NumPy 2's promotion, narrowed to 32 bits if `default_float` says so."""
 
+import importlib
 from collections.abc import Sequence
 from functools import cache, reduce
 
@@ -37,9 +38,16 @@ def default(letter: str) -> DType:
     return narrowed(_WIDEST[letter])
 
 
+def named(dtype: DTypeLike) -> DType:
+    """`np.dtype`, which knows the name "bfloat16" only once ml_dtypes is loaded."""
+    if type(dtype) is str and dtype == "bfloat16":
+        importlib.import_module("ml_dtypes")
+    return np.dtype(dtype)
+
+
 def resolve(dtype: DTypeLike, name: str) -> DType:
     """A user's `dtype` argument."""
-    resolved = np.dtype(dtype).newbyteorder("=")
+    resolved = named(dtype).newbyteorder("=")
     if not is_supported(resolved):
         raise TypeError(
             f"{name}: arrays cannot have dtype {resolved}. Use a numeric dtype or bool."

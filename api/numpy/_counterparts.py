@@ -4,42 +4,38 @@ It is ours of the same name, called as NumPy's would be, and with NumPy's meanin
 """
 
 import inspect
-import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 import pullback.numpy as pnp
+from pullback import _dtypes
 from pullback._arrays import ArrayLike, as_array
-from pullback._axes import Ints, optional_ints, reduction_axes, refuse
+from pullback._axes import refuse
 from pullback._plain import known_value
 from pullback.core.array import Array
 from pullback.core.errors import TracerArrayConversionError
-from pullback.lax._associative import associative_scan
+from pullback.core.types import BOOL, DType, is_inexact
+from pullback.numpy import _ufuncs
+from pullback.numpy._elementwise import numeric
+from pullback.numpy._interception import IN_PLACE
 from pullback.scipy import special
 
 _MODULES = {"numpy": pnp, "numpy.linalg": pnp.linalg, "numpy.fft": pnp.fft}
 _SCIPY_NAMES = {"_lgam": "gammaln", "Gamma": "gamma"}
-_REDUCTIONS: dict[str, Callable[..., Array]] = {
-    "add": pnp.sum, "multiply": pnp.prod, "maximum": pnp.max, "minimum": pnp.min,
-    "fmax": pnp.nanmax, "fmin": pnp.nanmin, "logical_and": pnp.all, "logical_or": pnp.any,
-    "logaddexp": special.logsumexp,
-}  # fmt: skip
-_ACCUMULATIONS: dict[str, Callable[..., Array]] = {"add": pnp.cumsum, "multiply": pnp.cumprod}
-_ASSOCIATIVE = {
-    *_REDUCTIONS,
-    "logaddexp2",
-    "hypot",
-    "logical_xor",
-    "bitwise_and",
-    "bitwise_or",
-    "bitwise_xor",
+_WEAK_TYPES = {"i": int, "f": float, "c": complex}
+# NumPy makes arrays of so many leading arguments, after which a Python scalar is no longer weak.
+_MADE_ARRAYS = {
+    **dict.fromkeys(["stack", "hstack", "vstack", "dstack", "column_stack", "block"], 1),
+    **dict.fromkeys(["append", "dot", "vdot", "inner", "outer", "kron", "tensordot"], 2),
+    **dict.fromkeys(["convolve", "correlate", "polyadd", "polysub", "polymul", "polydiv"], 2),
+    "polyval": 2,
 }
-_IN_PLACE = {"put", "place", "put_along_axis", "fill_diagonal", "copyto", "putmask"}
 # Options that only concern how NumPy lays out or converts memory.
-_IMMATERIAL = {"subok", "casting", "overwrite_input", "like"}
+_IMMATERIAL = {"subok", "casting", "overwrite_input", "like", "order"}
 
 
 def _writing(called: str) -> TypeError:
@@ -98,8 +94,83 @@ def _eig(a: ArrayLike) -> tuple[Array, ...]:
     return result if pnp.iscomplexobj(a) else type(result)(*_real_if_known(*result))
 
 
+def _strong(x: object, called: str) -> object:
+    if isinstance(x, list | tuple):
+        return type(x)(_strong(item, called) for item in x)
+    return as_array(x, called)._with_weak_type(False)
+
+
+def _at_least(letter: str, function: Callable[..., object], *names: str) -> Callable[..., object]:
+    """The function with its leading parameters, `names`, promoted with the default int or float."""
+
+    def widened(x: object) -> Array:
+        array = as_array(x, function.__name__)
+        return array.astype(_dtypes.promote(array.dtype, _dtypes.default(letter)))
+
+    def call(*args: object, **kwargs: object) -> object:
+        kwargs |= {name: widened(kwargs[name]) for name in names if name in kwargs}
+        return function(*map(widened, args[: len(names)]), *args[len(names) :], **kwargs)
+
+    return call
+
+
+def _without_leading_zeros(p: ArrayLike) -> Array:
+    """Staged code cannot know of any, and keeps them."""
+    x = as_array(p, "np.polymul")
+    value = known_value(x)
+    x = pnp.atleast_1d(x)
+    return x if value is None else x[np.append(value.ravel()[:-1] != 0, True).argmax() :]
+
+
+def _polydiv(u: ArrayLike, v: ArrayLike) -> tuple[Array, Array]:
+    quotient, remainder = pnp.polydiv(u, v)
+    remainder = remainder[-max(pnp.size(v) - 1, 1) :]
+    if (value := known_value(remainder)) is not None:
+        remainder = remainder[np.append(~np.isclose(value[:-1], 0), True).argmax() :]
+    return quotient, remainder
+
+
+def _lstsq(a: ArrayLike, b: ArrayLike, rcond: float | None = None) -> tuple[Array, ...]:
+    solution, residuals, rank, values = pnp.linalg.lstsq(a, b, rcond, numpy_resid=True)
+    return solution, residuals, rank.astype(np.int32), values
+
+
+def _reciprocal(x: ArrayLike) -> Array:
+    """NumPy keeps an integer's dtype, and so rounds towards zero."""
+    array = as_array(x, "np.reciprocal")
+    if is_inexact(array.dtype):
+        return pnp.reciprocal(array)
+    whole = array.astype(numeric(array.dtype))
+    # What NumPy makes of 1 / 0 depends on the dtype and the processor.
+    with np.errstate(all="ignore"):
+        at_zero = np.reciprocal(whole.dtype.type(0))
+    return pnp.where(whole == 0, at_zero, whole * (abs(whole) == 1))
+
+
+def _conjugate(x: ArrayLike) -> Array:
+    array = as_array(x, "np.conjugate")
+    return pnp.conjugate(array.astype(np.int8) if array.dtype == BOOL else array)
+
+
+_UFUNCS_AS_NUMPY_MEANS: dict[object, Callable[..., Array]] = {
+    np.reciprocal: _reciprocal,
+    np.conjugate: _conjugate,
+}
 _AS_NUMPY_MEANS: dict[object, Callable[..., object]] = {
     np.clip: _clip,
+    np.take: lambda a, indices, axis=None, out=None, mode="raise": pnp.take(
+        a, indices, axis, out, mode
+    ),
+    np.take_along_axis: lambda arr, indices, axis=-1: pnp.take_along_axis(
+        arr, indices, axis, "raise"
+    ),
+    np.interp: _at_least("f", pnp.interp, "x", "xp", "fp"),
+    np.geomspace: _at_least("f", pnp.geomspace, "start", "stop"),
+    np.polyint: _at_least("f", pnp.polyint, "p"),
+    np.polyder: _at_least("i", pnp.polyder, "p"),
+    np.vander: _at_least("i", pnp.vander, "x"),
+    np.polymul: lambda a1, a2: pnp.polymul(*map(_without_leading_zeros, (a1, a2))),
+    np.polydiv: _polydiv,
     np.linalg.cholesky: partial(pnp.linalg.cholesky, symmetrize_input=False),
     np.linalg.eigh: partial(pnp.linalg.eigh, symmetrize_input=False),
     np.linalg.eigvalsh: partial(pnp.linalg.eigvalsh, symmetrize_input=False),
@@ -107,7 +178,7 @@ _AS_NUMPY_MEANS: dict[object, Callable[..., object]] = {
     np.linalg.eigvals: lambda a: (
         pnp.linalg.eigvals(a) if pnp.iscomplexobj(a) else _real_if_known(pnp.linalg.eigvals(a))[0]
     ),
-    np.linalg.lstsq: partial(pnp.linalg.lstsq, numpy_resid=True),
+    np.linalg.lstsq: _lstsq,
     np.linalg.matrix_rank: _matrix_rank,
     np.linalg.pinv: _pinv,
     np.roots: lambda p: _real_if_known(pnp.roots(p))[0],
@@ -118,7 +189,7 @@ _AS_NUMPY_MEANS: dict[object, Callable[..., object]] = {
 def _like_function(function: Callable[..., object]) -> Callable[..., object]:
     name, module = function.__name__, function.__module__
     called = f"{module.replace('numpy', 'np')}.{name}"
-    if name in _IN_PLACE:
+    if name in IN_PLACE:
         raise _writing(called)
     ours = _AS_NUMPY_MEANS.get(function) or getattr(_MODULES.get(module), name, None)
     if ours is None or ours is function:
@@ -131,40 +202,28 @@ def _like_function(function: Callable[..., object]) -> Callable[..., object]:
             raise _writing(called)
         for key in () if takes_any else kwargs.keys() - parameters.keys():
             value = kwargs.pop(key)
-            if not (key in _IMMATERIAL or key == "order" or value is None):
+            if not (key in _IMMATERIAL or value is None):
                 raise NotImplementedError(f"{called}: with a tracer, `{key}` is not supported.")
+        if count := _MADE_ARRAYS.get(name):
+            args = (*(_strong(x, called) for x in args[:count]), *args[count:])
         return ours(*args, **kwargs)
 
     return call
 
 
-def _accumulate(
-    ours: Callable[..., Array],
-    name: str,
-    array: Array,
-    axis: int = 0,
-    dtype: DTypeLike | None = None,
-) -> object:
-    if name in _ACCUMULATIONS:
-        return _ACCUMULATIONS[name](array, axis, dtype)
-    x = array if dtype is None else array.astype(dtype)
-    if name in _ASSOCIATIVE:
-        return associative_scan(ours, x, axis=axis)
-    return pnp.stack(list(itertools.accumulate(pnp.unstack(x, axis=axis), ours)), axis)
-
-
-def _reduce(
-    ours: Callable[..., Array], name: str, array: Array, axis: Ints | None = 0, **options: object
-) -> Array:
-    options = {key: value for key, value in options.items() if value is not None}
-    if name in _REDUCTIONS:
-        return _REDUCTIONS[name](array, axis, **options)
-    keepdims = options.pop("keepdims", False)
-    refuse(f"np.{name}.reduce", **options)
-    axes = reduction_axes(optional_ints(axis), array.ndim, name)
-    for position in axes[::-1]:
-        array = pnp.take(as_array(_accumulate(ours, name, array, position), name), -1, position)
-    return pnp.expand_dims(array, axes) if keepdims else array
+def _in_loop_dtypes(
+    ufunc: np.ufunc, inputs: Sequence[object], dtype: object, called: str
+) -> list[Array]:
+    """The inputs in the dtypes that the ufunc computes in, to give `dtype` if that is not None."""
+    arrays = [as_array(x, called) for x in inputs]
+    given = [_WEAK_TYPES.get(x.dtype.kind, x.dtype) if x.weak_type else x.dtype for x in arrays]
+    resolve: Callable[..., tuple[DType, ...]] = ufunc.resolve_dtypes
+    outputs = (None if dtype is None else _dtypes.named(cast(DTypeLike, dtype)),) * ufunc.nout
+    signature = (
+        {} if dtype is None else {"signature": (None,) * ufunc.nin + outputs, "casting": "unsafe"}
+    )
+    found = resolve((*given, *[None] * ufunc.nout), **signature)
+    return [x.astype(loop_dtype) for x, loop_dtype in zip(arrays, found)]
 
 
 def _like_ufunc(ufunc: np.ufunc, method: str) -> Callable[..., object]:
@@ -173,6 +232,7 @@ def _like_ufunc(ufunc: np.ufunc, method: str) -> Callable[..., object]:
     called = f"{'np' if is_numpy else 'scipy.special'}.{name}.{method}".removesuffix("__call__")
     called = called.rstrip(".")
     ours: Callable[..., Array] | None = getattr(pnp if is_numpy else special, name, None)
+    ours = _UFUNCS_AS_NUMPY_MEANS.get(ufunc, ours)
     if method == "at":
         raise _writing(called)
     if ours is None or method == "reduceat":
@@ -181,21 +241,21 @@ def _like_ufunc(ufunc: np.ufunc, method: str) -> Callable[..., object]:
     def call(*inputs: ArrayLike, **kwargs: object) -> object:
         if "out" in kwargs:
             raise _writing(called)
-        arrays = [as_array(x, called) for x in inputs]
         if method in ("reduce", "accumulate"):
-            fold: Callable[..., object] = _reduce if method == "reduce" else _accumulate
-            return fold(ours, name, *arrays, **kwargs)
-        if dtype := kwargs.pop("dtype", None):
-            assert isinstance(dtype, str | type | np.dtype)
-            arrays = [x.astype(dtype) for x in arrays]
-        if name == "vecdot":
-            return ours(*arrays, **kwargs)
-        refuse(called, **{key: value for key, value in kwargs.items() if key not in _IMMATERIAL})
+            return getattr(_ufuncs, method)(ours, name, *inputs, **kwargs)
         if method == "outer":
-            arrays[0] = arrays[0][(..., *[None] * arrays[1].ndim)]
-        return ours(*arrays)
+            inputs = tuple(as_array(x, called)._with_weak_type(False) for x in inputs)
+        dtype = kwargs.pop("dtype", None)
+        if dtype is not None or not is_numpy:
+            inputs = tuple(_in_loop_dtypes(ufunc, inputs, dtype, called))
+        if name == "vecdot":
+            return ours(*inputs, **kwargs)
+        if kwargs.get("where") is True:
+            del kwargs["where"]
+        refuse(called, **{key: kwargs[key] for key in kwargs.keys() - _IMMATERIAL})
+        return _ufuncs.outer(ours, name, *inputs) if method == "outer" else ours(*inputs)
 
-    return call if method else ours
+    return ours if is_numpy and not method else call
 
 
 def find(function: Callable[..., object], method: str) -> Callable[..., object]:

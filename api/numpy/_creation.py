@@ -15,7 +15,7 @@ from pullback._arrays import (
     broadcast_to,
     broadcast_together,
     converted,
-    holds_tracers,
+    from_sequence,
     promoted,
 )
 from pullback._axes import Ints, as_shape, one_axis
@@ -23,9 +23,19 @@ from pullback._boundary import checked, public, sharing
 from pullback._devices import Device, placed
 from pullback._operation import operation
 from pullback.core.array import Array
-from pullback.core.concrete import Borrowed, Filled, HostArray
-from pullback.core.types import INDEX, ArrayType, DType, Value, is_inexact
-from pullback.numpy._elementwise import floor, where
+from pullback.core.concrete import AcceleratorArray, Borrowed, Concrete, Filled, HostArray
+from pullback.core.trace import Tracer, active
+from pullback.core.types import (
+    INDEX,
+    ArrayType,
+    DType,
+    Shape,
+    Value,
+    accumulation_dtype,
+    is_inexact,
+)
+from pullback.interpreters.xla import put
+from pullback.numpy._elementwise import clip, floor, where
 from pullback.primitives.arithmetic import add
 from pullback.primitives.casts import cast
 from pullback.primitives.layout import iota, move_axis, reshaped
@@ -69,9 +79,9 @@ def astype(
 
 
 def _convert(a: object, dtype: DTypeLike | None, name: str) -> Array:
-    if dtype is not None and isinstance(a, list | tuple) and not holds_tracers(a):
+    if dtype is not None and isinstance(a, list | tuple):
         # Python's integers may not fit a default dtype on the way.
-        return HostArray(np.array(a, _dtypes.resolve(dtype, name)))
+        return from_sequence(a, name, _dtypes.resolve(dtype, name))
     x = checked(as_array(a, name))
     if dtype is None:
         return x
@@ -165,12 +175,21 @@ def full_like(
     device: Device = None,
 ) -> Array:
     """An array filled with a value, with the shape and dtype of `a` unless they are given."""
+    if hasattr(a, "shape") and hasattr(a, "dtype") and not hasattr(a, "__array__"):
+        # Such as a `ShapeDtypeStruct`.
+        a = zeros(a.shape, a.dtype)
     like = as_array(a, "full_like")
     result = full(
         like.shape if shape is None else shape,
         fill_value,
         _dtype_or(dtype, like.dtype, "full_like"),
     )
+    if device is None and type(like) is AcceleratorArray and not active.trace.staging:
+        sharding = like.buffer.sharding
+        if isinstance(result, Concrete) and (
+            result.shape == like.shape or sharding.num_devices == 1
+        ):
+            result = put(result, sharding)
     return placed(result._with_weak_type(like.weak_type and dtype is None), device)
 
 
@@ -183,7 +202,7 @@ def zeros_like(
     device: Device = None,
 ) -> Array:
     """Zeros, with the shape and dtype of `a` unless they are given."""
-    return placed(full_like(a, 0, dtype, shape), device)
+    return full_like(a, 0, dtype, shape, device=device)
 
 
 @public
@@ -195,7 +214,7 @@ def ones_like(
     device: Device = None,
 ) -> Array:
     """Ones, with the shape and dtype of `a` unless they are given."""
-    return placed(full_like(a, 1, dtype, shape), device)
+    return full_like(a, 1, dtype, shape, device=device)
 
 
 @public
@@ -207,7 +226,14 @@ def empty_like(
     device: Device = None,
 ) -> Array:
     """The same as `zeros_like`."""
-    return placed(full_like(prototype, 0, dtype, shape), device)
+    return full_like(prototype, 0, dtype, shape, device=device)
+
+
+def diagonal_offset(k: Array, shape: Shape, name: str) -> Array:
+    """A traced diagonal's number, limited to those at and inside the corners of a matrix."""
+    if k.shape or k.dtype.kind not in "iu":
+        raise TypeError(f"{name}: k must be one integer, but is {k.type}.")
+    return clip(cast(k, INDEX), -shape[0], shape[1])
 
 
 @public
@@ -222,7 +248,11 @@ def eye(
     """An `N` by `M` matrix with ones on the diagonal that lies `k` above the main one."""
     shape = as_shape((N, N if M is None else M), "eye")
     rows, columns = (iota(shape=shape, axis=axis, dtype=INDEX) for axis in (0, 1))
-    diagonal = equal(add(rows, operator.index(k)) if k else rows, columns)
+    if isinstance(k, Tracer):
+        rows = add(rows, broadcast_to(cast(diagonal_offset(k, shape, "eye"), INDEX), shape, "eye"))
+    elif k:
+        rows = add(rows, min(max(operator.index(k), -shape[0]), shape[1]))
+    diagonal = equal(rows, columns)
     return placed(cast(diagonal, _dtype_or(dtype, _dtypes.default("f"), "eye")), device)
 
 
@@ -288,17 +318,19 @@ def linspace(
     """`num` evenly spaced numbers, differentiable in `start` and `stop`."""
     (count,) = as_shape(num, "linspace")
     ends = promoted([as_array(end, "linspace") for end in (start, stop)], _dtypes.quotient)
-    first, last = (x._with_weak_type(False) for x in broadcast_together(ends, "linspace"))
+    common = ends[0].dtype
+    ends = [cast(x, accumulation_dtype(common)) for x in broadcast_together(ends, "linspace")]
+    first, last = (x._with_weak_type(False) for x in ends)
     intervals = count - endpoint
-    step = (last - first) / intervals if intervals > 0 else full_like(first, math.nan)
+    step = (last - first) / intervals if intervals > 0 else full((), math.nan, first.dtype)
     positions = iota(shape=(count, *first.shape), axis=0, dtype=INDEX)
     points = first + cast(positions, first.dtype) * (step if intervals > 0 else 0)
     if endpoint and count > 1:
         points = where(equal(positions, intervals), last, points)
-    resolved = _dtype_or(dtype, points.dtype, "linspace")
+    resolved = _dtype_or(dtype, common, "linspace")
     points = cast(points if is_inexact(resolved) else floor(points), resolved)
     points = placed(move_axis(points, 0, one_axis(axis, points.ndim, "linspace")), device)
-    return (points, step) if retstep else points
+    return (points, cast(step, common)) if retstep else points
 
 
 @public

@@ -16,11 +16,12 @@ from pullback._plain import from_numpy
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
 from pullback.core.errors import ShapeError
-from pullback.core.trace import under
+from pullback.core.trace import Tracer, under
 from pullback.core.types import ArrayType, Axes, Shape
 from pullback.interpreters.evaluate import EVALUATOR
+from pullback.numpy._creation import diagonal_offset
 from pullback.numpy._reductions import sum
-from pullback.numpy._selecting import cycled, nonzero, require_copy
+from pullback.numpy._selecting import cycled, nonzero, numbers_below, require_copy
 from pullback.numpy._shapes import moveaxis, ravel
 from pullback.primitives.arithmetic import add
 from pullback.primitives.casts import cast
@@ -134,6 +135,9 @@ def tri(
     """An `N` by `M` matrix with ones on and below diagonal `k`."""
     rows, columns = as_shape((N, N if M is None else M), "tri")
     resolved = _dtypes.resolve(float if dtype is None else dtype, "tri")
+    if isinstance(k, Tracer):
+        last = numbers_below(rows)[:, None] + diagonal_offset(k, (rows, columns), "tri")
+        return cast(numbers_below(columns) <= last, resolved)
     return cast(_triangle_mask((rows, columns), operator.index(k), lower=True), resolved)
 
 

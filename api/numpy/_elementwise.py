@@ -9,11 +9,13 @@ import numpy as np
 
 import pullback.numpy
 from pullback import _dtypes
-from pullback._arrays import ArrayLike, broadcast_together, promoted
+from pullback._arrays import ArrayLike, as_array, broadcast_together, promoted
 from pullback._boundary import public
 from pullback._operation import binary, operation, unary
+from pullback._plain import known_value
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
+from pullback.core.trace import active
 from pullback.core.types import BOOL, DType, is_inexact, kind
 from pullback.primitives import arithmetic, casts, kinks, logic, powers, smooth
 from pullback.primitives.helpers import Elementwise
@@ -61,6 +63,7 @@ __all__ = [
 
 # Up to here a power is a few multiplications; beyond, their rounding errors would add up.
 _LARGEST_WHOLE_POWER = 16
+_NEGATIVE_POWER = "power: an integer has no negative power. Use a float base or exponent."
 
 
 def apply(
@@ -144,7 +147,7 @@ def _power(x: Array, y: Array, /) -> Array:
 def _whole_power(x: Array, /, *, n: int, as_float: bool, name: str) -> Array:
     dtype = _dtypes.quotient(x.dtype) if as_float else numeric(x.dtype)
     if n < 0 and not is_inexact(dtype):
-        raise ValueError("power: an integer has no negative power. Use a float base or exponent.")
+        raise ValueError(_NEGATIVE_POWER)
     return powers.raised(casts.cast(x, dtype), n)
 
 
@@ -159,7 +162,13 @@ def power(x: ArrayLike, y: ArrayLike, /) -> Array:
         return square(x) if y == 2 else _whole_power(x, n=y, as_float=False, name="power")
     if type(y) is float and y.is_integer() and math.fabs(y) <= _LARGEST_WHOLE_POWER:
         return _whole_power(x, n=int(y), as_float=True, name="power")
-    return _power(x, y)
+    result = _power(x, y)
+    if result.dtype.kind == "i" and active.trace.observed:
+        # NumPy's own check runs only where the power is evaluated.
+        exponent = known_value(as_array(y, "power"))
+        if exponent is not None and exponent.min(initial=0) < 0:
+            raise ValueError(_NEGATIVE_POWER)
+    return result
 
 
 @binary
@@ -169,28 +178,46 @@ def float_power(x: Array, y: Array, /) -> Array:
     return apply(powers.power, "float_power", x, y, adjust=partial(_dtypes.promote, default))
 
 
+def complex_order(primitive: Elementwise, x: Array, y: Array) -> Array:
+    """`less` or `less_equal` as NumPy orders complex numbers: by real part, then by imaginary."""
+    a, b = casts.real(x), casts.real(y)
+    ordered = logic.select(
+        logic.equal(a, b), primitive(casts.imag(x), casts.imag(y)), logic.less(a, b)
+    )
+    return logic.keep(logic.bit_not(logic.bit_or(logic.is_nan(x), logic.is_nan(y))), ordered, False)
+
+
+def _extreme(primitive: Elementwise, name: str, x: Array, y: Array) -> Array:
+    if "c" not in (x.dtype.kind, y.dtype.kind):
+        return apply(primitive, name, x, y)
+    x, y = broadcast_together(promoted([x, y]), name)
+    x_wins = complex_order(logic.less_equal, *((y, x) if "max" in name else (x, y)))
+    nan_decides = logic.is_nan(y if name in ("fmax", "fmin") else x)
+    return logic.select(logic.bit_or(x_wins, nan_decides), x, y)
+
+
 @binary
 def maximum(x: Array, y: Array, /) -> Array:
     """The larger of `x` and `y`. In a tie they share the gradient equally."""
-    return apply(kinks.maximum, "maximum", x, y)
+    return _extreme(kinks.maximum, "maximum", x, y)
 
 
 @binary
 def minimum(x: Array, y: Array, /) -> Array:
     """The smaller of `x` and `y`. In a tie they share the gradient equally."""
-    return apply(kinks.minimum, "minimum", x, y)
+    return _extreme(kinks.minimum, "minimum", x, y)
 
 
 @binary
 def fmax(x: Array, y: Array, /) -> Array:
     """`maximum`, except that a NaN loses to a number."""
-    return apply(kinks.fmax, "fmax", x, y)
+    return _extreme(kinks.fmax, "fmax", x, y)
 
 
 @binary
 def fmin(x: Array, y: Array, /) -> Array:
     """`minimum`, except that a NaN loses to a number."""
-    return apply(kinks.fmin, "fmin", x, y)
+    return _extreme(kinks.fmin, "fmin", x, y)
 
 
 @public

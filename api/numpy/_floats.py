@@ -10,6 +10,7 @@ from pullback._arrays import ArrayLike, as_array, broadcast_together, converted
 from pullback._axes import refuse
 from pullback._boundary import public
 from pullback._operation import binary, operation, unary
+from pullback._plain import composite
 from pullback.core.array import Array
 from pullback.core.types import float_info, is_inexact
 from pullback.numpy._elementwise import (
@@ -36,13 +37,17 @@ def _round(x: Array, /, *, decimals: int, name: str) -> Array:
         parts = (_round(part(x), decimals=decimals, name=name) for part in (casts.real, casts.imag))
         return casts.make_complex(*parts)
     if is_inexact(x.dtype):
-        return floats.round_even(x, decimals=decimals)
+        rounded = floats.round_even(x, decimals=decimals)
+        if decimals <= 0:
+            return rounded
+        # Scaling overflows only for a number that has no digits so far down.
+        return logic.select(logic.is_finite(rounded), rounded, casts.stop_gradient(x))
     if decimals >= 0:
         return x
     return casts.cast(floats.round_even(casts.cast(x, np.dtype(float)), decimals=decimals), x.dtype)
 
 
-@public
+@composite
 def round(a: ArrayLike, decimals: SupportsIndex = 0, out: None = None) -> Array:
     """`a` rounded to a number of decimal places. Halves go to the even neighbour.
 

@@ -1,8 +1,10 @@
 """Applying a function of your own over an array, by `vmap` rather than a Python loop."""
 
+import operator
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import repeat
 
 from numpy.typing import DTypeLike
 
@@ -15,22 +17,48 @@ from pullback._vmap import vmap
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.flags import merge, omit, pick
+from pullback.core.types import Shape
 
 __all__ = ["apply_along_axis", "apply_over_axes", "fromfunction", "piecewise", "vectorize"]
 
-_CORE = re.compile(r"\(([\w,]*)\)")
+_TERM = r"\((?:\w+(?:,\w+)*,?)?\)"
+_TERMS = f"(?:{_TERM}(?:,{_TERM})*)?"
+_Terms = list[list[str]]
 
 
-def _core_axes(signature: str | None, count: int) -> list[list[str]]:
-    if signature is None:
-        return [[]] * count
-    terms = _CORE.findall(signature.replace(" ", "").partition("->")[0])
-    if "->" not in signature or len(terms) != count:
+def _parse(signature: str) -> tuple[_Terms, _Terms]:
+    """The labels of the core axes of each argument, and of each result."""
+    text = signature.replace(" ", "")
+    if not re.fullmatch(f"{_TERMS}->{_TERMS}", text):
+        raise ValueError(f'vectorize: {signature!r} is not a signature like "(m,n),(n)->(m)".')
+    inputs, outputs = (
+        [re.findall(r"\w+", term) for term in re.findall(_TERM, side)] for side in text.split("->")
+    )
+    return inputs, outputs
+
+
+def _fits(shape: Shape, labels: Sequence[str], lengths: dict[str, int]) -> bool:
+    """Whether each label has the length that it had before. This records those that are new."""
+    return len(shape) == len(labels) and all(
+        lengths.setdefault(label, length) == length for label, length in zip(labels, shape)
+    )
+
+
+def _check_results(
+    result: object, outputs: _Terms, lengths: dict[str, int], signature: str
+) -> None:
+    results = result if isinstance(result, tuple) else (result,)
+    if len(results) != len(outputs):
         raise TypeError(
-            f'vectorize: {signature!r} is not a signature like "(m,n),(n)->(m)" for {count} '
-            "arguments."
+            f"vectorize: the signature {signature!r} has {len(outputs)} results, but the function "
+            f"returned {len(results)}. Return several as a tuple."
         )
-    return [term.split(",") if term else [] for term in terms]
+    arrays = [as_array(x, "vectorize") for x in results]
+    if not all(_fits(x.shape, labels, lengths) for x, labels in zip(arrays, outputs)):
+        raise ShapeError(
+            f"vectorize: the function returned {describe(arrays)}, which does not fit the "
+            f"signature {signature!r} with lengths {lengths}."
+        )
 
 
 @public
@@ -44,6 +72,9 @@ def vectorize(
     """
     check_callable(pyfunc, "vectorize")
     fixed = frozenset(excluded)
+    if not all(isinstance(x, str) or operator.index(x) >= 0 for x in fixed):
+        raise ValueError(f"vectorize: `excluded` counts positions from 0, but is {set(fixed)}.")
+    inputs, outputs = (None, []) if signature is None else _parse(signature)
 
     def vectorized(*args: object, **kwargs: object) -> object:
         if names := sorted(set(kwargs) - fixed):
@@ -52,11 +83,14 @@ def vectorize(
         arrays = [as_array(x, "vectorize") for x in pick(args, mapped)]
         lengths: dict[str, int] = {}
         outer = []
-        for x, labels in zip(arrays, _core_axes(signature, len(arrays))):
-            split = x.ndim - len(labels)
-            if split < 0 or any(
-                lengths.setdefault(*pair) != pair[1] for pair in zip(labels, x.shape[split:])
-            ):
+        if inputs is not None and len(inputs) != len(arrays):
+            raise TypeError(
+                f"vectorize: the signature {signature!r} has {len(inputs)} arguments, but the call "
+                f"has {len(arrays)}."
+            )
+        for x, labels in zip(arrays, inputs or repeat(())):
+            split = max(x.ndim - len(labels), 0)
+            if not _fits(x.shape[split:], labels, lengths):
                 raise ShapeError(
                     f"vectorize: {describe(arrays)} do not fit the signature {signature!r}."
                 )
@@ -73,7 +107,10 @@ def vectorize(
         ]
 
         def core(*chosen: object) -> object:
-            return pyfunc(*merge(mapped, chosen, omit(args, mapped)), **kwargs)
+            result = pyfunc(*merge(mapped, chosen, omit(args, mapped)), **kwargs)
+            if signature is not None:
+                _check_results(result, outputs, lengths, signature)
+            return result
 
         function: Function = core
         for flags in reversed(list(zip(*spans))):
@@ -90,10 +127,13 @@ def apply_along_axis(
     """A function of vectors applied along an axis, which the axes of its result replace."""
     x = as_array(arr, "apply_along_axis")
     position = one_axis(axis, x.ndim, "apply_along_axis")
-    each = vectorize(
-        lambda line: pnp.asarray(as_array(func1d(line, *args, **kwargs), "apply_along_axis")),
-        signature="(n)->()",
-    )
+
+    def one(line: Array) -> Array:
+        return as_array(func1d(line, *args, **kwargs), "apply_along_axis")._kept()
+
+    each: Function = one
+    for _ in range(x.ndim - 1):
+        each = vmap(each)
     result = as_array(each(pnp.moveaxis(x, position, -1)), "apply_along_axis")
     new = range(x.ndim - 1, result.ndim)
     return pnp.moveaxis(result, new, range(position, position + len(new)))

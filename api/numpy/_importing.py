@@ -8,11 +8,13 @@ from typing import BinaryIO, Protocol
 import numpy as np
 
 import pullback.numpy as pnp
+from pullback import _dtypes
 from pullback._arrays import ArrayLike
 from pullback._boundary import documented, public, sharing
 from pullback._devices import Device, placed
 from pullback.core.array import Array
 from pullback.core.lazy import jax, jnp
+from pullback.core.types import Value
 from pullback.numpy._creation import array
 
 __all__ = ["copy", "from_dlpack", "frombuffer", "fromfile", "fromiter", "fromstring", "load"]
@@ -30,11 +32,28 @@ frombuffer, fromfile, fromiter, fromstring = map(
 )
 
 
+def _with_stored_dtype(value: Value) -> Value:
+    """NumPy's format has no name for bfloat16, and records it as two bytes of no type."""
+    return value.view(_dtypes.named("bfloat16")) if value.dtype == "V2" else value
+
+
+class _Archive(np.lib.npyio.NpzFile):
+    def __getitem__(self, key: str) -> Value:
+        member = super().__getitem__(key)
+        return _with_stored_dtype(member) if isinstance(member, np.ndarray) else member
+
+
 @public
-def load(file: str | os.PathLike[str] | BinaryIO) -> object:
-    """`np.load`, with an `Array` for a file of one array."""
-    contents = np.load(file)
-    return array(contents) if isinstance(contents, np.ndarray) else contents
+def load(file: str | os.PathLike[str] | BinaryIO, *args: object, **kwargs: object) -> object:
+    """`np.load`, which also restores bfloat16, and gives an `Array` for a file of numbers."""
+    read: Callable[..., object] = np.load
+    contents = read(file, *args, **kwargs)
+    if isinstance(contents, np.lib.npyio.NpzFile):
+        contents.__class__ = _Archive
+    if not isinstance(contents, np.ndarray):
+        return contents
+    value = _with_stored_dtype(contents)
+    return array(value) if _dtypes.is_supported(value.dtype) else value
 
 
 class _Exporter(Protocol):

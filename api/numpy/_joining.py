@@ -27,6 +27,7 @@ from pullback.numpy._selecting import (
     flat_or_along,
     numbers_below,
     on_axis,
+    spoiled_if,
     take,
     true_positions,
 )
@@ -229,13 +230,14 @@ def repeat(
     length = x.shape[axis]
     if counts.shape not in ((), (1,), (length,)):
         raise ShapeError(f"repeat: needs one count or {length}, but repeats is {counts.type}.")
+    if (known := known_value(counts)) is not None and known.min(initial=0) < 0:
+        raise ValueError("repeat: a count cannot be negative.")
     if total_repeat_length is not None:
         total = ArrayType(as_shape(total_repeat_length, "repeat"), _dtypes.default("i"))
         ends = cumsum(broadcast_to(counts, length))[:-1]
-        return take(x, cumsum(Filled(total, 0).at[ends].add(1, mode="drop")), axis)
+        result = take(x, cumsum(Filled(total, 0).at[ends].add(1, mode="drop")), axis)
+        return spoiled_if((counts < 0).any(), result) if known is None else result
     value = deciding_value(counts, "repeat", "Pass total_repeat_length.").astype(int, copy=False)
-    if value.min(initial=0) < 0:
-        raise ValueError("repeat: a count cannot be negative.")
     if value.size == 1:
         return _repeat(x, count=value.item(), axis=axis)
     return take(x, HostArray(np.arange(length).repeat(value)), axis)
@@ -273,7 +275,8 @@ def delete(
         distinct = chosen.dtype != BOOL and (assume_unique_indices or chosen.size == 1)
         if distinct and known_value(chosen) is None:
             stays = Filled(ArrayType((length,), BOOL), True).at[chosen].set(False)
-            return take(x, true_positions(stays, length - chosen.size, "delete"), axis)
+            result = take(x, true_positions(stays, length - chosen.size, "delete"), axis)
+            return spoiled_if(stays.sum() != length - chosen.size, result)
         index = deciding_value(chosen, "delete", "Pass integers, and assume_unique_indices=True.")
         if index.dtype == BOOL and index.shape != kept.shape:
             raise ShapeError(f"delete: a mask needs {length} entries, but got {chosen.type}.")
@@ -296,7 +299,7 @@ def insert(
     if places.ndim > 1:
         raise ShapeError(f"insert: needs one index or a vector of them, but got {places.type}.")
     places = true_positions(places, None, "insert") if places.dtype == BOOL else places
-    places = converted(as_integers(places, "insert"), _dtypes.default("i"))
+    places = as_integers(places, "insert")
     value = known_value(places)
     if value is not None and ((value < -length) | (value > length)).any():
         raise IndexError(f"insert: an index is out of bounds for axis {axis} with size {length}.")
@@ -307,10 +310,13 @@ def insert(
     if value is not None and value.size == 1:
         before, after = split(x, [value.item()], axis)
         return concatenate([before, new, after], axis)
+    places = converted(places, _dtypes.default("i"))
+    outside = ((places < -length) | (places > length)).any() if value is None else None
     places = broadcast_to(where(places < 0, places + length, places), count)
     # The sort is stable, so new entries for one place keep their order.
     order = argsort(places)
     slots = places[order] + numbers_below(count)
     is_old = Filled(ArrayType((length + count,), BOOL), True).at[slots].set(False)
     sources = (cumsum(is_old) + (count - 1)).at[slots].set(order)
-    return take(concatenate([new, x], axis), sources, axis)
+    result = take(concatenate([new, x], axis), sources, axis)
+    return result if outside is None else spoiled_if(outside, result)

@@ -11,7 +11,7 @@ from pullback.core.array import Array
 from pullback.core.concrete import Filled
 from pullback.core.types import BOOL, INDEX, DType
 from pullback.numpy import _reductions
-from pullback.numpy._elementwise import absolute, apply, imag, real_floating
+from pullback.numpy._elementwise import absolute, apply, complex_order, imag, real_floating
 from pullback.primitives import logic
 from pullback.primitives.casts import cast
 from pullback.primitives.helpers import Elementwise
@@ -53,6 +53,8 @@ def _compare(primitive: Elementwise, name: str, x: Array, y: Array) -> Array:
         narrow = dtype.kind in "iu" and dtype.itemsize < INDEX.itemsize
         return INDEX if narrow and x.weak_type != y.weak_type and x.dtype != y.dtype else dtype
 
+    if "c" in (x.dtype.kind, y.dtype.kind) and primitive in (logic.less, logic.less_equal):
+        return complex_order(primitive, *broadcast_together(promoted([x, y]), name))
     return apply(primitive, name, x, y, adjust=wide_enough)
 
 

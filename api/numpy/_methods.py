@@ -8,8 +8,6 @@ from functools import partial
 from types import ModuleType
 from typing import cast
 
-from numpy.typing import DTypeLike
-
 import pullback.numpy
 from pullback._arrays import ArrayLike, as_array
 from pullback._axes import Ints
@@ -20,6 +18,7 @@ from pullback.core.array import Array
 from pullback.core.config import config
 from pullback.core.types import Value
 from pullback.numpy._indexing import At, getitem
+from pullback.numpy._view import view
 
 _ARITHMETIC = {
     "add": "add", "sub": "subtract", "mul": "multiply", "truediv": "divide", "pow": "power",
@@ -64,15 +63,8 @@ def _round(self: Array, ndigits: int | None = None) -> Array:
 
 
 @public
-def _view(self: Array, dtype: DTypeLike | None = None) -> Array:
-    """The same bits as another dtype, which carry no gradient."""
-    return (
-        self
-        if dtype is None
-        else pullback.lax.bitcast_convert_type(self, dtype).reshape(
-            *self.shape[:-1], *(-1,) * bool(self.ndim)
-        )
-    )
+def _contains(self: Array, value: ArrayLike) -> bool:
+    return bool(pullback.numpy.equal(self, value).any())
 
 
 def _namespace(self: Array, /, *, api_version: str | None = None) -> ModuleType:
@@ -143,7 +135,9 @@ def install() -> None:
         "at": property(At),
         "reshape": _reshape,
         "compress": _compress,
-        "view": _view,
+        "view": view,
+        "__contains__": _contains,
+        "devices": lambda self: set(sharding_of(self).device_set),
         "flat": property(lambda self: self.ravel()),
         "device": property(device_of),
         "sharding": property(sharding_of),

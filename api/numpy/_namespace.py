@@ -1,5 +1,6 @@
 """Every name of `pullback.numpy`: the `__all__` of each family."""
 
+from pullback.numpy import _ufuncs as _ufuncs
 from pullback.numpy import fft as fft
 from pullback.numpy import linalg as linalg
 from pullback.numpy._constants import *

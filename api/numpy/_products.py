@@ -16,7 +16,7 @@ from pullback._operation import operation
 from pullback.core.array import Array
 from pullback.core.config import CHOICES, options
 from pullback.core.errors import ShapeError
-from pullback.core.types import BOOL, INDEX, Axes, DType
+from pullback.core.types import BOOL, INDEX, Axes, DType, accumulation_dtype
 from pullback.numpy._elementwise import conjugate, multiply
 from pullback.numpy._selecting import flat_or_along
 from pullback.numpy._shapes import expand_dims, ndim, ravel, stack, with_rank
@@ -49,17 +49,25 @@ _JAX_PRECISIONS = {
 }
 
 
+def _precision(name: str, precision: object) -> str:
+    chosen = str(getattr(precision, "name", precision)).lower()
+    chosen = _JAX_PRECISIONS.get(chosen, chosen)
+    if chosen not in CHOICES["matmul_precision"]:
+        raise ValueError(
+            f"{name}: precision must be one of {CHOICES['matmul_precision']}, not {precision!r}."
+        )
+    return chosen
+
+
 def product_settings(name: str, precision: object, dtype: DTypeLike | None) -> dict[str, object]:
     if precision is None:
         chosen = options.matmul_precision
+    elif isinstance(precision, tuple | list) and len(precision) == 2:
+        # JAX takes one for each operand.
+        pair = (_precision(name, one) for one in precision)
+        chosen = max(pair, key=("default", "high", "highest").index)
     else:
-        chosen = str(getattr(precision, "name", precision)).lower()
-        chosen = _JAX_PRECISIONS.get(chosen, chosen)
-        if chosen not in CHOICES["matmul_precision"]:
-            raise ValueError(
-                f"{name}: precision must be one of {CHOICES['matmul_precision']}, not "
-                f"{precision!r}."
-            )
+        chosen = _precision(name, precision)
     return {"precision": chosen, "dtype": None if dtype is None else _dtypes.resolve(dtype, name)}
 
 
@@ -315,14 +323,15 @@ def kron(a: ArrayLike, b: ArrayLike) -> Array:
 
 @operation
 def _cross(x: Array, y: Array, /, *, axes: Axes) -> Array:
+    dtype = _dtypes.result_dtype([x, y])
     u, v = (
-        list(move_axis(z, one_axis(axis, z.ndim, "cross"), 0))
+        list(move_axis(cast(z, accumulation_dtype(dtype)), one_axis(axis, z.ndim, "cross"), 0))
         for z, axis in zip(promoted([x, y]), axes)
     )
     if not {len(u), len(v)} <= {2, 3}:
         raise ShapeError(f"cross: needs vectors of 2 or 3 entries, not {len(u)} and {len(v)}.")
     if len(u) == len(v) == 2:
-        return u[0] * v[1] - u[1] * v[0]
+        return cast(u[0] * v[1] - u[1] * v[0], dtype)
 
     def component(i: int, j: int) -> Array:
         """`u[i] * v[j] - u[j] * v[i]`, where a third entry that is missing is zero."""
@@ -330,7 +339,7 @@ def _cross(x: Array, y: Array, /, *, axes: Axes) -> Array:
             return -(u[j] * v[i])
         return u[i] * v[j] if j >= len(u) or i >= len(v) else u[i] * v[j] - u[j] * v[i]
 
-    return stack([component(1, 2), component(2, 0), component(0, 1)], axes[2])
+    return stack([component(1, 2), component(2, 0), component(0, 1)], axes[2], dtype=dtype)
 
 
 @public

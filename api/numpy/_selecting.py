@@ -16,6 +16,7 @@ from pullback.core.concrete import Filled, HostArray
 from pullback.core.errors import ShapeError
 from pullback.core.types import BOOL, INDEX, ArrayType, Scalar, Value
 from pullback.numpy._elementwise import clip, where
+from pullback.numpy._indexing import missing
 from pullback.numpy._reductions import cumsum
 from pullback.numpy._shapes import broadcast_to, ravel, stack
 from pullback.primitives.casts import cast
@@ -48,7 +49,8 @@ def numbers_below(length: int) -> Array:
 def flat_or_along(a: ArrayLike, axis: SupportsIndex | None, name: str) -> tuple[Array, int]:
     """An array and an axis of it, where None means the array flattened."""
     x = as_array(a, name)
-    return (reshaped(x, (x.size,)), 0) if axis is None else (x, one_axis(axis, x.ndim, name))
+    x = reshaped(x, (x.size,)) if axis is None or not x.ndim else x
+    return x, 0 if axis is None else one_axis(axis, x.ndim, name)
 
 
 def on_axis(axis: int, index: object) -> tuple[object, ...]:
@@ -63,6 +65,11 @@ def as_integers(indices: ArrayLike, name: str) -> Array:
     if x.size and x.dtype != BOOL:
         raise TypeError(f"{name}: expected integers, but got {x.type}. Use .astype(int).")
     return cast(x, _dtypes.default("i"))
+
+
+def spoiled_if(invalid: Array, x: Array) -> Array:
+    """`x`, or NaN throughout if a traced argument has a value for which a known one would raise."""
+    return where(invalid, converted(as_array(missing(x.dtype), ""), x.dtype), x)
 
 
 def require_copy(name: str, inplace: bool) -> None:
@@ -152,6 +159,8 @@ def take_along_axis(
     x, axis = flat_or_along(arr, axis, "take_along_axis")
     index = _along_axis(x, as_integers(indices, "take_along_axis"), axis, "take_along_axis")
     wrap = wrap_negative_indices is not False
+    if mode == "one_hot":
+        mode, fill_value = "fill", 0
     mode = None if mode == "raise" else mode or "fill"
     return x.at[index].get(mode=mode, fill_value=fill_value, wrap_negative_indices=wrap)
 
@@ -188,6 +197,8 @@ def put(
     x, positions = as_array(a, "put"), ravel(as_integers(ind, "put"))
     if mode and x.size:
         positions = clip(positions, 0, x.size - 1) if mode == "clip" else positions % x.size
+    if not as_array(v, "put").size:
+        return x._kept()
     values = cycled(v, positions.size, "put")
     return ravel(x).at[positions].set(values, mode="drop").reshape(x.shape)
 
@@ -339,13 +350,17 @@ def _compress(
     if flags.ndim != 1:
         raise ShapeError(f"{name}: the condition must be a vector, but is {flags.type}.")
     length = x.shape[axis]
-    if len(flags) > length and (beyond := known_value(flags[length:])) is not None and beyond.any():
+    value = known_value(flags)
+    if value is not None and value[length:].any():
         raise IndexError(f"{name}: the condition chooses entries beyond the array's {length}.")
     x = x[on_axis(axis, slice(len(flags)))] if len(flags) < length else x
     positions = true_positions(flags, size, name)
     if size is None:
         return take(x, positions, axis)
-    return read_or_fill(x, positions, axis, fill_value, name)
+    result = read_or_fill(x, positions, axis, fill_value, name)
+    if value is None and len(flags) > length:
+        return spoiled_if(flags[length:].any(), result)
+    return result
 
 
 @public

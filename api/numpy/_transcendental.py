@@ -3,11 +3,11 @@
 import math
 
 from pullback import _dtypes
-from pullback._arrays import ArrayLike
+from pullback._arrays import ArrayLike, broadcast_together, promoted
 from pullback._boundary import public
 from pullback._operation import binary, unary
 from pullback.core.array import Array
-from pullback.numpy._elementwise import floating, in_floats, real_floating
+from pullback.numpy._elementwise import floating, in_floats, maximum, real_floating, where
 from pullback.primitives import casts, smooth, trigonometric
 from pullback.primitives import sinc as cardinal
 from pullback.primitives.arithmetic import mul
@@ -98,6 +98,13 @@ def cbrt(x: Array, /) -> Array:
     return smooth.cbrt(real_floating(x, "cbrt"))
 
 
+def _complex_logaddexp(x: Array, y: Array, name: str, log_base: float) -> Array:
+    x, y = (mul(z, log_base) for z in broadcast_together(promoted([x, y]), name))
+    largest = casts.stop_gradient(maximum(x.real, y.real))
+    shift = where(abs(largest) < math.inf, largest, 0)
+    return (smooth.log(smooth.exp(x - shift) + smooth.exp(y - shift)) + shift) / log_base
+
+
 @binary
 def logaddexp(x: Array, y: Array, /) -> Array:
     """`log(exp(x) + exp(y))`, without overflow. A term that is -inf cannot cause a NaN.
@@ -105,12 +112,16 @@ def logaddexp(x: Array, y: Array, /) -> Array:
     >>> pb.grad(lambda p: pnp.logaddexp(pnp.log(p * 0), p))(1.0)
     Array(1.)
     """
+    if "c" in (x.dtype.kind, y.dtype.kind):
+        return _complex_logaddexp(x, y, "logaddexp", 1.0)
     return in_floats(smooth.logaddexp, "logaddexp", x, y)
 
 
 @binary
 def logaddexp2(x: Array, y: Array, /) -> Array:
     """`log2(2 ** x + 2 ** y)`, without overflow."""
+    if "c" in (x.dtype.kind, y.dtype.kind):
+        return _complex_logaddexp(x, y, "logaddexp2", math.log(2))
     return in_floats(smooth.logaddexp2, "logaddexp2", x, y)
 
 

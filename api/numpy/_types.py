@@ -123,7 +123,7 @@ complex_ = cdouble = complex128
 
 
 def _dtype_of(x: DTypeLike | Array) -> DType:
-    return x.dtype if isinstance(x, Array | np.ndarray) else np.dtype(x)
+    return x.dtype if isinstance(x, Array | np.ndarray) else _dtypes.named(x)
 
 
 class _FloatInfo:
@@ -160,7 +160,7 @@ def iinfo(dtype: DTypeLike | Array, /) -> np.iinfo[np.integer]:
 @public
 def promote_types(a: DTypeLike, b: DTypeLike) -> DType:
     """The dtype in which values of these two are combined."""
-    return _dtypes.promote(np.dtype(a), np.dtype(b))
+    return _dtypes.promote(_dtypes.named(a), _dtypes.named(b))
 
 
 @public
@@ -170,12 +170,13 @@ def can_cast(
     casting: Literal["no", "equiv", "safe", "same_kind", "unsafe"] = "safe",
 ) -> builtins.bool:
     """Whether NumPy's `casting` rule allows the conversion."""
-    return np.can_cast(_dtype_of(from_), np.dtype(to), casting)
+    return np.can_cast(_dtype_of(from_), _dtypes.named(to), casting)
 
 
 @public
 def issubdtype(arg1: DTypeLike, arg2: DTypeLike) -> builtins.bool:
     """Whether a dtype is of a kind such as `floating`, which bfloat16 is."""
+    arg1, arg2 = (_dtypes.named(x) if isinstance(x, str) else x for x in (arg1, arg2))
     if np.issubdtype(arg1, arg2):
         return True
     name = getattr(arg1, "__name__", str(arg1))
@@ -194,16 +195,16 @@ def isdtype(dtype: DTypeLike, kind: Kind) -> builtins.bool:
     if isinstance(kind, tuple):
         return any(isdtype(dtype, one) for one in kind)
     if not isinstance(kind, str):
-        return np.dtype(dtype) == np.dtype(kind)
+        return _dtypes.named(dtype) == _dtypes.named(kind)
     if kind not in _KINDS:
         raise ValueError(f"isdtype: kind must be a dtype or one of {list(_KINDS)}, not {kind!r}.")
-    return types.kind(np.dtype(dtype)) in _KINDS[kind]
+    return types.kind(_dtypes.named(dtype)) in _KINDS[kind]
 
 
 @public
 def iscomplexobj(x: ArrayLike) -> builtins.bool:
     """Whether the dtype is complex."""
-    return as_array(x, "iscomplexobj").dtype.kind == "c"
+    return x is not None and as_array(x, "iscomplexobj").dtype.kind == "c"
 
 
 @public
