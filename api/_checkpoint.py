@@ -2,8 +2,9 @@
 
 from functools import partial
 
+from pullback._arrays import as_array, is_array_like
 from pullback._axes import refuse
-from pullback._boundary import Function, check_callable, name_of, named_like, public, transformed
+from pullback._boundary import Function, call_with, check_callable, name_of, named_like, public, transformed
 from pullback._programs import argument_arrays, trace_call
 from pullback._static import Names, Numbers, Selection, restoring
 from pullback.core import tree
@@ -12,6 +13,14 @@ from pullback.interpreters.batch import BatchTrace
 from pullback.interpreters.dead_code import remove_dead_code
 from pullback.interpreters.rewire import share_captured
 from pullback.primitives.control.checkpoint import checkpoint as primitive
+
+
+def _with_arrays(value: object) -> object:
+    """A tree whose numbers and ndarrays are `Array`s, as they are when it is staged."""
+    leaves, structure = tree.flatten(value)
+    return structure.unflatten(
+        as_array(x, "checkpoint")._kept() if is_array_like(x) else x for x in leaves
+    )
 
 
 @public
@@ -46,9 +55,11 @@ def checkpoint(
     selection = Selection.of(fun, static_argnums, static_argnames, complaint)
 
     def recomputed(*args: object, **kwargs: object) -> object:
-        if all(isinstance(trace, BatchTrace) for trace in running_traces()):
-            return fun(*args, **kwargs)
         static, blanked = selection.take(args, kwargs)
+        if all(isinstance(trace, BatchTrace) for trace in running_traces()):
+            # Nothing is differentiated, so the function runs as it is, and may look at values.
+            result = call_with(restoring(fun, static), _with_arrays(blanked))
+            return _with_arrays(result)
         leaves, structure = tree.flatten(blanked)
         arrays = [x._kept() for x in argument_arrays(leaves, structure, "checkpoint")]
         name = f"checkpoint of {name_of(fun)}"

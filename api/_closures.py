@@ -7,6 +7,7 @@ become operands of that call, and stand for those operands when the rule is stag
 import gc
 from collections.abc import Callable, Iterable, Sequence
 from types import CodeType, FrameType, FunctionType, ModuleType
+from typing import cast
 
 from pullback.core.array import Array
 from pullback.core.flags import cut, present
@@ -18,8 +19,8 @@ from pullback.interpreters.evaluate import evaluate
 from pullback.interpreters.stage import Staged, stage
 from pullback.primitives.helpers import Dense, Tangents
 
-_MOST_OBJECTS = 20_000
-_OPAQUE = (Array, Program, Trace, ModuleType, type, CodeType, FrameType)
+# The search does not enter these, and enters a function only by its closure and defaults.
+_OPAQUE = (Array, Program, Trace, ModuleType, type, CodeType, FrameType, FunctionType)
 
 
 def is_running(tracer: Tracer) -> bool:
@@ -28,19 +29,18 @@ def is_running(tracer: Tracer) -> bool:
 
 def reachable_tracers(*roots: object) -> list[Tracer]:
     """The usable tracers in these objects, their closures and their attributes, but not globals."""
-    found = {id(root): root for root in roots}
-    queue = list(found.values())
-    for item in queue:
-        if isinstance(item, _OPAQUE) or len(found) > _MOST_OBJECTS:
-            continue
-        parts: Iterable[object] = gc.get_referents(item)
-        if isinstance(item, FunctionType):
-            parts = [item.__closure__, item.__defaults__, item.__kwdefaults__]
-        for part in filter(gc.is_tracked, parts):
-            if id(part) not in found:
-                found[id(part)] = part
-                queue.append(part)
-    return [x for x in queue if isinstance(x, Tracer) and is_running(x)]
+    found: dict[int, object] = {}
+    level: Iterable[object] = roots
+    while new := {id(x): x for x in filter(gc.is_tracked, level) if id(x) not in found}:
+        found |= new
+        # `isinstance` would ask each object for its `__class__`, which can run a proxy's code.
+        functions = [x for x in new.values() if type(x) is FunctionType]
+        level = [
+            *gc.get_referents(*[x for x in new.values() if not issubclass(type(x), _OPAQUE)]),
+            *(part for f in functions for part in (f.__closure__, f.__defaults__, f.__kwdefaults__)),
+        ]
+    tracers = [cast(Tracer, x) for x in found.values() if issubclass(type(x), Tracer)]
+    return list(filter(is_running, tracers))
 
 
 def origin(x: Array) -> int:

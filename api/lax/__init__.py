@@ -4,6 +4,7 @@ from pullback.lax import (
     _associative,
     _branches,
     _everyday,
+    _fixed_point,
     _implicit,
     _loops,
     _operations,
@@ -14,6 +15,7 @@ from pullback.lax import (
 from pullback.lax._associative import *
 from pullback.lax._branches import *
 from pullback.lax._everyday import *
+from pullback.lax._fixed_point import *
 from pullback.lax._implicit import *
 from pullback.lax._loops import *
 from pullback.lax._operations import *
@@ -25,6 +27,7 @@ __all__: list[str] = []
 __all__ += _associative.__all__
 __all__ += _branches.__all__
 __all__ += _everyday.__all__
+__all__ += _fixed_point.__all__
 __all__ += _implicit.__all__
 __all__ += _loops.__all__
 __all__ += _operations.__all__

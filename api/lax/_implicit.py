@@ -1,45 +1,35 @@
 """Solvers whose derivatives come from the equation that they solve, not from their iterations."""
 
-import math
-import operator
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import partial
 
-import pullback.numpy as pnp
-from pullback._arrays import ArrayLike
 from pullback._boundary import Function, check_callable, name_of, public, transformed
 from pullback._programs import Traced
 from pullback.core import tree
 from pullback.core.array import Array
-from pullback.core.errors import ConvergenceError, ShapeError
+from pullback.core.errors import ShapeError
 from pullback.core.flags import cut
 from pullback.core.primitive import Tangent
-from pullback.core.trace import active
-from pullback.core.types import float_info, is_inexact
 from pullback.interpreters.dead_code import without_effects
 from pullback.interpreters.evaluate import evaluate
 from pullback.interpreters.jvp import JvpTrace
 from pullback.interpreters.linearize import Linearization
-from pullback.lax._loops import while_loop
+from pullback.lax._carry import stage_body
 from pullback.lax._staging import (
     Tree,
     closed,
     common_type,
-    scalar,
-    stage_body,
     stage_call,
     stand_ins,
     with_dtypes,
 )
 from pullback.primitives.arithmetic import neg
-from pullback.primitives.callbacks import require
 from pullback.primitives.control.custom import Rule, custom_jvp
 from pullback.primitives.control.linear_solve import linear_solve, transposed_matvec
 from pullback.primitives.helpers import instantiate
 from pullback.tree import leaves
-from pullback.tree import map as tree_map
 
-__all__ = ["custom_linear_solve", "custom_root", "fixed_point"]
+__all__ = ["custom_linear_solve", "custom_root"]
 
 
 def _like(traced: Traced, x: Tree, what: str, has_aux: bool = False) -> Traced:
@@ -58,7 +48,7 @@ def _like(traced: Traced, x: Tree, what: str, has_aux: bool = False) -> Traced:
     return with_dtypes(traced, [array.dtype for array in x.arrays])
 
 
-def _on_trees(function: Callable[..., Sequence[Array]], x: Tree, name: str) -> Function:
+def on_trees(function: Callable[..., Sequence[Array]], x: Tree, name: str) -> Function:
     def call(value: object) -> object:
         return x.holding(function(*Tree.of(value, f"{name}: the argument").arrays))
 
@@ -104,7 +94,7 @@ def custom_linear_solve(
     def solver(function: Function, transposed: bool) -> Traced:
         check_callable(function, name)
         program = transposed_matvec(product.program) if transposed else product.program
-        apply = _on_trees(partial(evaluate, program, *product.captured), rhs, name)
+        apply = on_trees(partial(evaluate, program, *product.captured), rhs, name)
         traced = stage_call(partial(function, apply), [rhs.value], name)
         return _like(traced, rhs, f"{name}: {name_of(function)}", has_aux)
 
@@ -157,9 +147,9 @@ def custom_root(
         def jacobian(*tangents: Array) -> list[Array]:
             return list(map(instantiate, linear.push_forward(tangents), linear.outputs))
 
-        return tangent_solve(_on_trees(jacobian, guess, name), y)
+        return tangent_solve(on_trees(jacobian, guess, name), y)
 
-    solver = stage_call(partial(solve, _on_trees(apply, guess, name)), [guess.value], name)
+    solver = stage_call(partial(solve, on_trees(apply, guess, name)), [guess.value], name)
     solver = _like(solver, guess, f"{name}: solve", has_aux)
     correction = _like(
         stage_call(correct, [guess.value] * 2, name), guess, f"{name}: tangent_solve"
@@ -182,76 +172,3 @@ def custom_root(
 
     params = {"function": search, "rule": Rule("implicit function theorem", rule)}
     return solver.result(custom_jvp.bind([*consts, *guess.arrays], params))
-
-
-def _largest(value: object) -> Array:
-    sizes = [pnp.max(pnp.abs(x), initial=0) for x in Tree.of(value, "fixed_point").arrays]
-    return reduce(pnp.maximum, sizes)
-
-
-def _iterate(
-    f: Function, x0: object, tol: ArrayLike, max_steps: ArrayLike, failure: str | None
-) -> object:
-    """The fixed point. Without one, it raises the `failure` if there is one, and is NaN if not."""
-
-    def change(x: object, following: object) -> Array:
-        return _largest(tree_map(operator.sub, following, x))
-
-    last = while_loop(
-        lambda state: (state[0] < max_steps) & (change(*state[1:]) > tol),
-        lambda state: (state[0] + 1, state[2], f(state[2])),
-        (0, x0, f(x0)),
-    )
-    assert isinstance(last, tuple)
-    converged = change(*last[1:]) <= tol
-    if failure:
-        converged = require(converged, error=ConvergenceError, message=failure)
-    return tree_map(lambda x: pnp.where(converged, x, math.nan), last[1])
-
-
-@public
-def fixed_point(
-    f: Function, x0: object, *, tol: ArrayLike | None = None, max_steps: ArrayLike = 1000
-) -> object:
-    """Repeat `x = f(x)` from `x0`, and return `x` once no entry of `f(x) - x` exceeds `tol`.
-
-    Derivatives, in whatever `f` closes over, solve a linear fixed point of their own, to the same
-    tolerance relative to their size. If either iteration has not converged after `max_steps`, it
-    raises `ConvergenceError`; in compiled or staged code, it gives NaN. `tol` defaults to about
-    1e-12 in float64 and 1e-5 in float32.
-
-    >>> heron = lambda a: pb.lax.fixed_point(lambda x: (x + a / x) / 2, 1.0)
-    >>> pb.value_and_grad(heron)(16.0)
-    (Array(4.), Array(0.125))
-    """
-    name = "fixed_point"
-    _, start = stage_body(
-        lambda x: stage_call(f, [x], name), lambda traced: traced.structure, x0, name
-    )
-    if not start.arrays or not all(is_inexact(x.dtype) for x in start.arrays):
-        raise TypeError(f"{name}: x0 must hold floats, but is {[x.type for x in start.arrays]}.")
-    precision = max(float(float_info(x.dtype).eps) for x in start.arrays)
-    bound = scalar(precision**0.75 if tol is None else tol, f"{name}: tol")
-    raises = not active.trace.staging
-
-    def failure(what: str) -> str | None:
-        advice = "Raise max_steps or tol, or check that the function is a contraction there."
-        return f"{name}: {what} of {name_of(f)} did not converge. {advice}" if raises else None
-
-    def solve(residual: Function, x: object) -> object:
-        return _iterate(f, x, bound, max_steps, failure("the iteration"))
-
-    def solve_linear(matvec: Function, y: object) -> object:
-        def step(x: object) -> object:
-            return tree_map(lambda x, product, y: x + (y - product), x, matvec(x), y)
-
-        return _iterate(step, y, bound * _largest(y), max_steps, failure("the derivative"))
-
-    root = custom_root(
-        lambda x: tree_map(operator.sub, x, f(x)),
-        start.value,
-        solve,
-        lambda matvec, y: custom_linear_solve(matvec, y, solve_linear, solve_linear),
-    )
-    # Where f is linear, its derivative would not notice that the point is NaN.
-    return tree_map(lambda x: x * pnp.where(x == x, pnp.ones_like(x), math.nan), root)

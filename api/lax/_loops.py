@@ -23,11 +23,10 @@ from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
 from pullback.core.errors import ShapeError
-from pullback.core.flags import cut
 from pullback.core.types import BOOL, ArrayType
 from pullback.interpreters.batch import batch_all
-from pullback.lax._staging import Tree, closed, integer, stage_body, stage_call
-from pullback.primitives.control.loop import Loop
+from pullback.lax._carry import Carry, stage_body
+from pullback.lax._staging import Tree, closed, integer, stage_call
 from pullback.primitives.control.scan import run_scan
 from pullback.primitives.control.while_loop import while_
 
@@ -84,14 +83,15 @@ def _scan(
         name,
     )
     (body,), consts = closed(traced)
+    parts = Carry.of(body, consts, carry.arrays)
     results = run_scan(
-        Loop(body, len(consts), len(carry.arrays)),
-        [*consts, *carry.arrays, *rows.arrays],
+        parts.loop(body),
+        [*parts.operands, *rows.arrays],
         length=steps,
         reverse=bool(reverse),
         unroll=steps if unroll is True else 1 if unroll is False else int(unroll) or steps,
     )
-    last, ys = cut(results, len(carry.arrays))
+    last, ys = parts.results(results)
     stacked = with_weak_types(ys, traced.weak[len(last) :])
     return carry.holding(last), traced.structure.children()[1].unflatten(stacked)
 
@@ -134,8 +134,9 @@ def _while(name: str, cond_fun: Function, body_fun: Function, init: object) -> o
             "Compare it with something, and reduce it with .any() or .all()."
         )
     (test, body), consts = closed(condition, traced)
-    params = {"test": test, **Loop(body, len(consts), len(carry.arrays)).params}
-    return carry.holding(while_.bind([*consts, *carry.arrays], params))
+    parts = Carry.of(body, consts, carry.arrays)
+    params = {"test": parts.reading(test), **parts.loop(body).params}
+    return carry.holding(parts.results(while_.bind(parts.operands, params))[0])
 
 
 @public

@@ -1,6 +1,6 @@
 """Staging the functions that branches and loops take, so that their types agree."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from pullback import _dtypes
@@ -75,39 +75,6 @@ def common_type(arrays: Sequence[Array]) -> ArrayType | None:
 def closed(*functions: Traced) -> tuple[list[Program], list[Array]]:
     """The functions' programs, and the values that all of them take first."""
     return share_captured((traced.program, traced.captured) for traced in functions)
-
-
-def stage_body(
-    stage: Callable[[object], Traced],
-    carried: Callable[[Traced], PyTreeDef],
-    start: object,
-    name: str,
-) -> tuple[Traced, Tree]:
-    """Stage a loop's body until its carry keeps its types: a weak start adopts what it becomes.
-
-    `stage(carry)` returns a function whose first results are the `carried` tree.
-    """
-    carry = Tree.of(start, f"{name}: the initial carry")
-    while True:
-        traced = stage(carry.value)
-        if carried(traced) != carry.structure:
-            complaint = f"{name}: the body must return a carry with the structure that it takes"
-            raise tree.mismatch(carry.structure, carried(traced), complaint)
-        pairs = list(zip(carry.arrays, stand_ins(traced)))
-        arrays = []
-        for position, (old, new) in enumerate(pairs):
-            if (type := common_type([old, new])) is None:
-                raise ShapeError(
-                    f"{name}: carry{tree.leaf_path(carry.structure, position)} must keep its type, "
-                    f"but enters the body as {old.type} and leaves it as {new.type}. Start it with "
-                    "the type that it ends with, or convert it back with .astype or .reshape."
-                )
-            arrays.append(cast(old, type.dtype)._with_weak_type(old.weak_type and new.weak_type))
-        carry = carry._replace(arrays=arrays)
-        if all(
-            (x.type, x.weak_type) == (old.type, old.weak_type) for x, (old, _) in zip(arrays, pairs)
-        ):
-            return with_dtypes(traced, [x.dtype for x in arrays]), carry
 
 
 def scalar(value: object, what: str) -> Array:

@@ -147,6 +147,16 @@ def _transpose(
     return [None, *unpack(forms, results)]
 
 
+def _passed_through(branches: Branches) -> list[int | None]:
+    """For each result, the position of the input that every branch returns there, if any."""
+
+    def sources(branch: Program) -> list[int | None]:
+        positions = {id(var): position for position, var in enumerate(branch.inputs)}
+        return [positions.get(id(atom)) for atom in branch.outputs]
+
+    return [found[0] if len(set(found)) == 1 else None for found in zip(*map(sources, branches))]
+
+
 def _batch(
     size: int, operands: Primals, batched: Flags, branches: Branches
 ) -> tuple[list[Array], Flags]:
@@ -161,7 +171,11 @@ def _batch(
         run = partial(on_active_lanes, branch, active, operands[1:], batched[1:])
         found = run() if masks_suffice(branch) else if_else(summed(active, (0,)), run, blank.copy)
         results = choose_lanes(active, found, results) if number else found
-    return results, (True,) * len(results)
+    sources = _passed_through(branches)
+    return (
+        [y if n is None else operands[1 + n] for y, n in zip(results, sources)],
+        tuple(n is None or batched[1 + n] for n in sources),
+    )
 
 
 def _prune(equation: Equation, used: list[bool]) -> Equation:

@@ -151,7 +151,7 @@ def _push_forward(
 
 
 def _forward_program(
-    operands: Sequence[Value | jax.Array],
+    operands: Sequence[Value | jax.Array | Array],
     backward: Rule,
     residuals: int,
     types: tuple[ArrayType, ...],
@@ -212,6 +212,7 @@ custom_linear: Primitive = Primitive(
     transpose=_linear_transpose,
     batch=_linear_batch,
     unfold=lambda step, *operands, **params: _push_forward(*operands, **params),
+    rewrite=lambda origin, *xs, **params: evaluate(_forward_program(xs, **params), *xs),
     masking=BY_RULE,
     multiple=True,
     view=True,

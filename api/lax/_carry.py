@@ -1,0 +1,156 @@
+"""Finding the types of a loop's carry, and which parts of it change.
+
+A weak start such as `0.0` adopts the type that the body gives it, so the body is staged twice. The
+loops inside it would be staged four times, and so on. To avoid that, an inner loop remembers the
+types that it reached, and tries them first when the body around it is staged again.
+"""
+
+import contextlib
+import threading
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
+
+from pullback._programs import Traced
+from pullback.core import tree
+from pullback.core.array import Array
+from pullback.core.errors import ShapeError
+from pullback.core.flags import Flags, cut, merge, omit, pick
+from pullback.core.program import Program
+from pullback.core.tree import PyTreeDef
+from pullback.core.types import ArrayType
+from pullback.lax._staging import Tree, common_type, stand_ins, with_dtypes
+from pullback.primitives.casts import cast
+from pullback.primitives.control.loop import Loop
+
+# The type of each leaf, and whether it is weak.
+_Types: TypeAlias = tuple[tuple[ArrayType, bool], ...]
+
+
+def _types(carry: Tree) -> _Types:
+    return tuple((x.type, x.weak_type) for x in carry.arrays)
+
+
+def _converted(carry: Tree, types: _Types) -> Tree:
+    pairs = zip(carry.arrays, types)
+    return carry._replace(arrays=[cast(x, t.dtype)._with_weak_type(weak) for x, (t, weak) in pairs])
+
+
+def _outline(traced: Traced) -> object:
+    """What a body computes, and in which types."""
+    program = traced.program
+    steps = [(e.primitive, *(var.type for var in e.outputs)) for e in program.equations]
+    return (*program.input_types, *steps, *program.output_types, traced.structure, traced.weak)
+
+
+class _Site:
+    """A loop, known by its place in the body of another. It lives as long as the outermost."""
+
+    def __init__(self) -> None:
+        self.inner: dict[int, _Site] = {}
+        self.inner_count = 0
+        # For each start: the types that it last reached, and the bodies that led to any types.
+        self.reached: dict[_Types, _Types] = {}
+        self.bodies: set[tuple[_Types, _Types, object]] = set()
+
+    def next_inner(self) -> "_Site":
+        self.inner_count += 1
+        return self.inner.setdefault(self.inner_count, _Site())
+
+
+class _Staging(threading.local):
+    site: _Site | None = None
+
+
+_staging = _Staging()
+
+
+def _types_after_step(carry: Tree, traced: Traced, name: str) -> _Types:
+    types = []
+    for position, (old, new) in enumerate(zip(carry.arrays, stand_ins(traced))):
+        if (type := common_type([old, new])) is None:
+            raise ShapeError(
+                f"{name}: carry{tree.leaf_path(carry.structure, position)} must keep its type, "
+                f"but enters the body as {old.type} and leaves it as {new.type}. Start it with "
+                "the type that it ends with, or convert it back with .astype or .reshape."
+            )
+        types.append((type, old.weak_type and new.weak_type))
+    return tuple(types)
+
+
+def stage_body(
+    stage: Callable[[object], Traced],
+    carried: Callable[[Traced], PyTreeDef],
+    start: object,
+    name: str,
+) -> tuple[Traced, Tree]:
+    """Stage a loop's body until its carry keeps its types: a weak start adopts what it becomes.
+
+    `stage(carry)` returns a function whose first results are the `carried` tree.
+    """
+    carry = Tree.of(start, f"{name}: the initial carry")
+    first, outer = _types(carry), _staging.site
+    site = outer.next_inner() if outer else _Site()
+
+    def step(carry: Tree) -> tuple[Traced, _Types]:
+        try:
+            _staging.site, site.inner_count = site, 0
+            traced = stage(carry.value)
+        finally:
+            _staging.site = outer
+        if carried(traced) != carry.structure:
+            complaint = f"{name}: the body must return a carry with the structure that it takes"
+            raise tree.mismatch(carry.structure, carried(traced), complaint)
+        return traced, _types_after_step(carry, traced, name)
+
+    if (guess := site.reached.get(first, first)) != first:
+        # The body may close over other types by now, so the guess holds only if it is unchanged.
+        with contextlib.suppress(TypeError, ValueError):
+            guessed = _converted(carry, guess)
+            traced, _ = step(guessed)
+            if (first, guess, _outline(traced)) in site.bodies:
+                return with_dtypes(traced, [x.dtype for x in guessed.arrays]), guessed
+    traced, types = step(carry)
+    while types != _types(carry):
+        carry = _converted(carry, types)
+        traced, types = step(carry)
+    site.reached[first] = types
+    if outer and types != first:
+        site.bodies.add((first, types, _outline(traced)))
+    return with_dtypes(traced, [x.dtype for x in carry.arrays]), carry
+
+
+class Carry(NamedTuple):
+    """The parts of a carry that a body returns `unchanged`, which become consts of its loop.
+
+    Then `vmap` leaves them shared, no step stores them, and their cotangents are summed accurately.
+    """
+
+    start: list[Array]
+    consts: list[Array]
+    unchanged: Flags
+
+    @classmethod
+    def of(cls, body: Program, consts: list[Array], start: list[Array]) -> "Carry":
+        variables = cut(body.inputs, len(consts), len(start))[1]
+        return cls(start, consts, tuple(x is y for x, y in zip(variables, body.outputs)))
+
+    @property
+    def operands(self) -> list[Array]:
+        return [*self.consts, *pick(self.start, self.unchanged), *omit(self.start, self.unchanged)]
+
+    def reading(self, program: Program) -> Program:
+        """A program of the consts, carry and xs, with its inputs in the order of `operands`."""
+        consts, carry, xs = cut(program.inputs, len(self.consts), len(self.start))
+        inputs = [*consts, *pick(carry, self.unchanged), *omit(carry, self.unchanged), *xs]
+        return Program(inputs, program.equations, program.outputs)
+
+    def loop(self, body: Program) -> Loop:
+        carry, ys = cut(body.outputs, len(self.start))
+        changing = omit(carry, self.unchanged)
+        body = Program(self.reading(body).inputs, body.equations, changing + ys)
+        return Loop(body, len(self.consts) + sum(self.unchanged), len(changing))
+
+    def results(self, values: Sequence[Array]) -> tuple[list[Array], list[Array]]:
+        """The whole of the last carry, and the ys, from the results of the `loop`."""
+        changed, ys = cut(values, self.unchanged.count(False))
+        return merge(self.unchanged, pick(self.start, self.unchanged), changed), ys
