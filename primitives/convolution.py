@@ -20,6 +20,7 @@ from pullback.core.primitive import Primitive, Tangent
 from pullback.core.program import Atom, Var
 from pullback.core.reach import Reach
 from pullback.core.types import BOOL, INDEX, ArrayType, Value
+from pullback.primitives.accumulation import widening
 from pullback.primitives.helpers import Primals, known, product_rule
 from pullback.primitives.layout import move_axis, permuted, reshaped
 from pullback.primitives.slicing import sliced, whole
@@ -145,8 +146,8 @@ def _batch(size: int, operands: Primals, batched: Flags, sweeps: Sweeps, precisi
 convolution: Primitive = Primitive(
     "convolution",
     abstract=_abstract,
-    numpy=_numpy,
-    xla=_xla,
+    numpy=widening(_numpy),
+    xla=widening(_xla),
     jvp=product_rule(lambda: convolution),
     transpose=_transpose,
     batch=_batch,

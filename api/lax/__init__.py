@@ -3,6 +3,7 @@
 from pullback.lax import (
     _associative,
     _branches,
+    _convolutions,
     _everyday,
     _fixed_point,
     _implicit,
@@ -14,6 +15,7 @@ from pullback.lax import (
 )
 from pullback.lax._associative import *
 from pullback.lax._branches import *
+from pullback.lax._convolutions import *
 from pullback.lax._everyday import *
 from pullback.lax._fixed_point import *
 from pullback.lax._implicit import *
@@ -26,6 +28,7 @@ from pullback.lax._windows import *
 __all__: list[str] = []
 __all__ += _associative.__all__
 __all__ += _branches.__all__
+__all__ += _convolutions.__all__
 __all__ += _everyday.__all__
 __all__ += _fixed_point.__all__
 __all__ += _implicit.__all__

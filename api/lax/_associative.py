@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 
+import pullback.numpy as pnp
 from pullback._axes import one_axis
 from pullback._boundary import Function, check_callable, public, transformed
 from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
+from pullback.lax._operations import mul
 from pullback.lax._staging import Tree
+from pullback.primitives.casts import cast, widened
 from pullback.primitives.joining import concatenate
 from pullback.primitives.layout import reshaped
 from pullback.primitives.slicing import along, sliced
@@ -85,4 +88,8 @@ def associative_scan(fn: Function, elems: object, reverse: bool = False, axis: i
         shapes = [x.shape for x in given.arrays]
         raise ShapeError(f"associative_scan: the shapes {shapes} differ along axis {position}.")
     scan, order = _Scan(fn, given, position), slice(None, None, -1 if reverse else 1)
-    return given.holding(scan.take(transformed(scan.run)(scan.take(given.arrays, order)), order))
+    arrays = scan.take(given.arrays, order)
+    # Another function may depend on the dtype, so it gets what the caller gave.
+    accumulates = fn in (pnp.add, pnp.multiply, pnp.logaddexp, mul)
+    totals = transformed(scan.run)(list(map(widened, arrays)) if accumulates else arrays)
+    return given.holding([cast(y, x.dtype) for y, x in zip(scan.take(totals, order), arrays)])

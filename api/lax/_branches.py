@@ -11,6 +11,7 @@ from pullback.core.types import BOOL, INDEX
 from pullback.interpreters.evaluate import evaluate
 from pullback.lax._staging import (
     Tree,
+    as_index,
     closed,
     common_type,
     integer,
@@ -97,7 +98,7 @@ def switch(
     number, last = integer(index, "switch: index"), len(functions) - 1
     value = known_value(number)
     chosen = (
-        minimum(maximum(cast(number, INDEX), 0), last)
+        minimum(maximum(as_index(number), 0), last)
         if value is None
         else min(max(int(value), 0), last)
     )

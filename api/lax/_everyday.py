@@ -3,6 +3,7 @@
 import enum
 import operator
 from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -10,11 +11,12 @@ from numpy.typing import DTypeLike
 import pullback.numpy as pnp
 from pullback import _dtypes
 from pullback._arrays import ArrayLike, as_array
-from pullback._axes import Ints, as_ints, one_axis
+from pullback._axes import Ints, as_ints, as_shape, distinct_axes, one_axis
 from pullback._boundary import documented
 from pullback._operation import binary
 from pullback._plain import composite
 from pullback.core.array import Array
+from pullback.core.errors import ShapeError
 from pullback.core.lazy import opt_einsum
 from pullback.core.primitive import Primitive
 from pullback.core.types import is_inexact
@@ -59,6 +61,7 @@ from pullback.numpy import (
     tan,
     tanh,
 )
+from pullback.numpy._elementwise import floating
 from pullback.primitives import bits, cumulative
 from pullback.primitives.casts import cast
 from pullback.primitives.gather import gather_along
@@ -68,6 +71,7 @@ from pullback.scipy.special import digamma, erf, erfc, polygamma
 
 __all__ = [
     "Precision",
+    "RoundingMethod",
     "abs",
     "acos",
     "acosh",
@@ -133,7 +137,6 @@ __all__ = [
     "lt",
     "max",
     "min",
-    "mul",
     "ne",
     "neg",
     "nextafter",
@@ -168,7 +171,7 @@ __all__ = [
     "transpose",
 ]
 
-sub, mul, neg, rem = pnp.subtract, pnp.multiply, pnp.negative, pnp.fmod
+sub, neg, rem = pnp.subtract, pnp.negative, pnp.fmod
 max, min, integer_pow, is_finite = pnp.maximum, pnp.minimum, pnp.power, pnp.isfinite
 eq, ne, lt, le, gt, ge = (
     pnp.equal,
@@ -190,13 +193,21 @@ erf_inv, lgamma, igamma, igammac = (
     special.gammaincc,
 )
 bessel_i0e, bessel_i1e = special.i0e, special.i1e
-dot, batch_matmul = pnp.dot, pnp.matmul
+batch_matmul = pnp.matmul
+
+DotAxes: TypeAlias = tuple[tuple[Ints, Ints], tuple[Ints, Ints]]
 
 
 class Precision(enum.Enum):
     """The precision of a matrix product on an accelerator."""
 
     DEFAULT, HIGH, HIGHEST = range(3)
+
+
+class RoundingMethod(enum.IntEnum):
+    """Where `round` takes a half."""
+
+    AWAY_FROM_ZERO, TO_NEAREST_EVEN = range(2)
 
 
 @composite
@@ -219,7 +230,8 @@ def bitcast_convert_type(operand: ArrayLike, new_dtype: DTypeLike) -> Array:
             words[..., None] >> np.arange(0, 8 * old.itemsize, 8 * new.itemsize, dtype=old), new
         )
     elif old.itemsize < new.itemsize:
-        parts = words.reshape(*x.shape[:-1], -1, new.itemsize // old.itemsize).astype(new)
+        ratio = new.itemsize // old.itemsize
+        parts = words.reshape(*x.shape[:-1], sum(x.shape[-1:]) // ratio, ratio).astype(new)
         words = pnp.sum(
             parts << np.arange(0, 8 * new.itemsize, 8 * old.itemsize, dtype=new), -1, new
         )
@@ -234,16 +246,19 @@ def div(x: Array, y: Array, /) -> Array:
 
 
 @composite
-def round(x: ArrayLike) -> Array:
-    """The nearest whole number. A half goes away from zero."""
+def round(x: ArrayLike, rounding_method: int = RoundingMethod.AWAY_FROM_ZERO) -> Array:
+    """The nearest whole number. By default, a half goes away from zero."""
+    if RoundingMethod(rounding_method) is RoundingMethod.TO_NEAREST_EVEN:
+        return pnp.round(x)
     whole = pnp.trunc(x)
-    return whole + pnp.trunc(2 * pnp.subtract(x, whole))
+    return pnp.where(abs(pnp.subtract(x, whole)) == 0.5, whole + sign(x), pnp.round(x))
 
 
 @composite
 def clamp(min: ArrayLike, x: ArrayLike, max: ArrayLike) -> Array:
-    """`x` between two limits. At a limit, its derivative is zero."""
-    return pnp.where(pnp.greater_equal(x, max), max, pnp.where(pnp.less_equal(x, min), min, x))
+    """`x` between two limits, or `max` if they cross. At a limit, its derivative is zero."""
+    raised = pnp.where(pnp.greater(x, min) | pnp.isnan(x), x, min)
+    return pnp.where(pnp.less(raised, max) | pnp.isnan(raised), raised, max)
 
 
 @composite
@@ -267,10 +282,14 @@ def broadcast(operand: ArrayLike, sizes: Ints) -> Array:
 @composite
 def broadcast_in_dim(operand: ArrayLike, shape: Ints, broadcast_dimensions: Ints) -> Array:
     """The array stretched to a shape, in which its axes stand at `broadcast_dimensions`."""
-    own = as_ints(broadcast_dimensions)
-    return pnp.broadcast_to(
-        pnp.expand_dims(operand, [n for n in range(len(as_ints(shape))) if n not in own]), shape
-    )
+    name = "broadcast_in_dim"
+    x, lengths = as_array(operand, name), as_shape(shape, name)
+    own = distinct_axes(as_ints(broadcast_dimensions), len(lengths), name)
+    if len(own) != x.ndim:
+        raise ShapeError(f"{name}: {x.type} needs a place for each axis, but got {own}.")
+    ordered = pnp.transpose(x, sorted(range(x.ndim), key=own.__getitem__))
+    new = [axis for axis in range(len(lengths)) if axis not in own]
+    return pnp.broadcast_to(pnp.expand_dims(ordered, new), lengths)
 
 
 @composite
@@ -327,7 +346,7 @@ def broadcasted_iota(dtype: DTypeLike, shape: Ints, dimension: int) -> Array:
 def dot_general(
     lhs: ArrayLike,
     rhs: ArrayLike,
-    dimension_numbers: tuple[tuple[Ints, Ints], tuple[Ints, Ints]],
+    dimension_numbers: DotAxes,
     precision: object = None,
     preferred_element_type: DTypeLike | None = None,
 ) -> Array:
@@ -343,6 +362,21 @@ def dot_general(
     return pnp.einsum(
         subscripts, lhs, rhs, precision=precision, preferred_element_type=preferred_element_type
     )
+
+
+@composite
+def dot(
+    lhs: ArrayLike,
+    rhs: ArrayLike,
+    *,
+    dimension_numbers: DotAxes | None = None,
+    precision: object = None,
+    preferred_element_type: DTypeLike | None = None,
+) -> Array:
+    """`pnp.dot`, or `dot_general` if there are `dimension_numbers`."""
+    if dimension_numbers is None:
+        return pnp.dot(lhs, rhs, precision=precision, preferred_element_type=preferred_element_type)
+    return dot_general(lhs, rhs, dimension_numbers, precision, preferred_element_type)
 
 
 def _reducing(name: str) -> Callable[[ArrayLike, Ints], Array]:
@@ -368,9 +402,8 @@ cummax, cummin = _running(cumulative.cummax), _running(cumulative.cummin)
 @composite
 def cumlogsumexp(operand: ArrayLike, axis: int = 0, reverse: bool = False) -> Array:
     """The running `logsumexp` along an axis."""
-    return as_array(
-        associative_scan(pnp.logaddexp, pnp.asarray(operand), reverse, axis), "cumlogsumexp"
-    )
+    x = floating(as_array(operand, "cumlogsumexp"))
+    return as_array(associative_scan(pnp.logaddexp, x, reverse, axis), "cumlogsumexp")
 
 
 @composite
@@ -409,6 +442,8 @@ def top_k(operand: ArrayLike, k: int, *, axis: int = -1) -> tuple[Array, Array]:
     x = pnp.moveaxis(operand, axis, -1)
     if not 0 <= k <= x.shape[-1] or x.dtype.kind == "c":
         raise ValueError(f"top_k: cannot take {k} of the {x.shape[-1]} entries of {x.dtype.name}.")
+    if x.shape[-1] > 2**31:
+        raise ValueError(f"top_k: its int32 positions cannot count {x.shape[-1]} entries.")
     positions = top_positions(x, k=operator.index(k))
     values = gather_along(x, positions, x.ndim - 1)
     return pnp.moveaxis(values, -1, axis), pnp.moveaxis(

@@ -4,7 +4,7 @@ import operator
 from functools import partial
 from typing import NamedTuple, SupportsIndex
 
-from pullback._arrays import promoted
+from pullback._arrays import describe, promoted
 from pullback._boundary import (
     Flattened,
     Function,
@@ -26,7 +26,7 @@ from pullback.core.errors import ShapeError
 from pullback.core.types import BOOL, ArrayType
 from pullback.interpreters.batch import batch_all
 from pullback.lax._carry import Carry, stage_body
-from pullback.lax._staging import Tree, closed, integer, stage_call
+from pullback.lax._staging import Tree, closed, scalar, stage_call
 from pullback.primitives.control.scan import run_scan
 from pullback.primitives.control.while_loop import while_
 
@@ -165,15 +165,17 @@ def fori_loop(
 ) -> object:
     """Run `value = body_fun(i, value)` for `i` from `lower` up to but not including `upper`.
 
-    It is a `scan` if the bounds are known, and a `while_loop` if they are traced.
+    It is a `scan` if the bounds are known integers, and a `while_loop` otherwise.
 
     >>> pb.lax.fori_loop(1, 5, lambda i, product: product * i, 1)
     Array(24)
     """
     check_callable(body_fun, "fori_loop")
-    bounds = [integer(lower, "fori_loop: lower"), integer(upper, "fori_loop: upper")]
-    low, high = (known_value(bound) for bound in bounds)
+    bounds = [scalar(lower, "fori_loop: lower"), scalar(upper, "fori_loop: upper")]
     first, end = promoted(bounds)
+    if first.dtype.kind in "bc":
+        raise TypeError(f"fori_loop: the bounds must be real numbers, but are {describe(bounds)}.")
+    low, high = (known_value(x) if x.dtype.kind in "iu" else None for x in bounds)
     start = _Counted(first._with_weak_type(all(weak_types(bounds))), init_val)
 
     def step(state: _Counted) -> _Counted:
@@ -188,7 +190,7 @@ def fori_loop(
     elif unroll in (None, False, 1) and unroll is not True:
         last = _while("fori_loop", lambda state: state.i < end, named_like(body_fun, step), start)
     else:
-        raise ValueError("fori_loop: unroll needs bounds that are known, but one is traced.")
+        raise ValueError("fori_loop: unroll needs bounds that are known integers, not traced.")
     assert isinstance(last, _Counted)
     return last.value
 

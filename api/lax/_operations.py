@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import DTypeLike
 
+import pullback.numpy as pnp
 from pullback import _dtypes
 from pullback._arrays import ArrayLike, describe, promoted
 from pullback._boundary import public
@@ -15,7 +17,15 @@ from pullback.core.trace import Tracer
 from pullback.numpy._elementwise import apply, floating
 from pullback.primitives import arithmetic, casts, smooth
 
-__all__ = ["add_n", "complex", "logistic", "rsqrt", "stop_gradient"]
+__all__ = ["add_n", "complex", "logistic", "mul", "rsqrt", "stop_gradient"]
+
+
+@public
+def mul(x: ArrayLike, y: ArrayLike, *, out_dtype: DTypeLike | None = None) -> Array:
+    """`x * y`, computed in `out_dtype` if that is given."""
+    if out_dtype is None:
+        return pnp.multiply(x, y)
+    return pnp.multiply(pnp.astype(x, out_dtype), pnp.astype(y, out_dtype))
 
 
 @unary

@@ -8,11 +8,10 @@ from pullback._boundary import public
 from pullback._plain import known_value
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
-from pullback.core.types import INDEX, Axes, Shape
-from pullback.lax._staging import integer
+from pullback.core.types import Axes, Shape
+from pullback.lax._staging import as_index, integer
 from pullback.primitives import dynamic
 from pullback.primitives.arithmetic import add
-from pullback.primitives.casts import cast
 from pullback.primitives.kinks import maximum, minimum
 from pullback.primitives.logic import less, select
 from pullback.primitives.slicing import Window, overwritten, sliced
@@ -48,7 +47,7 @@ def _placed(
         start = integer(given, f"{name}: the start for axis {axis}")
         value = 0 if size == length else known_value(start)
         if value is None:
-            start = cast(start, INDEX)
+            start = as_index(start)
             start = select(less(start, 0), add(start, length), start) if wraps[axis] else start
             traced[axis] = minimum(maximum(start, 0), length - size)
             window.append(range(length))

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from pullback import _dtypes
 from pullback._boundary import Function, check_callable, flatten_arrays, name_of, with_weak_types
 from pullback._programs import Traced, trace
@@ -12,12 +14,13 @@ from pullback.core.concrete import Filled
 from pullback.core.errors import ShapeError
 from pullback.core.program import Program
 from pullback.core.tree import PyTreeDef
-from pullback.core.types import ArrayType, DType
+from pullback.core.types import INDEX, ArrayType, DType
 from pullback.interpreters.dead_code import remove_dead_code
 from pullback.interpreters.evaluate import evaluate
 from pullback.interpreters.rewire import share_captured
 from pullback.interpreters.stage import stage_closed
 from pullback.primitives.casts import cast
+from pullback.primitives.kinks import minimum
 
 
 class Tree(NamedTuple):
@@ -86,6 +89,11 @@ def scalar(value: object, what: str) -> Array:
             "entry by entry with pnp.where."
         )
     return arrays[0]
+
+
+def as_index(x: Array) -> Array:
+    """An integer as an `INDEX`. One that is too large for that stays too large for any array."""
+    return cast(minimum(x, 2**62) if x.dtype == np.uint64 else x, INDEX)
 
 
 def integer(value: object, what: str) -> Array:

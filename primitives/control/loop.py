@@ -33,6 +33,9 @@ from pullback.interpreters.transpose import (
     transpose_program,
     unpack,
 )
+from pullback.primitives.accumulation import accumulator
+from pullback.primitives.casts import cast
+from pullback.primitives.control.widening import with_wide_results
 from pullback.primitives.helpers import Primals, Tangents
 
 T = TypeVar("T")
@@ -158,6 +161,7 @@ class Adjoint(NamedTuple):
     operands: list[Array]
     forms: Forms
     step_forms: Forms
+    types: list[ArrayType]
 
     @classmethod
     def of(cls, loop: Loop, operands: Sequence[Atom], cotangents: Sequence[Cotangent]) -> Adjoint:
@@ -167,9 +171,20 @@ class Adjoint(NamedTuple):
         start = [None] * consts + list(cotangents[:carries])
         known = [x if isinstance(x, Array) else None for x in operands]
         known_consts, _, known_xs = (present(group)[1] for group in loop.inputs(known))
-        packed = pack(map(in_form, start, forms, body.input_types))[1]
+        packed = pack(map(in_form, start, forms, _cotangent_types(loop)))[1]
         arrays = [*known_consts, *packed, *known_xs, *pack(cotangents[carries:])[1]]
-        return cls(adjoint, arrays, forms, step_forms)
+        return cls(adjoint, arrays, forms, step_forms, body.input_types)
+
+    def cotangents(self, results: Primals) -> list[Cotangent]:
+        """The cotangents of the original's operands, from this loop's results."""
+        dtypes = (type.dtype for type in packed_types(self.forms, self.types))
+        return unpack(self.forms, map(cast, results, dtypes))
+
+
+def _cotangent_types(loop: Loop) -> list[ArrayType]:
+    """The types of a body's inputs, with the consts as their cotangents are accumulated."""
+    consts, rest = cut(loop.body.input_types, loop.consts)
+    return [type.with_dtype(accumulator(type.dtype)) for type in consts] + rest
 
 
 def _roles(loop: Loop, operands: Sequence[Atom]) -> Roles:
@@ -203,7 +218,8 @@ def _adjoint(
     transposed, step_forms = transpose_program(body, roles, carry_forms + y_forms)
     const_forms, _, x_forms = loop.inputs(step_forms)
     sum_forms = tuple(Form.CLEAN if form is Form.MASKED else form for form in const_forms)
-    forms = (*sum_forms, *carry_forms, *x_forms)
+    forms, types = (*sum_forms, *carry_forms, *x_forms), _cotangent_types(loop)
+    transposed = with_wide_results(transposed, len(list(packed_types(const_forms, types))))
 
     known: list[ArrayType | None] = [
         var.type if role is Role.KNOWN else None for var, role in zip(body.inputs, roles)
@@ -211,7 +227,7 @@ def _adjoint(
     known_consts, _, known_xs = (present(group)[1] for group in loop.inputs(known))
     groups = [
         known_consts,
-        list(packed_types(sum_forms, body.input_types)),
+        list(packed_types(sum_forms, types)),
         list(packed_types(carry_forms, body.output_types)),
         known_xs,
         list(packed_types(y_forms, body.output_types[carries:])),
@@ -224,7 +240,7 @@ def _adjoint(
             term = results[position]
             if total is not None and term is not None:
                 results[position] = add_cotangents(total, term)
-        return pack(map(in_form, results, forms, body.input_types))[1]
+        return pack(map(in_form, results, forms, types))[1]
 
     program = stage_closed(step, [type for group in groups for type in group])
     return Loop(program, len(known_consts), len(groups[1]) + len(groups[2])), forms, step_forms

@@ -25,7 +25,7 @@ from pullback.interpreters.numpy_code import compile_numpy
 from pullback.interpreters.partial_eval import Recorder, split_program
 from pullback.interpreters.rewire import hoist, share_captured
 from pullback.interpreters.stage import stage
-from pullback.interpreters.transpose import Form, unpack
+from pullback.interpreters.transpose import Form
 from pullback.interpreters.xla import lower
 from pullback.primitives.control.dependence import through_scan
 from pullback.primitives.control.loop import Adjoint, Derivative, Loop, batched_as
@@ -197,7 +197,7 @@ def _transpose(
 ) -> list[Cotangent]:
     adjoint = Adjoint.of(Loop(body, consts, carries), operands, cotangents)
     order["reverse"] = not order["reverse"]
-    results = unpack(adjoint.forms, run_scan(adjoint.loop, adjoint.operands, **order))
+    results = adjoint.cotangents(run_scan(adjoint.loop, adjoint.operands, **order))
     # There is a step, so a mask that only the first needed is gone by the end.
     return [
         result.value if isinstance(result, Masked) and form is Form.PLAIN else result

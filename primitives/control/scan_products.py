@@ -19,7 +19,9 @@ from pullback.interpreters.batch import batch_program
 from pullback.interpreters.dead_code import live_equations
 from pullback.interpreters.evaluate import evaluate
 from pullback.interpreters.rewire import free_variables
+from pullback.primitives.accumulation import accumulator
 from pullback.primitives.arithmetic import add
+from pullback.primitives.casts import cast, convert
 from pullback.primitives.control.loop import Loop
 from pullback.primitives.dot import dot, summed_products
 from pullback.primitives.helpers import Primals
@@ -100,6 +102,15 @@ def _with_rows(
     return results, [known[var] for var in wanted]
 
 
+def _widens_product(equation: Equation, made: Mapping[Var, Equation]) -> bool:
+    """Whether it takes a half-precision product to the dtype of a total."""
+    if equation.primitive is not convert:
+        return False
+    (x,), (y,) = equation.operands, equation.outputs
+    is_product = isinstance(x, Var) and x in made and made[x].primitive is dot
+    return is_product and y.dtype == accumulator(x.dtype)
+
+
 def _move_totals(run: RunLoop, loop: Loop, operands: Primals, length: int) -> list[Array] | None:
     body, (const_vars, carry_vars, x_vars) = loop.body, loop.inputs(loop.body.inputs)
     readers = Counter(_variables([*(x for e in body.equations for x in e.operands), *body.outputs]))
@@ -111,6 +122,8 @@ def _move_totals(run: RunLoop, loop: Loop, operands: Primals, length: int) -> li
             term = pending.pop()
             if isinstance(term, Var) and term in made and made[term].primitive is add:
                 pending += made[term].operands
+            elif isinstance(term, Var) and term in made and _widens_product(made[term], made):
+                found += made[term].operands
             else:
                 found.append(term)
         return found
@@ -132,7 +145,9 @@ def _move_totals(run: RunLoop, loop: Loop, operands: Primals, length: int) -> li
     rest = Program(body.inputs, _without_terms(body.equations, blanks), body.outputs)
     results, rows = _with_rows(run, loop, operands, rest, factors)
     for (position, equation), x, y in zip(moved, rows[::2], rows[1::2]):
-        results[position] = add(results[position], summed_products(x, y, **equation.params))
+        total = results[position]
+        term = summed_products(cast(x, total.dtype), cast(y, total.dtype), **equation.params)
+        results[position] = add(total, term)
     return results
 
 

@@ -30,7 +30,6 @@ from pullback.interpreters.numpy_code import compile_numpy
 from pullback.interpreters.partial_eval import Recorder, split_program
 from pullback.interpreters.rewire import share_captured
 from pullback.interpreters.stage import stage, stage_closed
-from pullback.interpreters.transpose import unpack
 from pullback.interpreters.xla import lower
 from pullback.primitives.arithmetic import add
 from pullback.primitives.control import reversal
@@ -303,7 +302,7 @@ def _replay_transpose(
     fixed, _, state = this.loop.inputs([not isinstance(x, Var) for x in operands])
     step, _ = prune_program(this.step, tuple(state), tuple(fixed + state))
     opposite = this._replace(reverse=not this.reverse)
-    results = unpack(adjoint.forms, opposite.bind(step, adjoint.loop, [steps, *adjoint.operands]))
+    results = adjoint.cotangents(opposite.bind(step, adjoint.loop, [steps, *adjoint.operands]))
     for position, (x, total) in enumerate(zip(operands[: this.consts], results)):
         # A loop of no steps discards its consts.
         if is_fragile(x) and isinstance(total, Array):
