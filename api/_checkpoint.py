@@ -4,7 +4,15 @@ from functools import partial
 
 from pullback._arrays import as_array, is_array_like
 from pullback._axes import refuse
-from pullback._boundary import Function, call_with, check_callable, name_of, named_like, public, transformed
+from pullback._boundary import (
+    Function,
+    call_with,
+    check_callable,
+    name_of,
+    named_like,
+    public,
+    transformed,
+)
 from pullback._programs import argument_arrays, trace_call
 from pullback._static import Names, Numbers, Selection, restoring
 from pullback.core import tree

@@ -37,7 +37,11 @@ def reachable_tracers(*roots: object) -> list[Tracer]:
         functions = [x for x in new.values() if type(x) is FunctionType]
         level = [
             *gc.get_referents(*[x for x in new.values() if not issubclass(type(x), _OPAQUE)]),
-            *(part for f in functions for part in (f.__closure__, f.__defaults__, f.__kwdefaults__)),
+            *(
+                part
+                for f in functions
+                for part in (f.__closure__, f.__defaults__, f.__kwdefaults__)
+            ),
         ]
     tracers = [cast(Tracer, x) for x in found.values() if issubclass(type(x), Tracer)]
     return list(filter(is_running, tracers))

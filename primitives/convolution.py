@@ -20,7 +20,7 @@ from pullback.core.primitive import Primitive, Tangent
 from pullback.core.program import Atom, Var
 from pullback.core.reach import Reach
 from pullback.core.types import BOOL, INDEX, ArrayType, Value
-from pullback.primitives.accumulation import widening
+from pullback.primitives.accumulation import is_half, widening
 from pullback.primitives.helpers import Primals, known, product_rule
 from pullback.primitives.layout import move_axis, permuted, reshaped
 from pullback.primitives.slicing import sliced, whole
@@ -82,7 +82,7 @@ def _numpy(x: Value, w: Value, sweeps: Sweeps, precision: str) -> Value:
     return products.swapaxes(0, 1).reshape(result.shape).astype(x.dtype, copy=False)
 
 
-def _xla(x: jax.Array, w: jax.Array, sweeps: Sweeps, precision: str) -> jax.Array:
+def _xla_directly(x: jax.Array, w: jax.Array, sweeps: Sweeps, precision: str) -> jax.Array:
     rank = len(sweeps)
     features_last = (0, rank + 1, *range(1, rank + 1))
     result = lax.conv_general_dilated(
@@ -97,6 +97,15 @@ def _xla(x: jax.Array, w: jax.Array, sweeps: Sweeps, precision: str) -> jax.Arra
         precision=lax.Precision[precision.upper()],
     )
     return result.reshape(*result.shape[:-1], *w.shape[-2:])
+
+
+def _xla(x: jax.Array, w: jax.Array, sweeps: Sweeps, precision: str) -> jax.Array:
+    convolve = partial(_xla_directly, sweeps=sweeps, precision=precision)
+    if not is_half(x.dtype):
+        return convolve(x, w)
+    # An accelerator multiplies half precision quickly, and accumulates it in float32 by itself.
+    result: jax.Array = lax.platform_dependent(x, w, cpu=widening(convolve), default=convolve)
+    return result
 
 
 def _swapped(x: Array, a: int, b: int) -> Array:
@@ -147,7 +156,7 @@ convolution: Primitive = Primitive(
     "convolution",
     abstract=_abstract,
     numpy=widening(_numpy),
-    xla=widening(_xla),
+    xla=_xla,
     jvp=product_rule(lambda: convolution),
     transpose=_transpose,
     batch=_batch,

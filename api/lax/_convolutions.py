@@ -169,7 +169,9 @@ def conv_general_dilated(
     space, window = (tuple(shape[n] for n in spec[2:]) for shape, spec in zip((x, w), axes))
     sweeps = sweeps_of(name, space, window, padding, window_strides, lhs_dilation, rhs_dilation)
     settings = product_settings(name, precision, preferred_element_type)
-    return _convolve(lhs, rhs, axes=axes, sweeps=sweeps, groups=groups, batch_groups=batch_groups, **settings)
+    return _convolve(
+        lhs, rhs, axes=axes, sweeps=sweeps, groups=groups, batch_groups=batch_groups, **settings
+    )
 
 
 @public
@@ -194,7 +196,9 @@ def conv(
 
 def _transposed_padding(span: int, stride: int, padding: str) -> tuple[int, int]:
     if padding.upper() not in ("SAME", "VALID"):
-        raise ValueError(f'conv_transpose: padding must be "SAME", "VALID" or pairs, not {padding!r}.')
+        raise ValueError(
+            f'conv_transpose: padding must be "SAME", "VALID" or pairs, not {padding!r}.'
+        )
     same = padding.upper() == "SAME"
     total = span + stride - 2 + (0 if same else max(span - stride, 0))
     before = (total + 1) // 2 if same and stride < span else span - 1
@@ -229,7 +233,9 @@ def conv_transpose(
     if isinstance(padding, str):
         padding = list(map(_transposed_padding, spans, as_ints(strides), [padding] * len(spans)))
     elif use_consistent_padding:
-        padding = [(span - 1 - a, span - 1 - b) for span, (a, b) in zip(spans, padding, strict=True)]
+        padding = [
+            (span - 1 - a, span - 1 - b) for span, (a, b) in zip(spans, padding, strict=True)
+        ]
     if transpose_kernel:
         w = pnp.flip(w, axes.rhs_spec[2:]).swapaxes(*axes.rhs_spec[:2])
     return conv_general_dilated(

@@ -224,7 +224,9 @@ def reduce_window(
     operands = as_array(operand, name) if is_one_array else operand
     reduction = _Reduction(name, operands, init_value, computation)
     # As in JAX, "SAME" pads as if the operand were not dilated.
-    sweeps = sweeps_of(name, reduction.shape, window, padding, window_strides, None, window_dilation)
+    sweeps = sweeps_of(
+        name, reduction.shape, window, padding, window_strides, None, window_dilation
+    )
     if base_dilation is not None:
         pairs = [(sweep.before, sweep.after) for sweep in sweeps]
         spacings = window_strides, base_dilation, window_dilation

@@ -39,7 +39,9 @@ def with_wide_results(program: Program, count: int) -> Program:
             if (primitive in (add, convert) or primitive.add_into) and is_half(outputs[0].dtype):
                 arrays = list(map(read_wide, operands))
                 wide[outputs[0]] = (
-                    cast(arrays[0], SINGLE) if primitive is convert else primitive(*arrays, **params)
+                    cast(arrays[0], SINGLE)
+                    if primitive is convert
+                    else primitive(*arrays, **params)
                 )
         return [*map(read_wide, first), *map(read, rest)]
 

@@ -34,6 +34,35 @@ def test_a_fixed_point_is_solved_for_each_lane_and_for_tiny_cotangents(mode):
     assert_close(slopes * 1e30, np.array([0.25, 0.125]), tol=1e-9)
 
 
+@pytest.mark.parametrize("start", [0.0, 1.0])
+def test_a_fixed_points_entries_are_accurate_whatever_their_sizes(mode, start):
+    def solution(b):
+        return lax.fixed_point(lambda x: np.array([0.1, 0.5, 0.9]) * x + b, pnp.full(3, start))
+
+    for b in (np.full(3, 1e-13), np.array([1e15, 1.0, 1e-20])):
+        np.testing.assert_allclose(mode(solution)(b), b / [0.9, 0.5, 0.1], rtol=1e-10)
+    slopes = pb.jvp(solution, (b,), (b,))[1]
+    np.testing.assert_allclose(slopes, b / [0.9, 0.5, 0.1], rtol=1e-10)
+
+
+def test_a_fixed_point_may_be_zero_or_lost_in_rounding():
+    assert abs(lax.fixed_point(lambda x: 0.9 * x, 1.0)) < 1e-12
+    steps = []
+
+    def flickering(x):
+        pb.debug.callback(steps.append, x[0])
+        return pnp.stack([x[0] / 2 + 1e9, 1e-9 - x[1]])
+
+    assert_close(lax.fixed_point(flickering, pnp.zeros(2))[0], 2e9)
+    assert len(steps) < 100
+
+
+@pytest.mark.parametrize("f", [lambda x: 1e-13 - x, lambda x: x + 1e-20, lambda x: x + np.inf])
+def test_small_steps_are_not_taken_for_convergence(f):
+    with pytest.raises(pb.errors.ConvergenceError):
+        lax.fixed_point(f, 0.0)
+
+
 @pytest.mark.parametrize("start", [0.5, 1.0], ids=["value", "only the derivative"])
 def test_failing_to_converge_is_an_error_or_compiled_a_nan(start):
     def repelled(p):
