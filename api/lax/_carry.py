@@ -17,7 +17,7 @@ from pullback.core.errors import ShapeError
 from pullback.core.flags import Flags, cut, merge, omit, pick
 from pullback.core.program import Program
 from pullback.core.tree import PyTreeDef
-from pullback.core.types import ArrayType
+from pullback.core.types import ArrayType, DType
 from pullback.lax._staging import Tree, common_type, stand_ins, with_dtypes
 from pullback.primitives.casts import cast
 from pullback.primitives.control.loop import Loop
@@ -45,16 +45,32 @@ def _outline(traced: Traced) -> object:
 class _Site:
     """A loop, known by its place in the body of another. It lives as long as the outermost."""
 
-    def __init__(self) -> None:
+    def __init__(self, outer: "_Site | None") -> None:
+        self.outer = outer
         self.inner: dict[int, _Site] = {}
         self.inner_count = 0
-        # For each start: the types that it last reached, and the bodies that led to any types.
+        # While its body is being staged: each leaf's dtype at the start, and now.
+        self.dtypes: list[tuple[DType, DType]] = []
+        # The types that each start last reached, and the bodies that were seen to lead to them.
         self.reached: dict[_Types, _Types] = {}
-        self.bodies: set[tuple[_Types, _Types, object]] = set()
+        self.bodies: dict[object, set[object]] = {}
+
+    def circumstances(self, first: _Types, last: _Types) -> object:
+        """What else must be the same for a start to reach these types again.
+
+        A leaf that became a strong float64 may have copied that dtype from an outer carry that was
+        still weak, as by `zeros(3, outer.dtype)`. So it matters what such carries are now.
+        """
+        kept = {old.dtype for (old, weak), new in zip(first, last) if weak and new == (old, False)}
+        outer_dtypes, site = [], self.outer
+        while site:
+            outer_dtypes += [now for start, now in site.dtypes if start in kept]
+            site = site.outer
+        return first, last, *outer_dtypes
 
     def next_inner(self) -> "_Site":
         self.inner_count += 1
-        return self.inner.setdefault(self.inner_count, _Site())
+        return self.inner.setdefault(self.inner_count, _Site(self))
 
 
 class _Staging(threading.local):
@@ -89,9 +105,10 @@ def stage_body(
     """
     carry = Tree.of(start, f"{name}: the initial carry")
     first, outer = _types(carry), _staging.site
-    site = outer.next_inner() if outer else _Site()
+    site = outer.next_inner() if outer else _Site(None)
 
     def step(carry: Tree) -> tuple[Traced, _Types]:
+        site.dtypes = [(type.dtype, x.dtype) for (type, _), x in zip(first, carry.arrays)]
         try:
             _staging.site, site.inner_count = site, 0
             traced = stage(carry.value)
@@ -102,12 +119,13 @@ def stage_body(
             raise tree.mismatch(carry.structure, carried(traced), complaint)
         return traced, _types_after_step(carry, traced, name)
 
-    if (guess := site.reached.get(first, first)) != first:
+    guess = site.reached.get(first, first)
+    if outlines := site.bodies.get(site.circumstances(first, guess)):
         # The body may close over other types by now, so the guess holds only if it is unchanged.
         with contextlib.suppress(TypeError, ValueError):
             guessed = _converted(carry, guess)
             traced, _ = step(guessed)
-            if (first, guess, _outline(traced)) in site.bodies:
+            if _outline(traced) in outlines:
                 return with_dtypes(traced, [x.dtype for x in guessed.arrays]), guessed
     traced, types = step(carry)
     while types != _types(carry):
@@ -115,7 +133,7 @@ def stage_body(
         traced, types = step(carry)
     site.reached[first] = types
     if outer and types != first:
-        site.bodies.add((first, types, _outline(traced)))
+        site.bodies.setdefault(site.circumstances(first, types), set()).add(_outline(traced))
     return with_dtypes(traced, [x.dtype for x in carry.arrays]), carry
 
 

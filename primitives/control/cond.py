@@ -8,7 +8,7 @@ from functools import partial
 from typing import TypeAlias
 
 from pullback.core.array import Array
-from pullback.core.concrete import zeros
+from pullback.core.concrete import Concrete, Filled, zeros
 from pullback.core.cotangent import Cotangent
 from pullback.core.errors import ShapeError
 from pullback.core.flags import Flags, cut, either, merge, omit, pick, present, spread
@@ -147,14 +147,20 @@ def _transpose(
     return [None, *unpack(forms, results)]
 
 
-def _passed_through(branches: Branches) -> list[int | None]:
-    """For each result, the position of the input that every branch returns there, if any."""
+def _common_results(branches: Branches) -> list[int | Concrete | None]:
+    """For each result that is the same in every branch: its input's position, or its value."""
 
-    def sources(branch: Program) -> list[int | None]:
+    def sources(branch: Program) -> list[int | Concrete | None]:
         positions = {id(var): position for position, var in enumerate(branch.inputs)}
-        return [positions.get(id(atom)) for atom in branch.outputs]
+        return [x if isinstance(x, Concrete) else positions.get(id(x)) for x in branch.outputs]
 
-    return [found[0] if len(set(found)) == 1 else None for found in zip(*map(sources, branches))]
+    def key(source: int | Concrete | None) -> object:
+        if isinstance(source, Concrete):
+            return (source.scalar if isinstance(source, Filled) else source.value).tobytes()
+        return source
+
+    results = zip(*map(sources, branches))
+    return [found[0] if len(set(map(key, found))) == 1 else None for found in results]
 
 
 def _batch(
@@ -171,11 +177,13 @@ def _batch(
         run = partial(on_active_lanes, branch, active, operands[1:], batched[1:])
         found = run() if masks_suffice(branch) else if_else(summed(active, (0,)), run, blank.copy)
         results = choose_lanes(active, found, results) if number else found
-    sources = _passed_through(branches)
-    return (
-        [y if n is None else operands[1 + n] for y, n in zip(results, sources)],
-        tuple(n is None or batched[1 + n] for n in sources),
-    )
+    flags = [True] * len(results)
+    for position, source in enumerate(_common_results(branches)):
+        if isinstance(source, int):
+            results[position], flags[position] = operands[1 + source], batched[1 + source]
+        elif source is not None:
+            results[position], flags[position] = source, False
+    return results, tuple(flags)
 
 
 def _prune(equation: Equation, used: list[bool]) -> Equation:

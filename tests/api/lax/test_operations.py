@@ -16,7 +16,7 @@ ODD = np.array([-np.inf, -2.5, -0.5, 0.49999999999999994, 1.5, 2.5, np.inf, np.n
 
 def best(s, x):
     def larger(a, b):
-        return s.lax.cond(b[0] > a[0], lambda: b, lambda: a)
+        return tuple(s.lax.select(b[0] > a[0], y, x) for x, y in zip(a, b))
 
     return (x, s.numpy.arange(9).reshape(3, 3)), (-np.inf, 0), larger
 
@@ -53,6 +53,11 @@ def test_it_has_jaxs_value(call):
     expected = in_jax(call, jax)
     assert_close(call(pb), expected)
     assert_close(pb.jit(lambda: call(pb))(), expected)
+
+
+def test_a_windows_function_gets_scalars():
+    sums = lax.reduce_window(np.arange(4.0), 0.0, lambda a, b: pnp.stack([a, b]).sum(), (2,))
+    assert_close(sums, np.array([1.0, 3.0, 5.0]))
 
 
 def test_reduce_keeps_the_order_and_has_derivatives():
