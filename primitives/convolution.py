@@ -19,8 +19,8 @@ from pullback.core.lazy import jax, lax
 from pullback.core.primitive import Primitive, Tangent
 from pullback.core.program import Atom, Var
 from pullback.core.reach import Reach
-from pullback.core.types import BOOL, INDEX, ArrayType, Value
-from pullback.primitives.accumulation import is_half, widening
+from pullback.core.types import BOOL, INDEX, ArrayType, Value, accumulation_dtype
+from pullback.primitives.accumulation import widening
 from pullback.primitives.helpers import Primals, known, product_rule
 from pullback.primitives.layout import move_axis, permuted, reshaped
 from pullback.primitives.slicing import sliced, whole
@@ -101,7 +101,7 @@ def _xla_directly(x: jax.Array, w: jax.Array, sweeps: Sweeps, precision: str) ->
 
 def _xla(x: jax.Array, w: jax.Array, sweeps: Sweeps, precision: str) -> jax.Array:
     convolve = partial(_xla_directly, sweeps=sweeps, precision=precision)
-    if not is_half(x.dtype):
+    if accumulation_dtype(x.dtype) == x.dtype:
         return convolve(x, w)
     # An accelerator multiplies half precision quickly, and accumulates it in float32 by itself.
     result: jax.Array = lax.platform_dependent(x, w, cpu=widening(convolve), default=convolve)

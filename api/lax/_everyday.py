@@ -212,8 +212,8 @@ class RoundingMethod(enum.IntEnum):
 
 @composite
 def convert_element_type(operand: ArrayLike, new_dtype: DTypeLike) -> Array:
-    """`astype`."""
-    return pnp.astype(operand, new_dtype)
+    """`astype`, except that a Python integer that does not fit wraps round as an array's does."""
+    return pnp.astype(as_array(operand, "convert_element_type")._with_weak_type(False), new_dtype)
 
 
 @composite

@@ -10,13 +10,13 @@ import numpy as np
 import pullback.numpy as pnp
 from pullback._arrays import ArrayLike, as_array, converted
 from pullback._axes import Ints, as_ints, as_shape, reduction_axes
-from pullback._boundary import Function, check_callable, public, transformed
+from pullback._boundary import Function, check_callable, public, transformed, with_weak_types
 from pullback._operation import operation
 from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.flags import cut
-from pullback.core.types import Shape
+from pullback.core.types import Shape, is_inexact
 from pullback.interpreters.batch import BatchTrace, batch_all
 from pullback.lax._convolutions import Padding, sweeps_of
 from pullback.lax._staging import Tree
@@ -24,6 +24,7 @@ from pullback.primitives.casts import cast, widened
 from pullback.primitives.convolution import Sweep, Sweeps, dilated
 from pullback.primitives.joining import concatenate
 from pullback.primitives.layout import move_axis, permuted, reshaped
+from pullback.primitives.pinning import pinned
 from pullback.primitives.slicing import along, overwritten, sliced
 from pullback.primitives.sums import stretched
 
@@ -106,7 +107,9 @@ def _pooled(x: Array, combine: Function, axis: int, size: int, sweep: Sweep) -> 
 def _pool(x: Array, start: Array, /, *, combine: Function, window: Shape, sweeps: Sweeps) -> Array:
     """`reduce_window` of one array by `add`, `maximum` or `minimum`."""
     start = widened(converted(start, x.dtype))
-    y = _padded(widened(x), start, sweeps)
+    # Every reader of a comparison must agree, or a near tie loses its gradient or doubles it.
+    y = pinned(x) if combine is not pnp.add and is_inexact(x.dtype) else x
+    y = _padded(widened(y), start, sweeps)
     for axis in reversed(range(x.ndim)):
         y = _pooled(y, combine, axis, window[axis], sweeps[axis])
     return cast(_first_wins(combine, y, start), x.dtype)
@@ -129,6 +132,7 @@ class _Reduction:
                 f"{[x.type for x in self.given.arrays]} and {[x.type for x in arrays]}."
             )
         self.shape = self.given.arrays[0].shape
+        self.weak = [start.weak_type and x.weak_type for start, x in zip(arrays, self.given.arrays)]
         self.starts = [converted(start, x.dtype) for start, x in zip(arrays, self.given.arrays)]
 
     def _on_scalars(self, *scalars: Array) -> list[Array]:
@@ -161,7 +165,8 @@ class _Reduction:
         return [stretched(widened(start), shape) for start in self.starts]
 
     def result(self, totals: list[Array]) -> object:
-        return self.given.holding([cast(y, x.dtype) for y, x in zip(totals, self.starts)])
+        rounded = [cast(y, x.dtype) for y, x in zip(totals, self.starts)]
+        return self.given.structure.unflatten(with_weak_types(rounded, self.weak))
 
     @transformed
     def of_axes(self, axes: tuple[int, ...]) -> object:

@@ -11,7 +11,7 @@ from pullback.core.cotangent import Cotangent
 from pullback.core.flags import Flags, cut, either, fixpoint, pick, present, spread
 from pullback.core.primitive import Tangent
 from pullback.core.program import Atom, Program, Var, memoised
-from pullback.core.types import ArrayType
+from pullback.core.types import ArrayType, accumulation_dtype
 from pullback.interpreters.batch import batch_all, batch_program
 from pullback.interpreters.dead_code import prune_program
 from pullback.interpreters.evaluate import evaluate
@@ -33,7 +33,6 @@ from pullback.interpreters.transpose import (
     transpose_program,
     unpack,
 )
-from pullback.primitives.accumulation import accumulator
 from pullback.primitives.casts import cast
 from pullback.primitives.control.widening import with_wide_results
 from pullback.primitives.helpers import Primals, Tangents
@@ -184,7 +183,7 @@ class Adjoint(NamedTuple):
 def _cotangent_types(loop: Loop) -> list[ArrayType]:
     """The types of a body's inputs, with the consts as their cotangents are accumulated."""
     consts, rest = cut(loop.body.input_types, loop.consts)
-    return [type.with_dtype(accumulator(type.dtype)) for type in consts] + rest
+    return [type.with_dtype(accumulation_dtype(type.dtype)) for type in consts] + rest
 
 
 def _roles(loop: Loop, operands: Sequence[Atom]) -> Roles:
@@ -219,7 +218,8 @@ def _adjoint(
     const_forms, _, x_forms = loop.inputs(step_forms)
     sum_forms = tuple(Form.CLEAN if form is Form.MASKED else form for form in const_forms)
     forms, types = (*sum_forms, *carry_forms, *x_forms), _cotangent_types(loop)
-    transposed = with_wide_results(transposed, len(list(packed_types(const_forms, types))))
+    const_results = list(packed_types(tuple(const_forms), types))
+    transposed = with_wide_results(transposed, len(const_results))
 
     known: list[ArrayType | None] = [
         var.type if role is Role.KNOWN else None for var, role in zip(body.inputs, roles)

@@ -15,11 +15,11 @@ from pullback.core.array import Array
 from pullback.core.concrete import zeros
 from pullback.core.flags import cut, merge, omit, pick
 from pullback.core.program import Atom, Equation, Program, Var
+from pullback.core.types import accumulation_dtype
 from pullback.interpreters.batch import batch_program
 from pullback.interpreters.dead_code import live_equations
 from pullback.interpreters.evaluate import evaluate
 from pullback.interpreters.rewire import free_variables
-from pullback.primitives.accumulation import accumulator
 from pullback.primitives.arithmetic import add
 from pullback.primitives.casts import cast, convert
 from pullback.primitives.control.loop import Loop
@@ -108,7 +108,7 @@ def _widens_product(equation: Equation, made: Mapping[Var, Equation]) -> bool:
         return False
     (x,), (y,) = equation.operands, equation.outputs
     is_product = isinstance(x, Var) and x in made and made[x].primitive is dot
-    return is_product and y.dtype == accumulator(x.dtype)
+    return is_product and y.dtype == accumulation_dtype(x.dtype)
 
 
 def _move_totals(run: RunLoop, loop: Loop, operands: Primals, length: int) -> list[Array] | None:
@@ -117,7 +117,8 @@ def _move_totals(run: RunLoop, loop: Loop, operands: Primals, length: int) -> li
     made = {e.outputs[0]: e for e in body.equations if e.outputs and readers[e.outputs[0]] == 1}
 
     def terms(atom: Atom) -> list[Atom]:
-        found, pending = [], [atom]
+        found: list[Atom] = []
+        pending = [atom]
         while pending:
             term = pending.pop()
             if isinstance(term, Var) and term in made and made[term].primitive is add:

@@ -5,12 +5,16 @@ from __future__ import annotations
 from pullback.core.array import Array
 from pullback.core.flags import cut
 from pullback.core.program import Atom, Program, Var
+from pullback.core.types import accumulation_dtype
 from pullback.interpreters.dead_code import remove_dead_code
 from pullback.interpreters.evaluate import evaluate
 from pullback.interpreters.stage import stage_closed
-from pullback.primitives.accumulation import SINGLE, is_half
 from pullback.primitives.arithmetic import add
 from pullback.primitives.casts import cast, convert, widened
+
+
+def _is_half(atom: Atom) -> bool:
+    return accumulation_dtype(atom.dtype) != atom.dtype
 
 
 def with_wide_results(program: Program, count: int) -> Program:
@@ -20,7 +24,7 @@ def with_wide_results(program: Program, count: int) -> Program:
     large total still costs only the size of the block.
     """
     first, rest = cut(program.outputs, count)
-    if not any(is_half(atom.dtype) for atom in first):
+    if not any(map(_is_half, first)):
         return program
     every = [var for equation in program.equations for var in equation.outputs]
 
@@ -36,10 +40,10 @@ def with_wide_results(program: Program, count: int) -> Program:
             return wide[atom] if isinstance(atom, Var) and atom in wide else widened(read(atom))
 
         for primitive, operands, params, outputs, _ in program.equations:
-            if (primitive in (add, convert) or primitive.add_into) and is_half(outputs[0].dtype):
+            if (primitive in (add, convert) or primitive.add_into) and _is_half(outputs[0]):
                 arrays = list(map(read_wide, operands))
                 wide[outputs[0]] = (
-                    cast(arrays[0], SINGLE)
+                    cast(arrays[0], accumulation_dtype(outputs[0].dtype))
                     if primitive is convert
                     else primitive(*arrays, **params)
                 )

@@ -104,7 +104,7 @@ def test_a_weak_carry_adopts_the_bodys_dtype(mode):
         (lambda: lax.scan(lambda c, x: c, 0.0, length=2), r"pair \(carry, y\)"),
         (lambda: lax.scan(lambda c, x: (c, x), 0.0, (INPUTS, WEIGHTS)), r"5 for xs\[0\], 7"),
         (lambda: lax.scan(lambda c, x: (c, x), 0.0), "number of steps"),
-        (lambda: lax.fori_loop(0, 2.0, lambda i, x: x, 0.0), "must be an integer"),
+        (lambda: lax.fori_loop(0, 2j, lambda i, x: x, 0.0), "must be real numbers"),
         (lambda: lax.cond(pnp.ones(2) > 0, pnp.sin, pnp.cos, 1.0), "must be a scalar"),
         (lambda: lax.cond(True, lambda: [1.0], lambda: [pnp.ones(2)]), r"result\[0\] must have"),
         (lambda: lax.switch(0, [lambda: 1.0, lambda: (1.0,)]), "branch 1 must return the same"),

@@ -44,6 +44,7 @@ CALLS = {
     "consistent padding": lambda s: s.lax.conv_transpose(
         IMAGES, draw(generator(0), (3, 5, 2)), (2,), [(0, 1)], use_consistent_padding=True
     ),
+    "wrapping": lambda s: s.lax.convert_element_type(2**32 + 5, "int32"),
     "empty bitcast": lambda s: s.lax.bitcast_convert_type(np.zeros((0, 2), "u2"), "u4"),
 }
 
