@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import TypeVar, cast
 
-import numpy as np
+from pullback.core.types import Value, accumulation_dtype, is_inexact
 
-from pullback.core.lazy import jax
-from pullback.core.types import Value, is_inexact
-
-Numbers = TypeVar("Numbers", Value, "jax.Array")
+Rule = TypeVar("Rule", bound=Callable[..., object])
 
 
-def widening(rule: Callable[..., Numbers]) -> Callable[..., Numbers]:
+def widening(rule: Rule) -> Rule:
     """A NumPy or XLA rule that runs in float32 on half precision, and rounds once at the end."""
+    run = cast(Callable[..., Value], rule)
 
-    def widened_rule(x: Numbers, *others: Numbers, **params: object) -> Numbers:
+    def widened_rule(x: Value, *others: Value, **params: object) -> Value:
         dtype = x.dtype
-        if dtype.itemsize >= 4 or not is_inexact(dtype):
-            return rule(x, *others, **params)
-        wide = [y.astype(np.float32) if y.dtype == dtype else y for y in (x, *others)]
-        return rule(*wide, **params).astype(dtype)
+        if dtype.itemsize > 2 or not is_inexact(dtype):
+            return run(x, *others, **params)
+        wide = [y.astype(accumulation_dtype(y.dtype), copy=False) for y in (x, *others)]
+        return run(*wide, **params).astype(dtype)
 
-    return widened_rule
+    return cast(Rule, widened_rule)

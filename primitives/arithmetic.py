@@ -11,7 +11,7 @@ from pullback.core.lazy import jax, jnp, lax
 from pullback.core.primitive import Primitive, Tangent
 from pullback.core.program import Atom, Var
 from pullback.core.reach import Reach
-from pullback.core.types import BOOL, Value
+from pullback.core.types import BOOL, Value, is_inexact
 from pullback.interpreters.batch import batch_all
 from pullback.interpreters.masks import KEEPS, SCALES
 from pullback.primitives.accumulation import widening
@@ -104,18 +104,33 @@ falloff: Elementwise = Elementwise(
     numpy=lambda x, y: -(x / y),
     operator="-({} / {})",
     # XLA would rewrite `(a / y) / y` as `a / (y * y)`.
-    xla=lambda x, y: lax.mul(x, lax.div(lax.full_like(y, -1), y)),
+    xla=widening(lambda x, y: lax.mul(x, lax.div(lax.full_like(y, -1), y))),
     partials=[lambda t, x, y, z: neg(div(t, y)), lambda t, x, y, z: mul(t, falloff(z, y))],
     kinds=INEXACT,
 )
+
+
+def _xla_floor_divide(x: jax.Array, y: jax.Array) -> jax.Array:
+    """With NumPy's zeros: an integer divided by 0 is 0, and a float's 0 has the quotient's sign."""
+    whole = jnp.floor_divide(x, y)
+    if is_inexact(x.dtype):
+        return jnp.where(whole == 0, jnp.copysign(whole, x / y), whole)
+    return jnp.where(y == 0, 0, whole)
+
+
+def _xla_remainder(x: jax.Array, y: jax.Array) -> jax.Array:
+    rest = jnp.remainder(x, y)
+    return jnp.copysign(rest, y) if is_inexact(x.dtype) else rest
+
+
 floor_divide: Elementwise = Elementwise(
-    "floor_divide", numpy=np.floor_divide, xla=lambda x, y: jnp.floor_divide(x, y), kinds="uif"
+    "floor_divide", numpy=np.floor_divide, xla=widening(_xla_floor_divide), kinds="uif"
 )
 
 remainder: Elementwise = Elementwise(
     "remainder",
     numpy=np.remainder,
-    xla=lambda x, y: jnp.remainder(x, y),
+    xla=_xla_remainder,
     partials=[lambda t, x, y, z: t, lambda t, x, y, z: mul(t, neg(floor_divide(x, y)))],
     kinds="uif",
 )

@@ -31,8 +31,23 @@ bit_count = Elementwise(
     kinds="ui",
 )
 
-gcd = Elementwise("gcd", numpy=np.gcd, xla=lambda x, y: jnp.gcd(x, y), kinds="ui")
-lcm = Elementwise("lcm", numpy=np.lcm, xla=lambda x, y: jnp.lcm(x, y), kinds="ui")
+
+def _magnitude(x: jax.Array) -> jax.Array:
+    """Unsigned: the least integer has no signed absolute value, and `jnp.gcd` hangs on it."""
+    return jnp.abs(x).astype(f"u{x.dtype.itemsize}")
+
+
+def _xla_gcd(x: jax.Array, y: jax.Array) -> jax.Array:
+    return jnp.gcd(_magnitude(x), _magnitude(y)).astype(x.dtype)
+
+
+def _xla_lcm(x: jax.Array, y: jax.Array) -> jax.Array:
+    a, b = _magnitude(x), _magnitude(y)
+    return (a // jnp.maximum(jnp.gcd(a, b), 1) * b).astype(x.dtype)
+
+
+gcd = Elementwise("gcd", numpy=np.gcd, xla=_xla_gcd, kinds="ui")
+lcm = Elementwise("lcm", numpy=np.lcm, xla=_xla_lcm, kinds="ui")
 
 
 def _bitcast_abstract(x: ArrayType, dtype: DType) -> ArrayType:

@@ -5,6 +5,8 @@ Transposes pair a cotangent with a tangent by `real(sum(ct * t))`, with no conju
 
 from __future__ import annotations
 
+from functools import cache
+
 import numpy as np
 
 from pullback.core.array import Array
@@ -16,10 +18,34 @@ from pullback.primitives.arithmetic import neg
 from pullback.primitives.helpers import Elementwise
 from pullback.primitives.logic import not_equal
 
+
+def numpy_convert(x: Value, dtype: DType) -> Value:
+    """`astype`, with XLA's rule for a float that no integer holds: it saturates, and NaN is 0.
+
+    NumPy's own result there depends on the machine, and on the array's length.
+    """
+    if dtype.kind not in "iu" or not is_inexact(x.dtype) or not x.size:
+        return x.astype(dtype)
+    least, most = _limits(dtype)
+    x = x.astype(accumulation_dtype(x.dtype), copy=False)
+    low, high = (float(x.min()), float(x.max())) if x.ndim else (float(x),) * 2
+    if least <= low and high <= most:
+        return x.astype(dtype)
+    # `most + 1` is a power of two, which a float holds exactly.
+    inside = np.where((x >= least) & (x < float(most + 1)), x, 0).astype(dtype)
+    inside[x < least], inside[x >= float(most + 1)] = least, most
+    return inside[()]
+
+
+@cache
+def _limits(dtype: DType) -> tuple[int, int]:
+    return np.iinfo(dtype).min, np.iinfo(dtype).max
+
+
 # From complex it only goes to complex: `cast` takes the real part first.
 convert: Elementwise = Elementwise(
     "convert",
-    numpy=lambda x, dtype: x.astype(dtype),
+    numpy=numpy_convert,
     xla=lambda x, dtype: lax.convert_element_type(x, dtype),
     dtype=lambda old, /, dtype: dtype,
     partials=[lambda t, x, y, dtype: cast(t, dtype) if is_inexact(dtype) else None],
@@ -34,7 +60,7 @@ def cast(x: Array, dtype: DType) -> Array:
     if x.dtype.kind == "c" and dtype.kind != "c":
         return not_equal(x, 0) if dtype.kind == "b" else cast(real(x), dtype)
     if type(x) is Filled:
-        return Filled(x.type.with_dtype(dtype), x.scalar.astype(dtype))
+        return Filled(x.type.with_dtype(dtype), numpy_convert(x.scalar, dtype))
     return convert(x, dtype=dtype)
 
 
@@ -92,7 +118,7 @@ def _numpy_complex(x: Value, y: Value) -> Value:
 make_complex: Elementwise = Elementwise(
     "complex",
     numpy=_numpy_complex,
-    xla=lambda x, y: lax.complex(x, y),
+    xla=lambda x, y: lax.complex(*(part.astype(accumulation_dtype(x.dtype)) for part in (x, y))),
     dtype=_complex_dtype,
     partials=[lambda t, x, y, z: make_complex(t, 0), lambda t, x, y, z: make_complex(0, t)],
     transpose=lambda ct, x, y: (real(ct), neg(imag(ct))),

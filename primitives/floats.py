@@ -37,7 +37,12 @@ nextafter = Elementwise(
     kinds="f",
 )
 
-spacing = Elementwise("spacing", numpy=np.spacing, xla=lambda x: jnp.spacing(x), kinds="f")
+spacing = Elementwise(
+    "spacing",
+    numpy=np.spacing,
+    xla=lambda x: jnp.where(jnp.isinf(x), np.nan, jnp.spacing(x)),
+    kinds="f",
+)
 
 # The power of two that scales a number into [0.5, 1).
 exponent = Elementwise(

@@ -8,7 +8,7 @@ import numpy as np
 
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
-from pullback.core.lazy import jnp, lax
+from pullback.core.lazy import jax, jnp, lax
 from pullback.core.primitive import NumpyRule, Tangent, XlaRule
 from pullback.core.types import real_dtype
 from pullback.primitives.arithmetic import div, mul
@@ -22,10 +22,16 @@ def _abs_tangent(t: Array, x: Array, y: Array) -> Array:
     return real(mul(t, conj(sign(x)))) if x.dtype.kind == "c" else mul(t, sign(x))
 
 
+def _xla_abs(x: jax.Array) -> jax.Array:
+    if x.dtype.kind == "c":
+        return jnp.where(jnp.isinf(x), np.inf, lax.abs(x))
+    return x if x.dtype.kind in "bu" else lax.abs(x)
+
+
 absolute: Elementwise = Elementwise(
     "abs",
     numpy=np.abs,
-    xla=lambda x: x if x.dtype.kind in "bu" else lax.abs(x),
+    xla=_xla_abs,
     dtype=real_dtype,
     partials=[_abs_tangent],
 )
@@ -39,8 +45,16 @@ def _sign_tangent(t: Array, x: Array, y: Array) -> Tangent:
     return mul(y, make_complex(0, turn))
 
 
+def _xla_sign(x: jax.Array) -> jax.Array:
+    if x.dtype.kind == "c":
+        # A number with one infinite part points along that axis.
+        axis = lax.complex(*(jnp.where(jnp.isinf(p), jnp.sign(p), 0) for p in (x.real, x.imag)))
+        x = jnp.where(jnp.isinf(x.real) != jnp.isinf(x.imag), axis, x)
+    return jnp.where(x == 0, 0, lax.sign(x))
+
+
 sign: Elementwise = Elementwise(
-    "sign", numpy=np.sign, xla=lambda x: lax.sign(x), partials=[_sign_tangent], kinds=NUMBERS
+    "sign", numpy=np.sign, xla=_xla_sign, partials=[_sign_tangent], kinds=NUMBERS
 )
 
 floor = Elementwise("floor", numpy=np.floor, xla=lambda x: lax.floor(x), kinds="f")

@@ -11,7 +11,9 @@ import numpy as np
 from pullback.core.array import Array
 from pullback.core.lazy import jax, jnp, lax
 from pullback.core.primitive import Primitive, Tangent
+from pullback.core.quiet import quiet, quietly
 from pullback.core.types import ArrayType, Axes, DType, Value, real_dtype
+from pullback.primitives.accumulation import widening
 from pullback.primitives.arithmetic import add, div, mul, neg
 from pullback.primitives.casts import cast, imag, real
 from pullback.primitives.helpers import Elementwise, Primals
@@ -45,7 +47,7 @@ def _sum_of_squares(x: Value, axes: Axes) -> Value:
     return total
 
 
-@np.errstate(all="ignore")
+@quiet
 def _rescaled_norm(rows: Value) -> Value:
     """The norm of each row, with its largest entry scaled to about 1."""
     sizes = np.abs(rows)
@@ -62,8 +64,7 @@ def _numpy(x: Value, axes: Axes) -> Value:
         total = np.vdot(flat, flat).real
         length: Value = np.sqrt(total) if least < total < math.inf else _rescaled_norm(flat)
         return length
-    with np.errstate(all="ignore"):
-        totals = _sum_of_squares(x, axes)
+    totals = quietly(_sum_of_squares, x, axes)
     result: Value = np.sqrt(totals)
     if x.size and not (least < totals.min() and totals.max() < math.inf):
         unsafe = ~((least < totals) & (totals < math.inf))
@@ -108,8 +109,8 @@ def _xla_normalised(x: jax.Array, length: jax.Array) -> jax.Array:
 # It is NaN too if the norm has overflowed.
 normalised = Elementwise(
     "normalised",
-    numpy=_numpy_normalised,
-    xla=_xla_normalised,
+    numpy=widening(_numpy_normalised),
+    xla=widening(_xla_normalised),
     partials=[
         lambda t, x, length, z: div(t, length),
         lambda t, x, length, z: mul(t, div(neg(z), length)),

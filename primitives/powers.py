@@ -8,6 +8,7 @@ from pullback.core.array import Array
 from pullback.core.lazy import jax, jnp, lax
 from pullback.core.primitive import Tangent
 from pullback.core.types import Value, is_inexact
+from pullback.primitives.accumulation import widening
 from pullback.primitives.arithmetic import add, mul, sub
 from pullback.primitives.helpers import INEXACT, NUMBERS, Elementwise
 from pullback.primitives.logic import bit_and, equal, replace
@@ -34,8 +35,8 @@ def _integer_power_tangent(t: Array, x: Array, y: Array, n: int) -> Tangent:
 
 integer_power: Elementwise = Elementwise(
     "integer_power",
-    numpy=_numpy_integer_power,
-    xla=lambda x, n: lax.integer_pow(x, n),
+    numpy=widening(_numpy_integer_power),
+    xla=widening(lambda x, n: lax.integer_pow(x, n)),
     partials=[_integer_power_tangent],
     kinds=NUMBERS,
 )
@@ -60,10 +61,36 @@ def _exponent_tangent(t: Array, x: Array, y: Array, z: Array) -> Array:
     return mul(t, replace(power_log(x, y, logs=1), _at_origin(x, y), 0))
 
 
+def _numpy_power(x: Value, y: Value) -> Value:
+    result: Value
+    if x.dtype.kind == "i" and (y < 0).any():
+        result = np.where((y < 0) & (abs(x) != 1), 0, np.power(x, np.where(y < 0, y & 1, y)))
+    else:
+        result = np.power(x, y)
+    return result
+
+
+def _xla_power(x: jax.Array, y: jax.Array) -> jax.Array:
+    if x.dtype.kind == "c":
+        return jnp.where((x == 0) & (y.real > 0), 0, lax.pow(x, y))
+    if is_inexact(x.dtype):
+        return lax.pow(x, y)
+
+    # By repeated squaring. `jnp.power` reads only the exponent's last six bits.
+    def step(state: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
+        product, base, bits = state
+        return jnp.where(bits & 1, product * base, product), base * base, bits >> 1
+
+    survives = (y >= 0) | (abs(x) == 1)
+    start: tuple[jax.Array, ...] = survives.astype(x.dtype), x, jnp.where(y < 0, y & 1, y)
+    return lax.while_loop(lambda state: state[2].any(), step, start)[0]
+
+
+# An integer's negative power is rounded towards zero, as compiled code cannot raise.
 power: Elementwise = Elementwise(
     "power",
-    numpy=np.power,
-    xla=lambda x, y: lax.pow(x, y) if is_inexact(x.dtype) else jnp.power(x, y),
+    numpy=_numpy_power,
+    xla=_xla_power,
     partials=[_base_tangent, _exponent_tangent],
     kinds=NUMBERS,
 )
@@ -88,8 +115,8 @@ def _power_log_base_tangent(t: Array, x: Array, y: Array, z: Array, logs: int) -
 # x ** y * log(x) ** logs, with its limit at x = 0. Every derivative of a power is a sum of these.
 power_log: Elementwise = Elementwise(
     "power_log",
-    numpy=_numpy_power_log,
-    xla=_xla_power_log,
+    numpy=widening(_numpy_power_log),
+    xla=widening(_xla_power_log),
     partials=[
         _power_log_base_tangent,
         lambda t, x, y, z, logs: mul(t, power_log(x, y, logs=logs + 1)),

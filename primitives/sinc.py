@@ -8,6 +8,7 @@ from types import ModuleType
 import numpy as np
 
 from pullback.core.lazy import jnp
+from pullback.core.quiet import quiet
 from pullback.core.types import Value
 from pullback.primitives.arithmetic import mul
 from pullback.primitives.helpers import INEXACT, Elementwise
@@ -46,7 +47,7 @@ def _sinc(xp: ModuleType, x: Numbers, order: int) -> Numbers:
     return narrowed
 
 
-@np.errstate(all="ignore")
+@quiet
 def _numpy_sinc(x: Value, order: int) -> Value:
     return _sinc(np, x, order)
 

@@ -11,7 +11,9 @@ from pullback.core.array import Array
 from pullback.core.concrete import Filled
 from pullback.core.lazy import jax, jnp, lax
 from pullback.core.primitive import NumpyRule, XlaRule
+from pullback.core.quiet import quiet
 from pullback.core.types import Value
+from pullback.primitives.accumulation import widening
 from pullback.primitives.arithmetic import add, div, mul, neg, sub
 from pullback.primitives.helpers import INEXACT, Elementwise
 from pullback.primitives.logic import equal, keep, not_equal, replace
@@ -33,7 +35,9 @@ def smooth(
         assert derivative
         return mul(t, derivative(x, y))
 
-    return Elementwise(name, numpy=numpy, xla=xla, partials=[tangent], kinds=INEXACT)
+    # A formula of several steps would round, or overflow, at each in half precision.
+    numpy = numpy if isinstance(numpy, np.ufunc) else widening(numpy)
+    return Elementwise(name, numpy=numpy, xla=widening(xla), partials=[tangent], kinds=INEXACT)
 
 
 exp = smooth("exp", numpy=np.exp, xla=lambda x: lax.exp(x), derivative=lambda x, y: y)
@@ -70,8 +74,25 @@ log10 = smooth(
     derivative=lambda x, y: div(math.log10(math.e), x),
 )
 
+
+def _numpy_log1p(x: Value) -> Value:
+    result: Value = np.log1p(x)
+    if x.dtype.kind != "c":
+        return result
+    # NumPy adds the 1 first, which rounds a small real part away.
+    near = abs(x) < 0.5
+    small = np.where(near, x, 0)
+    size = np.log1p(small.real * (2 + small.real) + small.imag**2) / 2
+    result = np.array(result)
+    np.copyto(result.real, size, where=near)
+    return result[()]
+
+
 log1p = smooth(
-    "log1p", numpy=np.log1p, xla=lambda x: lax.log1p(x), one_over_derivative=lambda x, y: add(1, x)
+    "log1p",
+    numpy=_numpy_log1p,
+    xla=lambda x: lax.log1p(x),
+    one_over_derivative=lambda x, y: add(1, x),
 )
 
 sin: Elementwise = smooth(
@@ -99,6 +120,7 @@ cbrt = smooth(
     xla=lambda x: lax.cbrt(x),
     one_over_derivative=lambda x, y: mul(3, mul(y, y)),
 )
+cbrt.kinds = "f"
 
 tanh: Elementwise = smooth(
     "tanh",
@@ -130,7 +152,7 @@ sech_squared: Elementwise = smooth(
 )
 
 
-@np.errstate(over="ignore")
+@quiet
 def _numpy_sigmoid(x: Value) -> Value:
     result: Value = np.reciprocal(np.exp(-x) + x.dtype.type(1))
     return result
@@ -159,7 +181,7 @@ def _log_sum(name: str, numpy: NumpyRule, xla: XlaRule, log_base: float) -> Elem
         return keep(not_equal(x, -math.inf), mul(t, sigmoid(lead)))
 
     partials = [lambda t, x, y, z: tangent(t, x, y), lambda t, x, y, z: tangent(t, y, x)]
-    return Elementwise(name, numpy=numpy, xla=xla, partials=partials, kinds="f")
+    return Elementwise(name, numpy=numpy, xla=widening(xla), partials=partials, kinds="f")
 
 
 logaddexp = _log_sum("logaddexp", np.logaddexp, lambda x, y: jnp.logaddexp(x, y), 1)

@@ -10,6 +10,7 @@ import numpy as np
 from pullback.core.array import Array
 from pullback.core.lazy import jax, jnp, lax
 from pullback.core.primitive import NumpyRule, Primitive, Tangent, XlaRule
+from pullback.core.quiet import quiet
 from pullback.core.types import Axes, Value
 from pullback.primitives.accumulation import widening
 from pullback.primitives.arithmetic import mul, sub
@@ -35,7 +36,7 @@ def _primitive(
     primitive: Primitive = Primitive(
         name,
         abstract=reduced_type if reduces else lambda x, axes: x,
-        numpy=np.errstate(all="ignore")(widening(numpy)),
+        numpy=quiet(widening(numpy)),
         # Unpinned, the largest entry less the maximum is a rounding error, which may be huge.
         xla=widening(lambda x, axes: xla(xla_pinned(x), axes)),
         jvp=jvp,

@@ -13,7 +13,7 @@ import numpy as np
 
 from pullback.core.array import Array
 from pullback.core.lazy import jax, jnp, lax
-from pullback.core.types import Value
+from pullback.primitives.accumulation import widening
 from pullback.primitives.arithmetic import add, div, mul, neg, sub
 from pullback.primitives.helpers import Elementwise
 from pullback.primitives.powers import square
@@ -29,9 +29,16 @@ tan = smooth(
     derivative=lambda x, y: sech_squared(mul(1j, x)) if x.dtype.kind == "c" else add(1, square(y)),
 )
 
-sinh: Elementwise = smooth(
-    "sinh", numpy=np.sinh, xla=lambda x: lax.sinh(x), derivative=lambda x, y: cosh(x)
-)
+
+def _xla_sinh(x: jax.Array) -> jax.Array:
+    if x.dtype.kind != "c":
+        return lax.sinh(x)
+    # XLA's complex sinh subtracts two exponentials, which cancel near zero. Its sine does not.
+    turned = lax.sin(lax.complex(x.imag, x.real))
+    return lax.complex(turned.imag, turned.real)
+
+
+sinh: Elementwise = smooth("sinh", numpy=np.sinh, xla=_xla_sinh, derivative=lambda x, y: cosh(x))
 
 cosh: Elementwise = smooth(
     "cosh", numpy=np.cosh, xla=lambda x: lax.cosh(x), derivative=lambda x, y: sinh(x)
@@ -113,7 +120,7 @@ arctanh = smooth(
 hypot = Elementwise(
     "hypot",
     numpy=np.hypot,
-    xla=lambda x, y: jnp.hypot(x, y),
+    xla=widening(lambda x, y: jnp.hypot(x, y)),
     partials=[
         lambda t, x, y, r: mul(t, direction(x, y)),
         lambda t, x, y, r: mul(t, direction(y, x)),
@@ -137,16 +144,16 @@ def _turning_along(t: Array, x: Array, y: Array, z: Array) -> Array:
 # x / hypot(x, y) ** 2: how fast the angle of the point (x, y) grows with y.
 turning: Elementwise = Elementwise(
     "turning",
-    numpy=lambda x, y: _direction(np, x, y) / np.hypot(x, y),
-    xla=lambda x, y: _direction(jnp, x, y) * (1 / jnp.hypot(x, y)),
+    numpy=widening(lambda x, y: _direction(np, x, y) / np.hypot(x, y)),
+    xla=widening(lambda x, y: _direction(jnp, x, y) * (1 / jnp.hypot(x, y))),
     partials=[_turning_along, lambda t, x, y, z: mul(t, mul(mul(-2, z), turning(y, x)))],
     kinds="f",
 )
 # x / hypot(x, y), and 0 at the origin.
 direction: Elementwise = Elementwise(
     "direction",
-    numpy=lambda x, y: _direction(np, x, y),
-    xla=lambda x, y: _direction(jnp, x, y),
+    numpy=widening(lambda x, y: _direction(np, x, y)),
+    xla=widening(lambda x, y: _direction(jnp, x, y)),
     partials=[
         lambda t, x, y, z: mul(t, mul(direction(y, x), turning(y, x))),
         lambda t, x, y, z: mul(t, neg(mul(z, turning(y, x)))),

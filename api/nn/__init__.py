@@ -27,8 +27,8 @@ from pullback.nn._activations import (
     squareplus,
     swish,
 )
+from pullback.nn._attention import dot_product_attention
 from pullback.nn._normalising import (
-    dot_product_attention,
     log_softmax,
     logmeanexp,
     one_hot,

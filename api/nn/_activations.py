@@ -2,16 +2,16 @@
 
 import math
 
-import numpy as np
-
 import pullback.numpy as pnp
 from pullback import _dtypes
 from pullback._arrays import ArrayLike, as_array, promoted
 from pullback._operation import operation, unary
 from pullback._plain import composite
 from pullback.core.array import Array
+from pullback.core.quiet import quiet
 from pullback.numpy._elementwise import floating
 from pullback.primitives import smooth
+from pullback.primitives.casts import cast, widened
 from pullback.scipy import special
 
 
@@ -58,10 +58,10 @@ def log_sigmoid(x: Array, /) -> Array:
 
 
 @unary
+@quiet
 def log1mexp(x: Array, /) -> Array:
     """`log(1 - exp(-x))`, for positive `x`."""
-    with np.errstate(all="ignore"):
-        return pnp.where(x < math.log(2), pnp.log(-pnp.expm1(-x)), pnp.log1p(-pnp.exp(-x)))
+    return pnp.where(x < math.log(2), pnp.log(-pnp.expm1(-x)), pnp.log1p(-pnp.exp(-x)))
 
 
 @composite
@@ -123,10 +123,13 @@ def selu(x: Array, /) -> Array:
 
 @operation
 def _gelu(x: Array, /, *, approximate: bool) -> Array:
+    if not approximate:
+        return x * special.ndtr(x)
+    # In float16 the cube overflows at 41.
+    wide = widened(floating(x))
     # (1 + tanh(u)) / 2 is sigmoid(2 * u), which does not cancel on the left.
-    return x * (
-        sigmoid(math.sqrt(8 / math.pi) * (x + 0.044715 * x**3)) if approximate else special.ndtr(x)
-    )
+    gate = sigmoid(math.sqrt(8 / math.pi) * (wide + 0.044715 * wide**3))
+    return x * cast(gate, floating(x).dtype)
 
 
 @composite

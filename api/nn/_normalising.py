@@ -3,12 +3,15 @@
 from numpy.typing import DTypeLike
 
 import pullback.numpy as pnp
+from pullback import _dtypes
 from pullback._arrays import ArrayLike, as_array
 from pullback._axes import Ints
 from pullback._boundary import public
 from pullback._plain import composite
 from pullback.core.array import Array
+from pullback.core.types import is_inexact
 from pullback.primitives import smooth
+from pullback.primitives.casts import cast, widened
 from pullback.scipy._log_space import logsumexp, normalised
 
 
@@ -33,10 +36,10 @@ def logmeanexp(
     x: ArrayLike, axis: Ints | None = None, where: ArrayLike | None = None, keepdims: bool = False
 ) -> Array:
     """`log(mean(exp(x)))`, without overflow."""
-    total = logsumexp(x, axis, keepdims=keepdims, where=where)
-    return total - pnp.log(
-        pnp.sum(pnp.ones_like(x, total.dtype), axis, keepdims=keepdims, where=where)
-    )
+    terms = as_array(x, "logmeanexp")
+    total = logsumexp(widened(terms), axis, keepdims=keepdims, where=where)
+    count = pnp.sum(pnp.ones_like(terms, total.dtype), axis, keepdims=keepdims, where=where)
+    return cast(total - pnp.log(count), _dtypes.quotient(terms.dtype))
 
 
 @composite
@@ -47,11 +50,22 @@ def standardize(
     variance: ArrayLike | None = None,
     epsilon: ArrayLike = 1e-5,
     where: ArrayLike | None = None,
+    algorithm: str = "fast",
 ) -> Array:
-    """`(x - mean) / sqrt(variance + epsilon)`, by default with those of `x` along `axis`."""
-    mean = pnp.mean(x, axis, keepdims=True, where=where) if mean is None else mean
-    variance = pnp.var(x, axis, keepdims=True, where=where) if variance is None else variance
-    return pnp.subtract(x, mean) * smooth.rsqrt(pnp.add(variance, epsilon))
+    """`(x - mean) / sqrt(variance + epsilon)`, by default with those of `x` along `axis`.
+
+    Half precision is worked in float32. Either `algorithm` takes two passes, which do not cancel.
+    """
+    if algorithm not in ("fast", "stable"):
+        raise ValueError(f"standardize: algorithm must be 'fast' or 'stable', not {algorithm!r}.")
+    given = [as_array(y, "standardize") for y in (x, mean, variance, epsilon) if y is not None]
+    wide = widened(given[0])
+    mean = pnp.mean(wide, axis, keepdims=True, where=where) if mean is None else mean
+    variance = pnp.var(wide, axis, keepdims=True, where=where) if variance is None else variance
+    spread = pnp.add(widened(as_array(variance, "standardize")), epsilon)
+    result = pnp.subtract(wide, mean) * smooth.rsqrt(spread)
+    dtype = pnp.result_type(*given)
+    return cast(result, dtype) if dtype.itemsize == 2 and is_inexact(dtype) else result
 
 
 @public
@@ -65,27 +79,3 @@ def one_hot(
     """
     matches = as_array(x, "one_hot")[..., None] == pnp.arange(num_classes)
     return pnp.moveaxis(pnp.astype(matches, dtype), -1, axis)
-
-
-@composite
-def dot_product_attention(
-    query: ArrayLike,
-    key: ArrayLike,
-    value: ArrayLike,
-    bias: ArrayLike | None = None,
-    mask: ArrayLike | None = None,
-    *,
-    scale: float | None = None,
-    is_causal: bool = False,
-) -> Array:
-    """Attention over arrays of shape (..., position, head, feature). Heads may share keys."""
-    q, k, v = (as_array(x, "dot_product_attention") for x in (query, key, value))
-    k, v = (pnp.repeat(x, q.shape[-2] // x.shape[-2], -2) for x in (k, v))
-    scores = pnp.einsum("...thf,...shf->...hts", q, k) * (
-        q.shape[-1] ** -0.5 if scale is None else scale
-    )
-    if is_causal:
-        earlier = pnp.tri(q.shape[-3], k.shape[-3], dtype=bool)
-        mask = earlier if mask is None else earlier & mask
-    weights = softmax(scores if bias is None else scores + bias, where=mask)
-    return pnp.einsum("...hts,...shf->...thf", weights, v)

@@ -13,11 +13,12 @@ from pullback._arrays import ArrayLike
 from pullback._axes import Ints, as_ints, as_shape, distinct_axes, one_axis
 from pullback._boundary import documented, public
 from pullback.core.array import Array
-from pullback.core.types import DType, Shape
+from pullback.core.types import DType, Shape, real_dtype
 
 __all__ = [
     "Initializer",
     "constant",
+    "delta_orthogonal",
     "glorot_normal",
     "glorot_uniform",
     "he_normal",
@@ -39,6 +40,8 @@ __all__ = [
 
 # The standard deviation of a normal distribution that is cut off at -2 and 2.
 _TRUNCATED_SPREAD = math.sqrt(1 - 4 * math.exp(-2) / math.sqrt(math.tau) / math.erf(math.sqrt(2)))
+# JAX's figure for a complex one, which gives its draws. The true spread is 1% larger.
+_COMPLEX_SPREAD = math.sqrt(1 - 5 * math.exp(-4))
 
 
 class Initializer(Protocol):
@@ -99,13 +102,35 @@ _FANS: dict[str, Callable[[float, float], float]] = {
     "fan_avg": lambda inputs, outputs: (inputs + outputs) / 2,
     "fan_geo_avg": lambda inputs, outputs: math.sqrt(inputs * outputs),
 }
+
+
+def _any_phase(
+    key: ArrayLike, shape: Shape, dtype: DType, square: Callable[[Array], Array]
+) -> Array:
+    """Complex numbers whose squared size is `square` of a uniform fraction."""
+    size, turn = (random.uniform(half, shape, real_dtype(dtype)) for half in random.split(key))
+    return pnp.sqrt(square(size)) * pnp.exp(1j * math.tau * turn)
+
+
+def _truncated(key: ArrayLike, shape: Shape, dtype: DType) -> Array:
+    if dtype.kind != "c":
+        return random.truncated_normal(key, -2, 2, shape, dtype) / _TRUNCATED_SPREAD
+    # The squared size is exponential, and cut off at 4.
+    draws = _any_phase(key, shape, dtype, lambda u: -pnp.log1p(u * math.expm1(-4)))
+    return draws / _COMPLEX_SPREAD
+
+
+def _flat(key: ArrayLike, shape: Shape, dtype: DType) -> Array:
+    if dtype.kind == "c":
+        return _any_phase(key, shape, dtype, lambda u: 2 * u)
+    return random.uniform(key, shape, dtype, -1) * math.sqrt(3)
+
+
 # Each has mean 0 and variance 1.
 _STANDARD: dict[str, Callable[[ArrayLike, Shape, DType], Array]] = {
     "normal": random.normal,
-    "truncated_normal": lambda key, *args: (
-        random.truncated_normal(key, -2, 2, *args) / _TRUNCATED_SPREAD
-    ),
-    "uniform": lambda key, shape, dtype: random.uniform(key, shape, dtype, -1) * math.sqrt(3),
+    "truncated_normal": _truncated,
+    "uniform": _flat,
 }
 
 
@@ -164,5 +189,23 @@ def orthogonal(
         others = shape[:axis] + shape[axis + 1 :]
         matrix = random.orthogonal(key, math.prod(others), (), dtype, shape[axis])
         return pnp.moveaxis(matrix.reshape(*others, shape[axis]), -1, axis) * scale
+
+    return _initializer(draw, dtype)
+
+
+def delta_orthogonal(
+    scale: ArrayLike = 1.0, column_axis: int = -1, dtype: DTypeLike | None = None
+) -> Initializer:
+    """A convolution's kernel that is `orthogonal` at the window's centre, and zero elsewhere."""
+
+    def draw(key: ArrayLike, shape: Shape, dtype: DType) -> Array:
+        if not 3 <= len(shape) <= 5 or shape[-2] > shape[-1]:
+            raise ValueError(
+                "delta_orthogonal: shape must be a window of 1 to 3 axes, then the inputs, then at "
+                f"least as many outputs, but is {shape}."
+            )
+        centre = tuple((length - 1) // 2 for length in shape[:-2])
+        matrix = orthogonal(scale, column_axis)(key, shape[-2:], dtype)
+        return pnp.zeros(shape, dtype).at[centre].set(matrix)
 
     return _initializer(draw, dtype)

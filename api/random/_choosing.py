@@ -4,8 +4,6 @@ import math
 import operator
 from typing import SupportsIndex
 
-import numpy as np
-
 import pullback.numpy as pnp
 from pullback import _dtypes
 from pullback._arrays import ArrayLike, as_array, broadcast_to
@@ -14,8 +12,9 @@ from pullback._boundary import public
 from pullback._operation import operation
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
+from pullback.core.quiet import quietly
 from pullback.core.types import INDEX, Shape
-from pullback.primitives.casts import cast, stop_gradient
+from pullback.primitives.casts import cast, stop_gradient, widened
 from pullback.primitives.gather import gather, gather_along
 from pullback.primitives.layout import move_axis, reshaped
 from pullback.primitives.reductions import argsort
@@ -23,7 +22,6 @@ from pullback.primitives.top_k import top_positions
 from pullback.random._continuous import gumbel, uniform
 from pullback.random._discrete import randint
 from pullback.random._keys import check_key, split, unsigned
-from pullback.random._sampling import widened
 
 
 def _check_supply(name: str, wanted: int, available: int, replace: bool) -> None:
@@ -137,8 +135,7 @@ def _choice(
     if p.shape != (length,):
         raise ShapeError(f"choice: p must have shape ({length},), but is {p.type}.")
     if not replace:
-        with np.errstate(divide="ignore"):
-            return categorical(key, pnp.log(p), shape=shape, replace=False, mode=mode)
+        return categorical(key, quietly(pnp.log, p), shape=shape, replace=False, mode=mode)
     ends = pnp.cumsum(p)
     found = pnp.searchsorted(ends, ends[-1] * (1 - uniform(key, shape, p.dtype)))
     return cast(pnp.minimum(found, length - 1), _dtypes.default("i"))

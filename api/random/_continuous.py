@@ -10,10 +10,10 @@ from pullback._axes import Ints
 from pullback._boundary import public
 from pullback.core.array import Array
 from pullback.core.types import DType, Shape, float_info, real_dtype
-from pullback.primitives.casts import cast, make_complex
+from pullback.primitives.casts import cast, make_complex, widened
 from pullback.primitives.special.error_functions import rough_erfinv
 from pullback.random._keys import split
-from pullback.random._sampling import between, fractions, is_fine, sampler, widened
+from pullback.random._sampling import between, fractions, is_fine, sampler
 from pullback.scipy import special
 
 _ROOT_TWO = math.sqrt(2)

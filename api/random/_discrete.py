@@ -12,15 +12,16 @@ from pullback._operation import operation
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
 from pullback.core.errors import ShapeError
+from pullback.core.quiet import quietly
 from pullback.core.types import ArrayType, DType, Shape, float_info, is_inexact, kind
 from pullback.primitives.arithmetic import add, mul, remainder, sub
-from pullback.primitives.casts import cast
+from pullback.primitives.casts import cast, widened
 from pullback.primitives.kinks import maximum, minimum
-from pullback.primitives.logic import equal, is_nan, less_equal, replace, select
+from pullback.primitives.logic import equal, is_nan, replace, select
 from pullback.primitives.random.rejection import binomial_draw, poisson_draw
 from pullback.primitives.sums import stretched
 from pullback.random._keys import check_key, fold_in, split, unsigned
-from pullback.random._sampling import chosen_dtype, fractions, is_fine, sampler, widened
+from pullback.random._sampling import chosen_dtype, fractions, is_fine, sampler
 
 _DOUBLE = np.dtype(np.float64)
 
@@ -112,9 +113,7 @@ def _as_count(x: Array, dtype: DType) -> Array:
     """In an integer dtype, a count that is too large is the largest integer, and NaN is -1."""
     if is_inexact(dtype):
         return cast(x, dtype)
-    largest = np.iinfo(dtype).max
-    counts = replace(cast(x, dtype), less_equal(float(largest), x), largest)
-    return replace(counts, is_nan(x), largest if dtype.kind == "u" else -1)
+    return replace(cast(x, dtype), is_nan(x), np.iinfo(dtype).max if dtype.kind == "u" else -1)
 
 
 @sampler("iu")
@@ -204,7 +203,6 @@ def multinomial(
         shape = common_shape([(*n.shape, 1), p.shape], "multinomial")
     shape, working = as_shape(shape, "multinomial"), _dtypes.default("f")
     trials = broadcast_to(cast(n, working), shape[:-1], "multinomial")
-    with np.errstate(all="ignore"):
-        weights = broadcast_to(cast(p, working), shape, "multinomial")
-        counts = _shared_out(as_array(key, "multinomial"), trials, weights)
+    weights = broadcast_to(quietly(cast, p, working), shape, "multinomial")
+    counts = quietly(_shared_out, as_array(key, "multinomial"), trials, weights)
     return pnp.astype(counts, _dtypes.quotient(p.dtype) if dtype is None else dtype)

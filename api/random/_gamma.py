@@ -11,12 +11,13 @@ from pullback._boundary import public
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.types import DType, Shape
+from pullback.primitives.casts import widened
 from pullback.primitives.random.rejection import log_gamma_draw
 from pullback.primitives.sums import stretched
 from pullback.random._continuous import exponential, normal
 from pullback.random._discrete import rademacher
 from pullback.random._keys import split
-from pullback.random._sampling import sampler, widened
+from pullback.random._sampling import sampler
 from pullback.scipy import special
 
 

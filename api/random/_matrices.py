@@ -11,8 +11,9 @@ from pullback._axes import Ints, as_shape
 from pullback._boundary import public
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
+from pullback.primitives.casts import widened
 from pullback.random._continuous import normal
-from pullback.random._sampling import chosen_dtype, widened
+from pullback.random._sampling import chosen_dtype
 
 
 def _square_root(cov: Array, method: str) -> Array:

@@ -11,6 +11,7 @@ from pullback._arrays import ArrayLike, broadcast_to, common_shape
 from pullback._axes import Ints, as_shape
 from pullback._operation import operation
 from pullback.core.array import Array
+from pullback.core.quiet import quietly
 from pullback.core.types import DType, Shape, float_info, kind
 from pullback.primitives.arithmetic import sub
 from pullback.primitives.bits import bitcast, shift_right
@@ -62,8 +63,7 @@ def sampler(kinds: str = "f") -> Callable[[Callable[..., Array]], Sampler]:
                 broadcast_to(x, shape, name)
             if kinds[0] == "f":
                 parameters = tuple(cast(x, dtype)._with_weak_type(False) for x in parameters)
-            with np.errstate(all="ignore"):
-                return cast(function(key, shape, dtype, *parameters, **options), dtype)
+            return cast(quietly(function, key, shape, dtype, *parameters, **options), dtype)
 
         checked.__name__ = name
         run = operation(checked)
@@ -99,10 +99,6 @@ def fractions(key: Array, shape: Shape, dtype: DType) -> Array:
 def between(key: Array, shape: Shape, dtype: DType, low: float) -> Array:
     """Numbers in [low, 1), for a transformation that is infinite just below."""
     return fractions(key, shape, dtype) * (1 - low) + low
-
-
-def widened(x: Array) -> Array:
-    return cast(x, np.dtype(np.float32)) if x.itemsize < 4 else x
 
 
 def is_fine(mode: str | None, name: str) -> bool:

@@ -12,6 +12,7 @@ from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.lazy import jax
 from pullback.core.primitive import Primitive, Tangent
+from pullback.core.quiet import quiet
 from pullback.core.types import ArrayType, DType, Value
 from pullback.interpreters.batch import batch_all
 from pullback.primitives.arithmetic import add, div, mul, neg, sub
@@ -179,7 +180,7 @@ def _sampler(
     primitive: Primitive = Primitive(
         name,
         abstract=abstract,
-        numpy=np.errstate(all="ignore")(lambda *values: run(NUMPY, *values)),
+        numpy=quiet(lambda *values: run(NUMPY, *values)),
         xla=lambda *arrays: cast("jax.Array", run(XLA, *arrays)),
         jvp=jvp,
         batch=lambda size, xs, batched: primitive(*batch_all(size, xs, batched)),

@@ -60,7 +60,7 @@ log_ratio = special(
 
 
 def _rel_entr(xp: Library, x: Value, y: Value) -> Value:
-    return xp.where((x < 0) | (y < 0), np.inf, _weighted(xp, x, y, _log_ratio(xp, x, y)))
+    return xp.where(xp.minimum(x, y) < 0, np.inf, _weighted(xp, x, y, _log_ratio(xp, x, y)))
 
 
 def _in_quadrant(tangent: Array, x: Array, y: Array) -> Array:
@@ -76,9 +76,15 @@ rel_entr = special(
     scipy=kernel("rel_entr"),
 )
 
+
+def _kl_div(xp: Library, x: Value, y: Value) -> Value:
+    outside = (xp.minimum(x, y) < 0) | ((x > 0) & (y == 0))
+    return xp.where(outside, np.inf, _rel_entr(xp, x, y) + (y - x))
+
+
 kl_div = special(
     "kl_div",
-    lambda xp, x, y: _rel_entr(xp, x, y) + (y - x),
+    _kl_div,
     lambda t, x, y, z: _in_quadrant(mul(t, log_ratio(x, y)), x, y),
     lambda t, x, y, z: _in_quadrant(sub(t, _times_ratio(t, x, y)), x, y),
     scipy=kernel("kl_div"),

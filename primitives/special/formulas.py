@@ -9,6 +9,7 @@ import numpy as np
 
 from pullback.core.array import Array
 from pullback.core.lazy import jax, jnp, lax, scipy_special
+from pullback.core.quiet import quiet
 from pullback.core.types import Value
 from pullback.primitives.arithmetic import mul
 from pullback.primitives.helpers import Elementwise, Partial
@@ -67,7 +68,7 @@ def special(
 ) -> Elementwise:
     """A function of real numbers. NumPy runs SciPy's kernel if there is one, and else `formula`."""
 
-    @np.errstate(all="ignore")
+    @quiet
     def numpy(*values: Value, **params: int) -> Value:
         dtype = values[0].dtype
         if dtype.itemsize < (4 if scipy else 8):

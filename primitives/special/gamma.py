@@ -42,7 +42,10 @@ gammasgn = special(
 )
 
 gammaln = special(
-    "gammaln", lambda xp, x: xp.lgamma(x), slope(lambda x, y: digamma(x)), scipy=kernel("gammaln")
+    "gammaln",
+    lambda xp, x: xp.where(x == -np.inf, x, xp.lgamma(x)),
+    slope(lambda x, y: digamma(x)),
+    scipy=kernel("gammaln"),
 )
 
 gamma = special(
@@ -121,7 +124,21 @@ polygamma_step: Elementwise = special(
 )
 
 
+def _is_pole(xp: Library, x: Value) -> Value:
+    pole: Value = (x <= 0) & (x == xp.floor(x))
+    return pole
+
+
+def _poles_cancel(xp: Library, a: Value, b: Value) -> Value:
+    """Where a pole of `gamma(a + b)` meets that of one factor, so that beta has a finite limit."""
+    whole = (a == xp.floor(a)) & (b == xp.floor(b))
+    cancel: Value = whole & (xp.maximum(a, b) > 0) & (a + b <= 0) & xp.isfinite(a + b)
+    return cancel
+
+
 def _betaln(xp: Library, a: Value, b: Value) -> Value:
+    # For whole numbers, beta(-n, m) is beta(1 + n - m, m) but for its sign.
+    a, b = (xp.where(_poles_cancel(xp, a, b) & (x <= 0), 1 - (a + b), x) for x in (a, b))
     small, large = xp.minimum(a, b), xp.maximum(a, b)
     total = a + b
     # gammaln(large) - gammaln(total), with the large terms of Stirling's series cancelled by hand.
@@ -129,7 +146,8 @@ def _betaln(xp: Library, a: Value, b: Value) -> Value:
     series += _stirling_error(large) - _stirling_error(total)
     direct = xp.lgamma(large) - xp.lgamma(total)
     result = xp.lgamma(small) + xp.where(xp.minimum(large, total) < _LARGE, direct, series)
-    return xp.where((large == np.inf) & (small > 0), -np.inf, result)
+    result = xp.where((large == np.inf) & (small > 0), -np.inf, result)
+    return xp.where(_is_pole(xp, small) | (_is_pole(xp, large)), np.inf, result)
 
 
 def _betaln_slope(a: Array, b: Array) -> Array:
@@ -147,6 +165,8 @@ betaln = special(
 
 def _beta(xp: Library, a: Value, b: Value) -> Value:
     sign = _sign(xp, a) * _sign(xp, b) * _sign(xp, a + b)
+    sign = xp.where(_is_pole(xp, a) | _is_pole(xp, b), 1, sign)
+    sign = xp.where(_poles_cancel(xp, a, b), 1 - 2 * (xp.maximum(a, b) % 2), sign)
     result: Value = xp.where(sign == sign, sign, 1) * xp.exp(_betaln(xp, a, b))
     return result
 

@@ -112,7 +112,7 @@ def _probability(xp: Library, a: Value, x: Value, upper: bool) -> Value:
     lower, tail = _nearer_tail(xp, a, x, order=0, margin=1)
     result = xp.where(lower == upper, 1 - tail, tail)
     result = xp.where((a == np.inf) & (x >= 0) & (x < a), float(upper), result)
-    return xp.where((a == x) & ((a == 0) | (a == np.inf)), np.nan, result)
+    return xp.where((a != a) | ((a == x) & ((a == 0) | (a == np.inf))), np.nan, result)
 
 
 def _shape_derivative(xp: Library, a: Value, x: Value, order: int) -> Value:

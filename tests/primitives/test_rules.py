@@ -12,7 +12,8 @@ import pytest
 import pullback as pb
 import pullback.numpy as pnp
 from pullback import primitives
-from pullback.core.primitive import Primitive
+from pullback.core.primitive import Primitive, as_list
+from pullback.core.program import Var
 from pullback.primitives.casts import stop_gradient
 from tests.primitives.table import ROWS
 from tests.support import (
@@ -94,8 +95,20 @@ def test_every_primitive_has_its_own_name():
 def test_abstract_evaluation_matches_the_implementation(case):
     result, predicted = case.row(*case.args), pb.eval_shape(case.row, *case.args)
     assert (predicted.shape, predicted.dtype) == (result.shape, result.dtype)
-    if not case.row.primitive.view:
-        assert not any(np.shares_memory(result, x) for x in case.args)
+
+
+@each(CASES)
+def test_a_primitive_that_returns_its_operands_memory_is_marked_as_a_view(case):
+    program = pb.make_program(case.row)(*case.args)
+    # Whether NumPy copies depends on the layout.
+    for order in "CF":
+        values = {var: np.array(x, order=order) for var, x in zip(program.inputs, case.args)}
+        for primitive, atoms, params, outputs, _ in program.equations:
+            operands = [values[x] if isinstance(x, Var) else x.value for x in atoms]
+            results = as_list(primitive.numpy(*operands, **params))
+            values.update(zip(outputs, results))
+            shares = any(np.shares_memory(y, x) for y in results for x in operands)
+            assert primitive.view or not shares, primitive
 
 
 @each(CASES)
