@@ -1,6 +1,7 @@
 """The primitives, one module for each family. All the rules of a primitive stand together."""
 
 from pullback.core.algebra import algebra
+from pullback.primitives import comparing
 from pullback.primitives.arithmetic import add
 from pullback.primitives.casts import cast
 from pullback.primitives.control.scan import lane_by_lane, scan_function
@@ -19,3 +20,5 @@ algebra.row = row
 algebra.write_row = write_row
 algebra.scan = scan_function
 algebra.lane_by_lane = lane_by_lane
+
+comparing.install()

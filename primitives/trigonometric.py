@@ -13,6 +13,7 @@ import numpy as np
 
 from pullback.core.array import Array
 from pullback.core.lazy import jax, jnp, lax
+from pullback.core.types import Value
 from pullback.primitives.accumulation import widening
 from pullback.primitives.arithmetic import add, div, mul, neg, sub
 from pullback.primitives.helpers import Elementwise

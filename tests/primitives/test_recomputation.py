@@ -71,6 +71,22 @@ def test_shares_sum_to_one_where_only_rounding_parts_the_contenders():
     assert (first + second).tolist() == [1] * 200
 
 
+def winners(c, g):
+    z = c * g[:, None] - g[:, None] * g[None]
+    largest = pb.ops.segment_max(z.T, np.arange(len(z)) % 2, 2)
+    return [
+        z == z.max(0),
+        z.T <= z.min(1),
+        z >= pnp.sort(z, 0)[-2],
+        z.T == largest[np.arange(len(z)) % 2],
+        z == pb.lax.cummax(z, 0),
+    ]
+
+
+def test_a_value_equals_its_own_maximum_when_compiled():
+    assert_close(pb.jit(winners)(*operands(5)[:2]), winners(*operands(5)[:2]))
+
+
 def test_true_ties_share_equally_when_compiled():
     def largest(c, g):
         return pnp.max(c * g - g * g)
