@@ -16,7 +16,7 @@ from pullback.core.config import options
 from pullback.core.errors import ShapeError
 from pullback.core.lazy import jax
 from pullback.core.trace import Tracer
-from pullback.core.types import ArrayType, DType, Scalar, Shape, Value
+from pullback.core.types import ArrayType, DType, Scalar, Shape, Value, is_inexact
 from pullback.interpreters.xla import wrapper_for
 from pullback.primitives.casts import cast
 from pullback.primitives.joining import concatenate
@@ -57,10 +57,14 @@ def _from_numpy(x: Value, name: str) -> Array:
 _PYTHON_NUMBERS = frozenset(_LETTERS)
 
 
+def _is_numeric(item: object) -> bool:
+    return item.dtype.kind in "biufcV" if type(item) is np.ndarray else hasattr(item, "__array__")
+
+
 def _leaves(items: Sequence[object], name: str, converting: bool) -> list[Array]:
     """The arrays in nested lists, with one example of each type of scalar.
 
-    When `converting` to a given dtype, plain data is left to NumPy, which also reads `Decimal`s.
+    When `converting` to a given dtype, other items are left to NumPy, which reads `Decimal`s.
     """
     kinds = set(map(type, items))
     scalars = {cls for cls in kinds if cls in _LETTERS or issubclass(cls, np.number | np.bool_)}
@@ -68,7 +72,7 @@ def _leaves(items: Sequence[object], name: str, converting: bool) -> list[Array]
     for item in items if kinds != scalars else ():
         if isinstance(item, list | tuple):
             leaves += _leaves(item, name, converting)
-        elif converting and (type(item) is np.ndarray or not hasattr(item, "__array__")):
+        elif converting and not _is_numeric(item):
             continue
         elif type(item) not in scalars:
             leaves.append(as_array(item, name))
@@ -103,6 +107,13 @@ def from_sequence(items: Sequence[object], name: str, dtype: DType | None = None
             return _stacked(items, dtype or _dtypes.result_dtype(leaves), name)._with_weak_type(
                 False
             )
+        if (
+            dtype
+            and dtype.kind in "iu"
+            and any(is_inexact(x.dtype) and not x.weak_type for x in leaves)
+        ):
+            # What NumPy makes of a float that does not fit depends on the processor.
+            return cast(from_sequence(items, name), dtype)
     x = _from_numpy(np.array(items, dtype), name)
     return HostArray(x.value) if type(x) is Borrowed else x
 

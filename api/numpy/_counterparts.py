@@ -5,7 +5,7 @@ It is ours of the same name, called as NumPy's would be, and with NumPy's meanin
 
 import inspect
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, wraps
 from typing import cast
 
 import numpy as np
@@ -15,9 +15,10 @@ import pullback.numpy as pnp
 from pullback import _dtypes
 from pullback._arrays import ArrayLike, as_array
 from pullback._axes import refuse
-from pullback._plain import known_value
+from pullback._plain import deciding_value, known_value
 from pullback.core.array import Array
 from pullback.core.errors import TracerArrayConversionError
+from pullback.core.quiet import quietly
 from pullback.core.types import BOOL, DType, is_inexact
 from pullback.numpy import _ufuncs
 from pullback.numpy._elementwise import numeric
@@ -34,8 +35,8 @@ _MADE_ARRAYS = {
     **dict.fromkeys(["convolve", "correlate", "polyadd", "polysub", "polymul", "polydiv"], 2),
     "polyval": 2,
 }
-# Options that only concern how NumPy lays out or converts memory.
-_IMMATERIAL = {"subok", "casting", "overwrite_input", "like", "order"}
+# Options that only concern how NumPy uses memory, or which algorithm it picks.
+_IMMATERIAL = {"subok", "casting", "overwrite_input", "like", "order", "kind"}
 
 
 def _writing(called: str) -> TypeError:
@@ -89,6 +90,14 @@ def _real_if_known(values: Array, *others: Array) -> list[Array]:
     ]
 
 
+def _real_if_close(a: ArrayLike, tol: float = 100) -> Array:
+    x = as_array(a, "np.real_if_close")
+    if x.dtype.kind != "c":
+        return x
+    value = deciding_value(x, "np.real_if_close", "Use np.real.")
+    return x if np.iscomplexobj(np.real_if_close(value, tol)) else x.real
+
+
 def _eig(a: ArrayLike) -> tuple[Array, ...]:
     result = pnp.linalg.eig(a)
     return result if pnp.iscomplexobj(a) else type(result)(*_real_if_known(*result))
@@ -107,6 +116,7 @@ def _at_least(letter: str, function: Callable[..., object], *names: str) -> Call
         array = as_array(x, function.__name__)
         return array.astype(_dtypes.promote(array.dtype, _dtypes.default(letter)))
 
+    @wraps(function)
     def call(*args: object, **kwargs: object) -> object:
         kwargs |= {name: widened(kwargs[name]) for name in names if name in kwargs}
         return function(*map(widened, args[: len(names)]), *args[len(names) :], **kwargs)
@@ -142,8 +152,7 @@ def _reciprocal(x: ArrayLike) -> Array:
         return pnp.reciprocal(array)
     whole = array.astype(numeric(array.dtype))
     # What NumPy makes of 1 / 0 depends on the dtype and the processor.
-    with np.errstate(all="ignore"):
-        at_zero = np.reciprocal(whole.dtype.type(0))
+    at_zero = quietly(lambda: np.reciprocal(whole.dtype.type(0)))
     return pnp.where(whole == 0, at_zero, whole * (abs(whole) == 1))
 
 
@@ -182,8 +191,26 @@ _AS_NUMPY_MEANS: dict[object, Callable[..., object]] = {
     np.linalg.matrix_rank: _matrix_rank,
     np.linalg.pinv: _pinv,
     np.roots: lambda p: _real_if_known(pnp.roots(p))[0],
+    np.real_if_close: _real_if_close,
     np.isscalar: lambda element: False,
 }
+
+
+def _positions_apart(function: Callable[..., object], ours: Sequence[str]) -> tuple[int, list[str]]:
+    """Where NumPy's optional positional parameters start to differ from ours, and their names.
+
+    For example, `np.histogram` takes `density` before `weights`, and JAX's takes it after.
+    """
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:
+        # Older versions of NumPy give no signature for functions written in C.
+        return 0, []
+    theirs = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    for position, p in enumerate(theirs):
+        if p.default is not p.empty and p.name not in ours[position : position + 1]:
+            return position, [later.name for later in theirs[position:]]
+    return 0, []
 
 
 def _like_function(function: Callable[..., object]) -> Callable[..., object]:
@@ -196,8 +223,12 @@ def _like_function(function: Callable[..., object]) -> Callable[..., object]:
         raise _unsupported(called)
     parameters = inspect.signature(ours).parameters
     takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+    positional = [name for name, p in parameters.items() if p.kind < p.VAR_POSITIONAL]
+    start, renamed = _positions_apart(function, positional)
 
     def call(*args: object, **kwargs: object) -> object:
+        if renamed and start < len(args) <= start + len(renamed):
+            args, kwargs = args[:start], dict(zip(renamed, args[start:]), **kwargs)
         if kwargs.pop("out", None) is not None:
             raise _writing(called)
         for key in () if takes_any else kwargs.keys() - parameters.keys():
@@ -235,13 +266,13 @@ def _like_ufunc(ufunc: np.ufunc, method: str) -> Callable[..., object]:
     ours = _UFUNCS_AS_NUMPY_MEANS.get(ufunc, ours)
     if method == "at":
         raise _writing(called)
-    if ours is None or method == "reduceat":
+    if ours is None:
         raise _unsupported(called)
 
     def call(*inputs: ArrayLike, **kwargs: object) -> object:
         if "out" in kwargs:
             raise _writing(called)
-        if method in ("reduce", "accumulate"):
+        if method in ("reduce", "accumulate", "reduceat"):
             return getattr(_ufuncs, method)(ours, name, *inputs, **kwargs)
         if method == "outer":
             inputs = tuple(as_array(x, called)._with_weak_type(False) for x in inputs)

@@ -15,7 +15,6 @@ from pullback._operation import binary, operation, unary
 from pullback._plain import known_value
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
-from pullback.core.trace import active
 from pullback.core.types import BOOL, DType, is_inexact, kind
 from pullback.primitives import arithmetic, casts, kinks, logic, powers, smooth
 from pullback.primitives.helpers import Elementwise
@@ -163,8 +162,7 @@ def power(x: ArrayLike, y: ArrayLike, /) -> Array:
     if type(y) is float and y.is_integer() and math.fabs(y) <= _LARGEST_WHOLE_POWER:
         return _whole_power(x, n=int(y), as_float=True, name="power")
     result = _power(x, y)
-    if result.dtype.kind == "i" and active.trace.observed:
-        # NumPy's own check runs only where the power is evaluated.
+    if result.dtype.kind == "i":
         exponent = known_value(as_array(y, "power"))
         if exponent is not None and exponent.min(initial=0) < 0:
             raise ValueError(_NEGATIVE_POWER)

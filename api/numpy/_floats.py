@@ -82,7 +82,7 @@ def divmod(x: ArrayLike, y: ArrayLike, /) -> tuple[Array, Array]:
     return floor_divide(x, y), remainder(x, y)
 
 
-@public
+@composite
 def modf(x: ArrayLike, /, out: None = None) -> tuple[Array, Array]:
     """The fractional and the whole part of `x`, both with its sign."""
     refuse("modf", out=out)
@@ -94,8 +94,7 @@ def modf(x: ArrayLike, /, out: None = None) -> tuple[Array, Array]:
 @binary
 def _fraction(x: Array, whole: Array, /) -> Array:
     # Adding the sign last would flip the derivative of `abs` to 0 at whole numbers.
-    with np.errstate(invalid="ignore"):
-        rest = logic.replace(arithmetic.sub(x, whole), logic.is_inf(x), 0)
+    rest = logic.replace(arithmetic.sub(x, whole), logic.is_inf(x), 0)
     return logic.select(floats.sign_bit(x), arithmetic.neg(arithmetic.sub(0, rest)), rest)
 
 

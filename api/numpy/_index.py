@@ -7,7 +7,7 @@ import numpy as np
 
 from pullback._arrays import as_array, common_shape
 from pullback.core.array import Array
-from pullback.core.concrete import Concrete, HostArray
+from pullback.core.concrete import Borrowed, Concrete, HostArray
 from pullback.core.errors import ConcretizationTypeError, NonConcreteBooleanIndexError, ShapeError
 from pullback.core.trace import Tracer
 from pullback.core.types import BOOL, INDEX, Axes, Shape, Value
@@ -20,6 +20,7 @@ from pullback.primitives.slicing import Window
 from pullback.primitives.sums import stretched
 
 MODES = (None, "fill", "drop", "clip", "promise_in_bounds")
+_IN_NUMPY = (HostArray, Borrowed)
 
 
 class Plan(NamedTuple):
@@ -72,8 +73,11 @@ def _axes_taken(entry: object) -> int:
 
 
 def _mask_positions(mask: Array, lengths: Shape) -> list[Array]:
-    if mask.shape != lengths:
+    # NumPy lets an axis with no entries stand for one of any length.
+    if any(own not in (0, length) for own, length in zip(mask.shape, lengths)):
         raise IndexError(f"A mask of shape {mask.shape} cannot index axes of shape {lengths}.")
+    if not mask.size:
+        return [HostArray(np.zeros(0, INDEX))] * mask.ndim
     if not isinstance(mask, Concrete):
         raise NonConcreteBooleanIndexError(
             f"The mask {mask.type} is traced, so the shape of x[mask] is unknown. "
@@ -222,7 +226,7 @@ def known_block(shape: Shape, index: object) -> tuple[int, int, list[Value]] | N
             if not block:
                 first = end = axis + 1
             continue
-        value = item.value if isinstance(item, HostArray) else item
+        value = item.value if isinstance(item, _IN_NUMPY) else item
         value = np.array(value) if type(value) is int else value
         if type(value) is not np.ndarray or axis != end or not value.size:
             return None

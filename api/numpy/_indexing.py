@@ -15,7 +15,8 @@ from pullback._boundary import public
 from pullback._operation import operation
 from pullback._plain import known_value
 from pullback.core.array import Array
-from pullback.core.concrete import Filled, HostArray
+from pullback.core.buffers import snapshot
+from pullback.core.concrete import Borrowed, Filled, HostArray
 from pullback.core.cotangent import LinearVar
 from pullback.core.source import Lookup, attributed, current_source, hide_our_frames
 from pullback.core.trace import active
@@ -161,18 +162,18 @@ def _view(x: Array, index: object) -> Array | None:
     trace = active.trace
     taped = type(x) is Taped and x.owner is trace
     if (
-        not (taped or (type(x) is HostArray and not trace.observed))
+        not (taped or (type(x) in (HostArray, Borrowed) and not trace.observed))
         or _dtypes.narrowed(x.type.dtype) is not x.type.dtype
     ):
         return None
-    assert isinstance(x, Taped | HostArray)
+    assert isinstance(x, (Taped, HostArray, Borrowed))
     try:
         value = x.value[typing.cast(slice, index)]
     except (IndexError, TypeError):
         # The general path words the error.
         return None
     if not isinstance(x, Taped):
-        return HostArray(value, x.weak_type)
+        return HostArray(value if type(x) is HostArray else snapshot(value), x.weak_type)
     var = LinearVar(ArrayType(value.shape, x.type.dtype), x.variable.fragile)
     x.owner.entries.append((_VIEW_STEP, var, x.variable, index))
     return Taped(x.owner, value, var, x.weak_type)

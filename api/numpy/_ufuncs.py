@@ -1,4 +1,4 @@
-"""`reduce`, `accumulate` and `outer`, the methods that fold a function of two arrays."""
+"""The methods of a ufunc of two arrays: `reduce`, `accumulate`, `reduceat` and `outer`."""
 
 import math
 from collections.abc import Callable
@@ -14,20 +14,24 @@ from pullback import _dtypes
 from pullback._arrays import ArrayLike, as_array, broadcast_to, converted
 from pullback._axes import Ints, one_axis, optional_ints, reduction_axes, refuse
 from pullback._boundary import documented
+from pullback._plain import known_value
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
+from pullback.core.errors import ConcretizationTypeError
 from pullback.core.types import BOOL, ArrayType, Scalar, accumulation_dtype
 from pullback.numpy import _elementwise, _logic, _transcendental
+from pullback.numpy._selecting import as_integers
 from pullback.primitives.casts import cast
 
 Binary = Callable[[Array, Array], Array]
 
 _REDUCTIONS = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min"}
+_SCATTERS = {"add": "add", "multiply": "multiply", "maximum": "max", "minimum": "min"}
 _ACCUMULATIONS = {"add": "cumsum", "multiply": "cumprod"}
 _IDENTITIES: dict[str, Scalar] = {
     "logical_and": True, "logical_or": False, "logical_xor": False, "bitwise_and": -1,
     "bitwise_or": 0, "bitwise_xor": 0, "logaddexp": -math.inf, "logaddexp2": -math.inf,
-    "hypot": 0, "gcd": 0,
+    "add": 0, "multiply": 1, "hypot": 0, "gcd": 0,
 }  # fmt: skip
 _ASSOCIATIVE = {*_REDUCTIONS, *_IDENTITIES, "fmax", "fmin"}
 
@@ -130,6 +134,45 @@ def reduce(
     return pnp.expand_dims(result, axes) if keepdims else result
 
 
+def reduceat(
+    function: Binary,
+    name: str,
+    /,
+    a: ArrayLike,
+    indices: ArrayLike,
+    axis: SupportsIndex = 0,
+    dtype: DTypeLike | None = None,
+    out: None = None,
+) -> Array:
+    """`reduce` from each known index up to the next, or of one entry if the next is not larger."""
+    called = f"{name}.reduceat"
+    refuse(called, out=out)
+    position = one_axis(axis, pnp.ndim(a), called)
+    x = pnp.moveaxis(a, position, 0)
+    # This has the dtype that NumPy reduces in, which for a sum of small integers is wider.
+    x = cast(x, accumulate(function, name, x[:0], dtype=dtype).dtype)
+    starts = known_value(as_integers(indices, called))
+    if starts is None:
+        raise ConcretizationTypeError(
+            f"{called}: the indices must be known, but are traced. Use pullback.ops.segment_sum "
+            "or its like, which take traced segment numbers."
+        )
+    if starts.ndim != 1 or ((starts < 0) | (starts >= len(x))).any():
+        raise IndexError(f"{called}: needs a vector of indices from 0 to {len(x) - 1}.")
+    starts = starts.astype(int)
+    extra = np.maximum(np.diff(starts, append=len(x)) - 1, 0)
+    result = x[starts]
+    if name in _SCATTERS:
+        segments = np.arange(len(starts)).repeat(extra)
+        sources = (starts + 1 + extra - extra.cumsum())[segments] + np.arange(len(segments))
+        result = getattr(result.at[segments], _SCATTERS[name])(x[sources])
+    elif len(starts):
+        result = pnp.stack(
+            [_running(function, name, x[n : n + 1 + more])[-1] for n, more in zip(starts, extra)]
+        )
+    return pnp.moveaxis(result, 0, position)
+
+
 def outer(function: Binary, name: str, A: ArrayLike, B: ArrayLike, /) -> Array:
     """The result for every pair of an entry of `A` and one of `B`."""
     x, y = as_array(A, f"{name}.outer"), as_array(B, f"{name}.outer")
@@ -140,7 +183,8 @@ def add_methods(*functions: Binary) -> None:
     """Give these functions the methods, as JAX does."""
     for function in functions:
         name = function.__name__
-        for method in (reduce, accumulate, outer):
+        vars(function).update(nin=2, nout=1, nargs=2, identity=_IDENTITIES.get(name))
+        for method in (reduce, accumulate, reduceat, outer):
             bound = documented(
                 partial(method, function, name), method.__name__, str(method.__doc__)
             )

@@ -59,6 +59,7 @@ def test_a_diagonals_number_may_be_traced_or_far_outside(k):
         np.s_[:, np.eye(3, 4) > 0],
         np.s_[[True, False]],
         np.s_[[-1]],
+        np.s_[:, np.zeros((3, 0), bool)],
     ],
 )
 def test_known_arrays_index_as_in_numpy_before_and_after_kernels_are_cached(index):
@@ -70,6 +71,13 @@ def test_known_arrays_index_as_in_numpy_before_and_after_kernels_are_cached(inde
     for _ in range(10):
         assert pnp.array(x)[index].tolist() == x[index].tolist()
         assert pb.grad(lambda x: x[index].sum())(x).tolist() == counts.tolist()
+
+
+def test_a_slice_of_shared_memory_is_a_copy():
+    data = X.copy()
+    part = pnp.asarray(data)[1:]
+    data[:] = 0
+    assert part.tolist() == [2, 3]
 
 
 def test_insert_keeps_the_order_of_new_entries():

@@ -47,6 +47,11 @@ CALLS = {
     "where": (lambda x: np.subtract.reduce(x, 1, initial=9, where=WHOLE > 0), WHOLE),
     "initial": (lambda x: np.logaddexp.reduce(x, initial=1.0, where=SINGLE > 0), SINGLE),
     "all axes": (lambda x: np.fmax.reduce(x, None, keepdims=True), WHOLE),
+    "segments": (lambda x: np.add.reduceat(x, [1, 0, 0, 2], 1), WHOLE),
+    "ordered segments": (lambda x: np.subtract.reduceat(x, [0, 2, 0]), SINGLE),
+    "density by position": (lambda x: np.histogram(x, 2, (-2, 2), False, x * x)[0], SINGLE),
+    "order by position": (lambda x: np.ones_like(x, None, "C", True, 2), SINGLE),
+    "out by position": (lambda x: np.concatenate([x, x], 0, None), SINGLE),
     "complex order": (
         lambda x, y: (np.less(x, y), np.maximum(x, y), np.fmin(x, y)),
         np.array([1 + 2j, 1 + 2j, 3j, np.nan, 1]),
@@ -61,6 +66,11 @@ def test_traced_calls_have_numpys_values_and_dtypes(call):
     with np.errstate(invalid="ignore"):
         expected = function(*args)
     assert_same(staged(function)(*args), expected)
+
+
+def test_real_if_close_looks_at_known_values():
+    assert pb.grad(lambda x: np.real_if_close(x * (2 + 1e-20j)))(1.0) == 2
+    assert pb.vjp(np.real_if_close, 1j)[0] == 1j
 
 
 def test_take_raises_out_of_range_as_numpy_does():
