@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -11,16 +12,19 @@ from pullback.core.concrete import Filled
 from pullback.core.flags import Flags
 from pullback.core.lazy import jax, jnp, lax
 from pullback.core.primitive import Primitive, Tangent
-from pullback.core.types import INDEX, ArrayType, Value
+from pullback.core.types import BOOL, INDEX, ArrayType, Value
 from pullback.interpreters.batch import batch_all
 from pullback.primitives.arithmetic import add, sub
 from pullback.primitives.casts import imag, real
+from pullback.primitives.composed import composed
 from pullback.primitives.gather import gather, gather_along
 from pullback.primitives.helpers import Primals, without_derivative
 from pullback.primitives.kinks import minimum
 from pullback.primitives.layout import iota
 from pullback.primitives.logic import bit_and, bit_not, bit_or, equal, is_nan, less, select
 from pullback.primitives.reductions import argsort
+
+_MANY_QUERIES = 8192
 
 
 def sortable(x: Value) -> Value:
@@ -66,6 +70,36 @@ def _search_batch(size: int, operands: Primals, batched: Flags, side: str) -> Ar
     return passed
 
 
+def _numpy_search(table: Value, queries: Value, side: Literal["left", "right"]) -> Value:
+    """Many queries are quicker to look up than to bisect for.
+
+    The table's span is cut into equal buckets, by a function that never falls. So all the queries
+    in a bucket without a table entry have one answer, and only the others need a search.
+    """
+    table, queries = sortable(table), sortable(queries)
+    count = min(64 * table.size, queries.size // 8)
+    if queries.size < _MANY_QUERIES or table.dtype.kind not in "uif" or count <= 8 * table.size:
+        return table.searchsorted(queries, side)
+    low, span = float(table[0]), float(table[-1]) - float(table[0])
+    if not (1e-300 < span < 1e300 and (table[:-1] <= table[1:]).all()):
+        return table.searchsorted(queries, side)
+
+    @np.errstate(all="ignore")
+    def buckets(x: Value) -> Value:
+        place: Value = np.subtract(x, low, dtype=np.float64)
+        place *= count / span
+        place += 1.5
+        # `fmin` sends NaN to the last bucket, which lies beyond the table.
+        return np.fmin(place, count + 2, out=place).clip(0, out=place).astype(INDEX)
+
+    held = np.bincount(buckets(table), minlength=count + 3)
+    flat = queries.ravel()
+    answers: Value = np.where(held, -1, held.cumsum()).take(buckets(flat))
+    undecided = np.flatnonzero(answers < 0)
+    answers[undecided] = table.searchsorted(flat[undecided], side)
+    return answers.reshape(queries.shape)
+
+
 def _xla_search(table: jax.Array, queries: jax.Array, side: str) -> jax.Array:
     method = "compare_all" if table.size <= 32 else "scan_unrolled"
     return jnp.searchsorted(table, queries, side, method=method).astype(INDEX)
@@ -75,8 +109,23 @@ def _xla_search(table: jax.Array, queries: jax.Array, side: str) -> jax.Array:
 search: Primitive = Primitive(
     "search",
     abstract=lambda table, queries, side: ArrayType(queries.shape, INDEX),
-    numpy=lambda table, queries, side: sortable(table).searchsorted(sortable(queries), side),
+    numpy=_numpy_search,
     xla=_xla_search,
     jvp=without_derivative(lambda: search),
     batch=_search_batch,
+)
+
+
+def _contains(table: Array, queries: Array) -> Array:
+    ordered = sort(table, axis=0)
+    nearest = minimum(search(ordered, queries, side="left"), table.size - 1)
+    return equal(gather(ordered, nearest), queries)
+
+
+# Whether each query equals an entry of a 1-d table, which is in any order and not empty.
+contains = composed(
+    "contains",
+    _contains,
+    abstract=lambda table, queries: queries.with_dtype(BOOL),
+    numpy=lambda table, queries: np.isin(sortable(queries), sortable(table)),
 )

@@ -10,11 +10,14 @@ import pullback.numpy as pnp
 from pullback import _dtypes
 from pullback._arrays import ArrayLike, as_array, describe, promoted
 from pullback._axes import Ints, as_shape
-from pullback._plain import composite, deciding_value, like_numpy
+from pullback._plain import composite, deciding_value
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.types import BOOL
-from pullback.primitives.casts import stop_gradient
+from pullback.numpy._reductions import widened, working_dtype
+from pullback.numpy._selecting import as_integers
+from pullback.numpy._validity import checked, spoiled
+from pullback.primitives.casts import cast, stop_gradient
 
 __all__ = [
     "c_",
@@ -30,6 +33,8 @@ __all__ = [
     "unravel_index",
 ]
 
+_MODES = ("raise", "clip", "wrap", "ignore")
+
 
 @composite
 def logspace(
@@ -42,9 +47,11 @@ def logspace(
     axis: int = 0,
 ) -> Array:
     """Powers of `base`, with evenly spaced exponents."""
-    first, last, _ = pnp.broadcast_arrays(start, stop, base)
+    given = [as_array(x, "logspace") for x in (start, stop, base)]
+    natural = _dtypes.quotient(_dtypes.result_dtype(given))
+    first, last, base = pnp.broadcast_arrays(*(cast(x, working_dtype(natural)) for x in given))
     points = pnp.moveaxis(pnp.power(base, pnp.linspace(first, last, num, endpoint)), 0, axis)
-    return points if dtype is None else points.astype(dtype)
+    return points.astype(natural if dtype is None else dtype)
 
 
 @composite
@@ -57,12 +64,16 @@ def geomspace(
     axis: int = 0,
 ) -> Array:
     """A geometric progression from `start` to `stop`."""
-    first, last = promoted(list(pnp.broadcast_arrays(start, stop)), _dtypes.quotient)
+    ends = [as_array(x, "geomspace") for x in (start, stop)]
+    error = ValueError("geomspace: a geometric progression cannot include zero.")
+    valid = checked(lambda a, b: (a != 0) & (b != 0), *ends, error=error)
+    ends = promoted(ends, _dtypes.quotient)
+    first, last = pnp.broadcast_arrays(*map(widened, ends))
     sign = stop_gradient(pnp.sign(first))
     points = sign * logspace(pnp.log10(first / sign), pnp.log10(last / sign), num, endpoint)
     points = points.at[:1].set(first)
-    points = pnp.moveaxis(points.at[-1].set(last) if endpoint and num > 1 else points, 0, axis)
-    return points if dtype is None else points.astype(dtype)
+    points = spoiled(points.at[-1].set(last) if endpoint and num > 1 else points, valid)
+    return pnp.moveaxis(points, 0, axis).astype(ends[0].dtype if dtype is None else dtype)
 
 
 @composite
@@ -102,39 +113,63 @@ def indices(
     return grids if sparse else pnp.stack(grids) if grids else pnp.zeros(0, dtype or int)
 
 
-@like_numpy(np.ravel_multi_index)
+def _slowest_first(order: str, name: str) -> slice:
+    """The axes, from the one that changes most slowly along the flattened array."""
+    if order not in ("C", "F"):
+        raise ValueError(f'{name}: order must be "C" or "F", not {order!r}.')
+    return slice(None, None, 1 if order == "C" else -1)
+
+
+def _inside(index: Array, length: int, mode: str) -> Array:
+    """An index of `ravel_multi_index`, brought into range as `mode` says."""
+    if mode not in _MODES:
+        raise ValueError(f"ravel_multi_index: mode must be one of {_MODES}, not {mode!r}.")
+    if mode == "raise" or not length:
+        value = deciding_value(index, "ravel_multi_index", "Pass mode.")
+        if value.size and not 0 <= int(value.min()) <= int(value.max()) < length:
+            raise ValueError(f"ravel_multi_index: an index is out of range for length {length}.")
+    index = as_integers(index, "ravel_multi_index").astype(int)
+    return (
+        index % length if mode == "wrap" else index.clip(0, length - 1) if mode == "clip" else index
+    )
+
+
+@composite
 def ravel_multi_index(
-    multi_index: Sequence[ArrayLike], dims: Ints, mode: str = "raise", order: str = "C"
+    multi_index: Sequence[ArrayLike],
+    dims: Ints,
+    mode: str | Sequence[str] = "raise",
+    order: str = "C",
+    *,
+    dtype: DTypeLike | None = None,
 ) -> Array:
-    """Positions in the flattened array. Under `jit`, `mode` must be "clip" or "wrap"."""
-    shape = as_shape(dims, "ravel_multi_index")
-    if mode not in ("raise", "clip", "wrap") or len(shape) != len(multi_index):
-        raise ValueError(
-            'ravel_multi_index: needs an index for each axis, and a mode "raise", "clip" or "wrap".'
-        )
+    """Positions in the flattened array. Under `jit`, `mode` must be "clip", "wrap" or "ignore"."""
+    name = "ravel_multi_index"
+    shape, resolved = as_shape(dims, name), _dtypes.resolve(int if dtype is None else dtype, name)
+    modes = [mode] * len(shape) if isinstance(mode, str) else mode
+    if not len(shape) == len(multi_index) == len(modes):
+        raise ValueError(f"{name}: needs an index and a mode for each axis of shape {shape}.")
+    if math.prod(shape) - 1 > np.iinfo(resolved).max:
+        raise ValueError(f"{name}: the positions in shape {shape} do not fit in {resolved}.")
     flat = pnp.zeros((), int)
-    for given, length in list(zip(multi_index, shape))[:: 1 if order == "C" else -1]:
-        index = as_array(given, "ravel_multi_index")
-        inside = index % length if mode == "wrap" else pnp.clip(index, 0, length - 1)
-        if (
-            mode == "raise"
-            and deciding_value(inside != index, "ravel_multi_index", "Pass mode.").any()
-        ):
-            raise ValueError(f"ravel_multi_index: an index is out of range for shape {shape}.")
-        flat = flat * length + inside
-    return flat
+    for index, length, rule in list(zip(multi_index, shape, modes))[_slowest_first(order, name)]:
+        flat = flat * length + _inside(as_array(index, name), length, rule)
+    return cast(flat, resolved)
 
 
 @composite
 def unravel_index(indices: ArrayLike, shape: Ints, order: str = "C") -> tuple[Array, ...]:
     """The position along each axis, of positions in the flattened array, clipped to it."""
-    lengths, step = as_shape(shape, "unravel_index"), -1 if order == "C" else 1
-    size, positions = math.prod(lengths), []
-    flat = pnp.clip(indices, -size, size - 1)
-    for length in lengths[::step]:
+    lengths, axes = as_shape(shape, "unravel_index"), _slowest_first(order, "unravel_index")
+    given, size = as_integers(indices, "unravel_index"), math.prod(lengths)
+    flat = given.astype(int)
+    if given.dtype.kind == "u":
+        flat = pnp.where(flat < 0, size - 1, flat)
+    flat, positions = pnp.clip(flat, -size, size - 1), []
+    for length in reversed(lengths[axes]):
         flat, position = pnp.divmod(flat, length)
         positions.append(position)
-    return tuple(positions[::step])
+    return tuple(positions[::-1][axes])
 
 
 def _points(entry: slice) -> Array:

@@ -1,19 +1,20 @@
 """Reductions that skip NaN. What they skip cannot make a derivative NaN."""
 
 import math
+import operator
 from typing import Protocol, SupportsIndex
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 import pullback.numpy as pnp
 from pullback._arrays import ArrayLike, as_array
 from pullback._axes import Ints
 from pullback._boundary import documented
-from pullback._plain import composite, like_numpy
+from pullback._plain import composite
 from pullback.core.array import Array
 from pullback.core.types import is_inexact
-from pullback.numpy._statistics import quantiles, spread
+from pullback.numpy._quantiles import quantiles
+from pullback.numpy._statistics import spread
 
 __all__ = [
     "nanargmax",
@@ -42,7 +43,7 @@ def _filled(a: ArrayLike, number: float) -> Array:
     return pnp.where(pnp.isnan(x), number, x) if is_inexact(x.dtype) else x
 
 
-@like_numpy(np.nansum)
+@composite
 def nansum(
     a: ArrayLike,
     axis: Ints | None = None,
@@ -60,7 +61,7 @@ def nansum(
     return pnp.sum(_filled(a, 0), axis, dtype, out, keepdims, initial, where)
 
 
-@like_numpy(np.nanprod)
+@composite
 def nanprod(
     a: ArrayLike,
     axis: Ints | None = None,
@@ -74,7 +75,7 @@ def nanprod(
     return pnp.prod(_filled(a, 1), axis, dtype, out, keepdims, initial, where)
 
 
-@like_numpy(np.nanmean)
+@composite
 def nanmean(
     a: ArrayLike,
     axis: Ints | None = None,
@@ -115,15 +116,22 @@ def _extreme(name: str, loser: float) -> _Extreme:
         return pnp.where(pnp.any(_numbers(a, where), axis, keepdims=keepdims), result, math.nan)
 
     summary = f"`{name[3:]}` of the entries that are not NaN, or NaN if there is none."
-    return documented(like_numpy(getattr(np, name))(compute), name, summary)
+    return documented(composite(compute), name, summary)
 
 
 def _position(
-    name: str, a: ArrayLike, axis: SupportsIndex | None, out: None, keepdims: bool
+    name: str, a: ArrayLike, along: SupportsIndex | None, out: None, keepdims: bool
 ) -> Array:
-    best = (nanmax if name == "max" else nanmin)(a, axis, keepdims=True)
-    found = best == a
-    return pnp.where(found.any(axis, keepdims=keepdims), pnp.argmax(found, axis, out, keepdims), -1)
+    axis = None if along is None else operator.index(along)
+    locate, loser = (pnp.argmax, -math.inf) if name == "max" else (pnp.argmin, math.inf)
+    filled, numbers = _filled(a, loser), _numbers(a, None)
+    # If every number is as bad as what stands in for NaN, the first number wins.
+    position = pnp.where(
+        pnp.any(filled != loser, axis, keepdims=keepdims),
+        locate(filled, axis, out, keepdims),
+        pnp.argmax(numbers, axis, keepdims=keepdims),
+    )
+    return pnp.where(numbers.any(axis, keepdims=keepdims), position, -1)
 
 
 @composite
@@ -142,7 +150,7 @@ def nanargmin(
     return _position("min", a, axis, out, keepdims)
 
 
-@like_numpy(np.nancumsum)
+@composite
 def nancumsum(
     a: ArrayLike,
     axis: SupportsIndex | None = None,
@@ -153,7 +161,7 @@ def nancumsum(
     return pnp.cumsum(_filled(a, 0), axis, dtype, out)
 
 
-@like_numpy(np.nancumprod)
+@composite
 def nancumprod(
     a: ArrayLike,
     axis: SupportsIndex | None = None,
@@ -164,7 +172,7 @@ def nancumprod(
     return pnp.cumprod(_filled(a, 1), axis, dtype, out)
 
 
-@like_numpy(np.nanmedian)
+@composite
 def nanmedian(
     a: ArrayLike,
     axis: Ints | None = None,

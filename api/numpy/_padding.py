@@ -8,7 +8,7 @@ import numpy as np
 import pullback.numpy as pnp
 from pullback._arrays import ArrayLike, broadcast_to, common_shape, converted
 from pullback._operation import operation
-from pullback._plain import like_numpy
+from pullback._plain import composite
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.flags import pick
@@ -91,7 +91,7 @@ def _pairs(value: ArrayLike, rank: int, what: str) -> tuple[Axes, ...]:
     return tuple(map(tuple, np.broadcast_to(given, (rank, 2)).tolist())) if rank else ()
 
 
-@like_numpy(np.pad)
+@composite
 def pad(
     array: ArrayLike, pad_width: ArrayLike, mode: str = "constant", **options: ArrayLike | str
 ) -> Array:

@@ -3,15 +3,14 @@
 import math
 from functools import reduce
 
-import numpy as np
-
 import pullback.numpy as pnp
 from pullback import _dtypes
 from pullback._arrays import ArrayLike, as_array, promoted
-from pullback._plain import composite, like_numpy
+from pullback._plain import composite
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.types import float_info
+from pullback.numpy._reductions import widened, working_dtype
 from pullback.primitives.casts import cast, stop_gradient
 
 __all__ = [
@@ -33,9 +32,9 @@ def _coefficients(p: ArrayLike, name: str) -> Array:
     return pnp.atleast_1d(as_array(p, name))
 
 
-@like_numpy(np.polyval)
-def polyval(p: ArrayLike, x: ArrayLike) -> Array:
-    """The polynomial's value at `x`, by Horner's rule.
+@composite
+def polyval(p: ArrayLike, x: ArrayLike, *, unroll: int = 16) -> Array:
+    """The polynomial's value at `x`, by Horner's rule. `unroll` is only a hint.
 
     >>> pb.grad(pnp.polyval, 1)([1.0, 0.0, -4.0], 3.0)
     Array(6.)
@@ -43,7 +42,9 @@ def polyval(p: ArrayLike, x: ArrayLike) -> Array:
     terms, at = promoted([as_array(p, "polyval"), as_array(x, "polyval")])
     if len(terms) < 2:
         return pnp.zeros_like(at) + terms.sum(0)
-    return reduce(lambda value, term: value * at + term, terms)
+    dtype = at.dtype
+    terms, at = (cast(part, working_dtype(dtype)) for part in (terms, at))
+    return cast(reduce(lambda value, term: value * at + term, terms), dtype)
 
 
 @composite
@@ -56,7 +57,8 @@ def polyadd(a1: ArrayLike, a2: ArrayLike) -> Array:
 @composite
 def polysub(a1: ArrayLike, a2: ArrayLike) -> Array:
     """The difference of two polynomials."""
-    return polyadd(a1, pnp.negative(a2))
+    p, q = promoted([_coefficients(a, "polysub") for a in (a1, a2)])
+    return polyadd(p, -q)
 
 
 def _trimmed(p: Array, trim: bool) -> Array:
@@ -75,12 +77,13 @@ def polymul(a1: ArrayLike, a2: ArrayLike, *, trim_leading_zeros: bool = False) -
 def polydiv(u: ArrayLike, v: ArrayLike, *, trim_leading_zeros: bool = False) -> tuple[Array, Array]:
     """The quotient and the remainder, which is as long as `u` unless it is trimmed."""
     rest, divisor = promoted([_coefficients(p, "polydiv") for p in (u, v)], _dtypes.quotient)
-    digits = []
+    digits, dtype = [], rest.dtype
+    rest, divisor = widened(rest), widened(divisor)
     for place in range(len(rest) - len(divisor) + 1):
         digits.append(rest[place] / divisor[0])
         rest = rest.at[place : place + len(divisor)].add(-digits[-1] * divisor).at[place].set(0)
     quotient = pnp.stack(digits) if digits else pnp.zeros(1, rest.dtype)
-    return quotient, _trimmed(rest._kept(), trim_leading_zeros)
+    return cast(quotient, dtype), _trimmed(cast(rest, dtype)._kept(), trim_leading_zeros)
 
 
 @composite
@@ -90,7 +93,8 @@ def polyder(p: ArrayLike, m: int = 1) -> Array:
         raise ValueError("polyder: the order must not be negative. Use polyint.")
     x = _coefficients(p, "polyder")
     factors = [math.perm(power, m) for power in range(len(x) - 1, m - 1, -1)]
-    return x[: len(factors)] * pnp.array(factors, _dtypes.accumulator(x.dtype))
+    dtype = _dtypes.accumulator(x.dtype)
+    return cast(x[: len(factors)] * pnp.array(factors, working_dtype(dtype)), dtype)
 
 
 @composite
@@ -99,43 +103,64 @@ def polyint(p: ArrayLike, m: int = 1, k: ArrayLike | None = None) -> Array:
     if m < 0:
         raise ValueError("polyint: the order must not be negative. Use polyder.")
     x = _coefficients(p, "polyint")
-    for constant in pnp.broadcast_to(0 if k is None else k, m):
-        x = x / pnp.arange(len(x), 0, -1, dtype=_dtypes.quotient(x.dtype))
-        x = pnp.concatenate([x, constant[None]])
-    return x
+    constants = pnp.zeros(m, x.dtype) if k is None else as_array(k, "polyint")
+    if constants.ndim > 1 or 1 != constants.size < m:
+        raise ValueError(f"polyint: k must be one constant or {m}, but is {constants.type}.")
+    dtype = _dtypes.quotient(_dtypes.result_dtype([x, constants]))
+    x, constants = (cast(part, working_dtype(dtype)).ravel() for part in (x, constants))
+    for n in range(m):
+        x = x / pnp.arange(len(x), 0, -1, dtype=x.real.dtype)
+        x = pnp.append(x, constants[n % constants.size])
+    return cast(x, dtype)
 
 
 @composite
 def poly(seq_of_zeros: ArrayLike) -> Array:
     """The monic polynomial with these roots, or a square matrix's characteristic polynomial."""
     x = _coefficients(seq_of_zeros, "poly")
-    x = pnp.linalg.eigvals(x) if x.ndim == 2 else cast(x, _dtypes.quotient(x.dtype))
-    return reduce(
-        lambda p, root: pnp.pad(p, (0, 1)) - root * pnp.pad(p, (1, 0)), x, pnp.ones(1, x.dtype)
-    )
+    if x.ndim > 2:
+        raise ShapeError(f"poly: takes a vector or a square matrix, but got {x.type}.")
+    x = pnp.linalg.eigvals(x) if x.ndim == 2 else x
+    p = pnp.ones(1, working_dtype(_dtypes.quotient(x.dtype)))
+    for root in widened(x):
+        p = pnp.pad(p, (0, 1)) - root * pnp.pad(p, (1, 0))
+    return cast(p, _dtypes.quotient(x.dtype))
+
+
+def _companion_roots(p: Array) -> Array:
+    p = widened(p)
+    top = -p[None, 1:] / p[:1]
+    degree = top.shape[1]
+    return pnp.linalg.eigvals(pnp.concatenate([top, pnp.eye(degree, dtype=top.dtype)])[:degree])
 
 
 @composite
 def roots(p: ArrayLike, *, strip_zeros: bool = True) -> Array:
     """The roots, as complex numbers.
 
-    Under `jit`, pass `strip_zeros=False` and lead with no zero.
+    Under `jit`, pass `strip_zeros=False`: each leading zero then leaves a NaN at the end.
     """
     x = _coefficients(p, "roots")
-    x = pnp.trim_zeros(x, "f") if strip_zeros else x
-    top = -x[None, 1:] / x[:1]
-    degree = top.shape[1]
-    companion = pnp.concatenate([top, pnp.eye(degree, dtype=top.dtype)])[:degree]
-    return pnp.linalg.eigvals(companion)
+    if x.ndim != 1:
+        raise ShapeError(f"roots: takes a vector, but got {x.type}.")
+    if strip_zeros or x.size < 2:
+        return _companion_roots(pnp.trim_zeros(x, "f") if x.size > 1 else x)
+    # Moved to the end, each leading zero adds a root that is exactly zero.
+    spare = pnp.count_nonzero(pnp.cumsum(x != 0) == 0)
+    found = _companion_roots(pnp.where(spare == x.size, 1, pnp.roll(x, -spare)))
+    exists = pnp.arange(len(found)) < len(found) - spare
+    return pnp.where(exists, found[pnp.argsort(found == 0)], complex(math.nan, math.nan))
 
 
-@like_numpy(np.vander)
+@composite
 def vander(x: ArrayLike, N: int | None = None, increasing: bool = False) -> Array:
     """The powers of a vector's entries below `N`, in columns."""
     points = as_array(x, "vander")
     if points.ndim != 1:
         raise ShapeError(f"vander: takes a vector, but got {points.type}.")
     count = len(points) if N is None else N
+    if count < 0:
+        raise ValueError(f"vander: N must not be negative, but is {N}.")
     factors = pnp.broadcast_to(points[:, None], (len(points), max(count - 1, 0)))
     powers = pnp.cumulative_prod(factors, axis=1, include_initial=True)[:, :count]
     return powers if increasing else powers[:, ::-1]
@@ -153,8 +178,18 @@ def polyfit(
 ) -> Array | tuple[Array, ...]:
     """The least-squares polynomial, with weights `w`; if asked, its diagnostics or covariance."""
     points, values = promoted([as_array(x, "polyfit"), as_array(y, "polyfit")], _dtypes.quotient)
-    basis = vander(points, deg + 1)
+    if points.ndim != 1 or not points.size or values.ndim > 2 or values.shape[:1] != points.shape:
+        raise ShapeError(
+            f"polyfit: y needs a row for each x, but got {points.type} and {values.type}."
+        )
+    if deg < 0:
+        raise ValueError(f"polyfit: deg must not be negative, but is {deg}.")
+    if cov and cov != "unscaled" and not full and len(points) <= deg + 1:
+        raise ValueError(f"polyfit: scaling the covariance needs more than {deg + 1} points.")
+    basis, values = vander(widened(points), int(deg) + 1), widened(values)
     if w is not None:
+        if pnp.shape(w) != points.shape:
+            raise ShapeError(f"polyfit: w must have the shape of {points.type}.")
         basis, values = (basis.T * w).T, (values.T * w).T
     # Columns of equal length condition the problem.
     scale = stop_gradient(pnp.linalg.norm(basis, axis=0))

@@ -14,12 +14,12 @@ from pullback._arrays import ArrayLike, as_array, broadcast_to, converted
 from pullback._axes import Ints, one_axis, optional_ints, reduction_axes, refuse
 from pullback._boundary import public
 from pullback._operation import operation
-from pullback._plain import are_plain, in_numpy
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
 from pullback.core.types import BOOL, Axes, DType, Scalar, is_inexact
 from pullback.primitives import arithmetic, cumulative, kinks, reductions
 from pullback.primitives.casts import cast
+from pullback.primitives.counting import count_true
 from pullback.primitives.helpers import Elementwise
 from pullback.primitives.joining import concatenate
 from pullback.primitives.layout import reshaped
@@ -75,6 +75,11 @@ MONOIDS = {
 def working_dtype(dtype: DType) -> DType:
     """Half precision runs out of digits after a few hundred terms."""
     return np.dtype(np.float32) if is_inexact(dtype) and dtype.itemsize < 4 else dtype
+
+
+def widened(x: Array) -> Array:
+    """`x` as floats of at least single precision, for a formula of several steps."""
+    return cast(x, working_dtype(_dtypes.quotient(x.dtype)))
 
 
 def _reduction_dtype(name: str, x: Array, dtype: DType | None) -> DType:
@@ -262,7 +267,7 @@ def _mean(
     count: Array | int = math.prod(x.shape[axis] for axis in axes)
     for where in masks:
         mask = where_mask(where, x, "mean")
-        terms, count = keep(mask, terms), summed(cast(mask, terms.dtype), axes)
+        terms, count = keep(mask, terms), cast(count_true(mask, axes=axes), terms.dtype)
     result = cast(arithmetic.div(summed(terms, axes), count), dtype)
     return reshaped(result, kept_shape(x.shape, axes)) if keepdims else result
 
@@ -417,13 +422,19 @@ def cumulative_prod(
     return _cumulative("prod", x, axis, dtype, include_initial)
 
 
+@operation
+def _count_nonzero(x: Array, /, *, axes: Axes | None, keepdims: bool, dtype: DType) -> Array:
+    axes = reduction_axes(axes, x.ndim, "count_nonzero")
+    count = cast(count_true(cast(x, BOOL), axes=axes), dtype)
+    return reshaped(count, kept_shape(x.shape, axes)) if keepdims else count
+
+
 @public
 def count_nonzero(a: ArrayLike, axis: Ints | None = None, keepdims: bool = False) -> Array:
     """The number of entries over `axis` that are not zero."""
-    x = as_array(a, "count_nonzero")
-    if are_plain(x) and axis is None and not keepdims:
-        return in_numpy(lambda value: np.asarray(np.count_nonzero(value)), x)
-    return sum(cast(x, BOOL), axis, keepdims=keepdims)
+    return _count_nonzero(
+        a, axes=optional_ints(axis), keepdims=bool(keepdims), dtype=_dtypes.default("i")
+    )
 
 
 amax = max

@@ -1,21 +1,19 @@
 """Distinct values, and sets of them. Their number depends on values: under `jit`, pass `size`."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
-
-import numpy as np
 
 import pullback.numpy as pnp
 from pullback._arrays import ArrayLike, as_array, promoted
 from pullback._axes import one_axis
-from pullback._plain import are_plain, composite, from_numpy, like_numpy
+from pullback._plain import composite
 from pullback.core.array import Array
-from pullback.core.flags import pick
-from pullback.interpreters.evaluate import concrete
+from pullback.core.flags import Flags
+from pullback.core.types import is_inexact
 from pullback.numpy._selecting import read_or_fill, true_positions
 from pullback.primitives.casts import stop_gradient
 from pullback.primitives.gather import for_entries
+from pullback.primitives.sorting import contains
 
 __all__ = [
     "intersect1d",
@@ -29,6 +27,9 @@ __all__ = [
     "unique_inverse",
     "unique_values",
 ]
+
+_VALUES_ONLY = (False, False, False)
+_METHODS = ("auto", "compare_all", "binary_search", "sort")
 
 
 class UniqueAllResult(NamedTuple):
@@ -48,38 +49,60 @@ class UniqueInverseResult(NamedTuple):
     inverse_indices: Array
 
 
+def _firsts(ordered: Array, equal_nan: bool) -> Array:
+    """Which of these sorted entries, or rows, differ from the one before."""
+    later, earlier = stop_gradient(ordered[1:]), stop_gradient(ordered[:-1])
+    differs = later != earlier
+    if equal_nan and is_inexact(ordered.dtype):
+        differs = differs & ~(pnp.isnan(later) & pnp.isnan(earlier))
+    differs = differs.any(tuple(range(1, ordered.ndim)))
+    return pnp.concatenate([pnp.ones(min(len(ordered), 1), bool), differs])
+
+
 def _distinct(
     name: str,
     a: ArrayLike,
-    axis: int | None,
-    equal_nan: bool,
+    wanted: Flags,
     size: int | None,
     fill_value: ArrayLike | None,
-) -> UniqueAllResult:
-    """Each value is its first occurrence, which is where its gradient goes."""
-    given = as_array(a, name)
+    axis: int | None = None,
+    equal_nan: bool = False,
+) -> list[Array]:
+    """The values, and those of their indices, the inverse and their counts that are `wanted`.
+
+    Each value is its first occurrence, which is where its gradient goes.
+    """
+    given, (wants_indices, wants_inverse, wants_counts) = as_array(a, name), wanted
     position = 0 if axis is None else one_axis(axis, given.ndim, name)
     x = given.ravel() if axis is None else pnp.moveaxis(given, position, 0)
     length = len(x)
-    keys = stop_gradient(x.reshape(length, math.prod(x.shape[1:])))
-    order = pnp.lexsort(keys.T[::-1]) if keys.size else pnp.arange(length)
-    later, earlier = keys[order[1:]], keys[order[:-1]]
-    differs = (later != earlier) & ~(pnp.isnan(later) & pnp.isnan(earlier) & equal_nan)
-    is_first = pnp.concatenate([pnp.ones(min(length, 1), bool), differs.any(1)])
-    starts = true_positions(is_first, size if size is None else size + 1, name)
-    starts = pnp.append(starts, length) if size is None else starts
-    counts, indices = pnp.diff(starts), order.at[starts[:-1]].get(mode="fill", fill_value=length)
-    spare = indices == length
-    indices = pnp.where(spare, order[0] if length else 0, indices)
-    values = x.at[indices].get(mode="fill", fill_value=0)
-    if fill_value is not None:
-        values = pnp.where(for_entries(spare, values), pnp.astype(fill_value, x.dtype), values)
-    inverse = pnp.zeros_like(order).at[order].set(pnp.cumsum(is_first) - 1)
-    inverse = inverse.reshape(given.shape) if axis is None else inverse
-    return UniqueAllResult(pnp.moveaxis(values, 0, position), indices, inverse, counts)
+    if x.ndim > 1 or wants_indices or wants_inverse:
+        keys = stop_gradient(x.reshape(length, math.prod(x.shape[1:])))
+        order = pnp.lexsort(keys.T[::-1]) if keys.size else pnp.arange(length)
+        ordered = x[order]
+    else:
+        ordered = pnp.sort(x)
+    is_first = _firsts(ordered, equal_nan)
+    # With a `size`, spare starts are `length`, and one more tells where the last run ends.
+    bounds = true_positions(is_first, size if size is None else size + 1, name)
+    starts = bounds[:size]
+    places = starts if size is None else pnp.where(starts < length, starts, 0)
+    values = ordered.at[places].get(mode="fill", fill_value=0)
+    if size is not None and fill_value is not None:
+        fill = pnp.astype(fill_value, x.dtype)
+        values = pnp.where(for_entries(starts < length, values), values, fill)
+    results = [pnp.moveaxis(values, 0, position)]
+    if wants_indices:
+        results.append(order.at[places].get(mode="fill", fill_value=0))
+    if wants_inverse:
+        inverse = pnp.zeros_like(order).at[order].set(pnp.cumsum(is_first) - 1)
+        results.append(inverse.reshape(given.shape) if axis is None else inverse)
+    if wants_counts:
+        results.append(pnp.diff(pnp.append(bounds, length) if size is None else bounds))
+    return results
 
 
-@like_numpy(np.unique)
+@composite
 def unique(
     ar: ArrayLike,
     return_index: bool = False,
@@ -97,9 +120,9 @@ def unique(
     >>> pnp.unique(pnp.array([3, 1, 3]), return_counts=True)
     (Array([1, 3]), Array([1, 2]))
     """
-    found = _distinct("unique", ar, axis, equal_nan, size, fill_value)
-    wanted = pick(found, (True, return_index, return_inverse, return_counts))
-    return tuple(wanted) if wanted[1:] else found.values
+    wanted = (return_index, return_inverse, return_counts)
+    found = _distinct("unique", ar, wanted, size, fill_value, axis, equal_nan)
+    return tuple(found) if any(wanted) else found[0]
 
 
 @composite
@@ -107,9 +130,7 @@ def unique_all(
     x: ArrayLike, /, *, size: int | None = None, fill_value: ArrayLike | None = None
 ) -> UniqueAllResult:
     """The distinct entries, their first places, each entry's place among them, and their counts."""
-    if size is None and are_plain(given := as_array(x, "unique_all")):
-        return UniqueAllResult(*map(from_numpy, np.unique_all(concrete(given).value)))
-    return _distinct("unique_all", x, None, False, size, fill_value)
+    return UniqueAllResult(*_distinct("unique_all", x, (True, True, True), size, fill_value))
 
 
 @composite
@@ -117,8 +138,9 @@ def unique_counts(
     x: ArrayLike, /, *, size: int | None = None, fill_value: ArrayLike | None = None
 ) -> UniqueCountsResult:
     """The distinct entries, and how often each occurs."""
-    padding = {} if size is None else {"size": size, "fill_value": fill_value}
-    return UniqueCountsResult(*_unique(x, return_counts=True, equal_nan=False, **padding))
+    return UniqueCountsResult(
+        *_distinct("unique_counts", x, (False, False, True), size, fill_value)
+    )
 
 
 @composite
@@ -126,8 +148,9 @@ def unique_inverse(
     x: ArrayLike, /, *, size: int | None = None, fill_value: ArrayLike | None = None
 ) -> UniqueInverseResult:
     """The distinct entries, and each entry's place among them."""
-    found = unique_all(x, size=size, fill_value=fill_value)
-    return UniqueInverseResult(found.values, found.inverse_indices)
+    return UniqueInverseResult(
+        *_distinct("unique_inverse", x, (False, True, False), size, fill_value)
+    )
 
 
 @composite
@@ -135,31 +158,36 @@ def unique_values(
     x: ArrayLike, /, *, size: int | None = None, fill_value: ArrayLike | None = None
 ) -> Array:
     """The distinct entries. Every NaN is distinct."""
-    return unique_counts(x, size=size, fill_value=fill_value).values
+    return _distinct("unique_values", x, _VALUES_ONLY, size, fill_value)[0]
 
 
-_unique: Callable[..., tuple[Array, ...] | Array] = unique
-
-
-@like_numpy(np.isin)
+@composite
 def isin(
-    element: ArrayLike, test_elements: ArrayLike, assume_unique: bool = False, invert: bool = False
+    element: ArrayLike,
+    test_elements: ArrayLike,
+    assume_unique: bool = False,
+    invert: bool = False,
+    *,
+    method: str = "auto",
 ) -> Array:
-    """Whether each entry of `element` occurs in `test_elements`."""
-    x, table = promoted([as_array(element, "isin"), pnp.ravel(test_elements)])
-    table = pnp.sort(table)
-    found = (
-        table.at[pnp.searchsorted(table, x)].get(mode="clip") == x
-        if table.size
-        else pnp.zeros(x.shape, bool)
-    )
-    return found ^ bool(invert)
+    """Whether each entry of `element` occurs in `test_elements`. `method` is only a hint."""
+    if method not in _METHODS:
+        raise ValueError(f"isin: method must be one of {_METHODS}, not {method!r}.")
+    given = [as_array(x, "isin") for x in (element, test_elements)]
+    if all(x.dtype.kind in "iu" for x in given):
+        # A Python integer may lie outside the range of the other's dtype.
+        given = [x._with_weak_type(False) for x in given]
+    x, table = map(stop_gradient, promoted(given))
+    found = contains(table.ravel(), x) if table.size else pnp.zeros(x.shape, bool)
+    return ~found if invert else found
 
 
 def _where_true(
     name: str, x: Array, flags: Array, size: int | None, fill_value: ArrayLike | None
 ) -> Array:
     positions = true_positions(flags, size, name)
+    if size is None:
+        return x[positions]
     if fill_value is None and size and x.size:
         fill_value = x.at[positions[0]].get(mode="fill", fill_value=0)
     return read_or_fill(x, positions, 0, 0 if fill_value is None else fill_value, name)
@@ -168,18 +196,25 @@ def _where_true(
 def _sorted_set(a: ArrayLike) -> tuple[Array, Array]:
     """The entries in order, and which are not repeats."""
     x = pnp.sort(a, None)
-    return x, pnp.concatenate([pnp.ones(min(x.size, 1), bool), x[1:] != x[:-1]])
+    return x, _firsts(x, equal_nan=True)
 
 
-@like_numpy(np.union1d)
+def _without(a: ArrayLike, others: ArrayLike, assume_unique: bool) -> tuple[Array, Array]:
+    """The entries of `a`, and which of them make up its difference from `others`."""
+    x, first = (pnp.ravel(a), True) if assume_unique else _sorted_set(a)
+    return x, isin(x, others, invert=True) & first
+
+
+@composite
 def union1d(
     ar1: ArrayLike, ar2: ArrayLike, *, size: int | None = None, fill_value: ArrayLike | None = None
 ) -> Array:
     """The distinct entries of either array, in order."""
-    return _distinct("union1d", pnp.append(ar1, ar2), None, True, size, fill_value).values
+    both = pnp.append(ar1, ar2)
+    return _distinct("union1d", both, _VALUES_ONLY, size, fill_value, equal_nan=True)[0]
 
 
-@like_numpy(np.setdiff1d)
+@composite
 def setdiff1d(
     ar1: ArrayLike,
     ar2: ArrayLike,
@@ -188,12 +223,12 @@ def setdiff1d(
     size: int | None = None,
     fill_value: ArrayLike | None = None,
 ) -> Array:
-    """The distinct entries of the first array that are not in the second."""
-    x, first = (pnp.ravel(ar1), True) if assume_unique else _sorted_set(ar1)
-    return _where_true("setdiff1d", x, ~isin(x, ar2) & first, size, fill_value)
+    """The distinct entries of the first array that are not in the second. `size` pads with zero."""
+    x, kept = _without(ar1, ar2, assume_unique)
+    return _where_true("setdiff1d", x, kept, size, 0 if fill_value is None else fill_value)
 
 
-@like_numpy(np.setxor1d)
+@composite
 def setxor1d(
     ar1: ArrayLike,
     ar2: ArrayLike,
@@ -203,11 +238,15 @@ def setxor1d(
     fill_value: ArrayLike | None = None,
 ) -> Array:
     """The distinct entries that are in just one of the arrays, in order."""
-    x, first = _sorted_set(pnp.append(ar1, ar2))
-    return _where_true("setxor1d", x, first & ~(isin(x, ar1) & isin(x, ar2)), size, fill_value)
+    halves = _without(ar1, ar2, assume_unique), _without(ar2, ar1, assume_unique)
+    x, kept = map(pnp.concatenate, zip(*halves))
+    if size is None:
+        return pnp.sort(_where_true("setxor1d", x, kept, None, None))
+    order = pnp.argsort(x)
+    return _where_true("setxor1d", x[order], kept[order], size, fill_value)
 
 
-@like_numpy(np.intersect1d)
+@composite
 def intersect1d(
     ar1: ArrayLike,
     ar2: ArrayLike,
@@ -220,12 +259,15 @@ def intersect1d(
     """The distinct entries of both arrays in order, and if asked their first places in each."""
     arrays = promoted([pnp.ravel(ar1), pnp.ravel(ar2)])
     x, first = _sorted_set(arrays[0])
-    common = _where_true("intersect1d", x, first & isin(x, arrays[1]), size, fill_value)
+    shared = first & isin(x, arrays[1])
+    common = _where_true("intersect1d", x, shared, size, fill_value)
     if not return_indices:
         return common
-    orders = [pnp.argsort(array) for array in arrays]
-    places = [
-        order.at[pnp.searchsorted(array[order], common)].get(mode="clip")
-        for array, order in zip(arrays, orders)
-    ]
-    return common, *places
+    is_found = pnp.arange(len(common)) < pnp.count_nonzero(shared)
+
+    def places(array: Array) -> Array:
+        order = pnp.argsort(array)
+        found = order.at[pnp.searchsorted(array[order], common)].get(mode="fill", fill_value=0)
+        return pnp.where(is_found, found, len(array))
+
+    return common, *map(places, arrays)

@@ -11,17 +11,20 @@ from numpy.typing import DTypeLike
 import pullback
 import pullback.numpy as pnp
 from pullback import _dtypes
-from pullback._arrays import ArrayLike, as_array, promoted
+from pullback._arrays import ArrayLike, as_array
 from pullback._axes import Ints, as_ints, distinct_axes, one_axis
 from pullback._boundary import documented
 from pullback._operation import operation
-from pullback._plain import composite, from_numpy, like_numpy
+from pullback._plain import composite, from_numpy
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
-from pullback.core.types import BOOL, DType
+from pullback.core.types import BOOL, DType, is_inexact, real_dtype
 from pullback.numpy._products import common_operands, product_settings
-from pullback.primitives.casts import cast
+from pullback.numpy._reductions import widened, working_dtype
+from pullback.numpy._validity import checked, spoiled
+from pullback.primitives.casts import cast, stop_gradient
 from pullback.primitives.correlation import slide, zero_padded
+from pullback.primitives.interpolation import interpolate
 from pullback.primitives.slicing import along, sliced
 from pullback.primitives.sums import kept_shape
 
@@ -97,28 +100,29 @@ def _slopes(f: Array, spacing: Array, edge_order: int) -> Array:
             f"gradient: an axis of length {f.shape[-1]} needs over {edge_order} points, and a "
             f"spacing or a coordinate for each, but got {spacing.type}."
         )
-    h = diff(spacing) if spacing.ndim else pnp.broadcast_to(spacing, f.shape[-1] - 1)
-    h = cast(h, f.real.dtype)
-    chords = diff(f) / h
-    bend = diff(chords) / (h[:-1] + h[1:])
-    first, last = chords[..., :1], chords[..., -1:]
-    if edge_order == 2:
-        first, last = first - bend[..., :1] * h[0], last + bend[..., -1:] * h[-1]
-    inside = (
-        chords[..., :-1] + bend * h[:-1]
-        if spacing.ndim
-        else (f[..., 2:] - f[..., :-2]) / (2 * h[0])
-    )
-    return pnp.concatenate([first, inside, last], -1)
+    if spacing.ndim:
+        h = cast(diff(widened(spacing)), f.real.dtype)
+        chords = diff(f) / h
+        inside = chords[..., :-1] + diff(chords) / (h[:-1] + h[1:]) * h[:-1]
+    else:
+        h = pnp.broadcast_to(cast(spacing, f.real.dtype), f.shape[-1] - 1)
+        inside = (f[..., 2:] - f[..., :-2]) / (2 * h[0])
+
+    def end_slope(f: Array, h: Array) -> Array:
+        chords = diff(f[..., : edge_order + 1]) / h[:edge_order]
+        return chords if edge_order == 1 else chords[..., :1] - diff(chords) / (h[0] + h[1]) * h[0]
+
+    return pnp.concatenate([end_slope(f, h), inside, end_slope(f[..., ::-1], -h[::-1])], -1)
 
 
-@like_numpy(np.gradient)
+@composite
 def gradient(
-    f: ArrayLike, *varargs: ArrayLike, axis: Ints | None = None, edge_order: int = 1
+    f: ArrayLike, *varargs: ArrayLike, axis: Ints | None = None, edge_order: int | None = None
 ) -> Array | tuple[Array, ...]:
     """Finite-difference slopes along each axis, given a spacing or coordinates for each."""
     x = as_array(f, "gradient")
-    x = cast(x, _dtypes.quotient(x.dtype))
+    x, dtype = widened(x), _dtypes.quotient(x.dtype)
+    edge_order = 1 if edge_order is None else edge_order
     axes = (
         tuple(range(x.ndim)) if axis is None else distinct_axes(as_ints(axis), x.ndim, "gradient")
     )
@@ -128,23 +132,49 @@ def gradient(
             "gradient: takes one spacing or one for each axis, and an edge_order of 1 or 2."
         )
     results = [
-        pnp.moveaxis(_slopes(pnp.moveaxis(x, n, -1), h, edge_order), -1, n)
+        cast(pnp.moveaxis(_slopes(pnp.moveaxis(x, n, -1), h, edge_order), -1, n), dtype)
         for n, h in zip(axes, itertools.cycle(spacings))
     ]
     return results[0] if len(axes) == 1 else tuple(results)
 
 
-@like_numpy(np.trapezoid)
+@composite
 def trapezoid(
     y: ArrayLike, x: ArrayLike | None = None, dx: ArrayLike = 1.0, axis: int = -1
 ) -> Array:
     """The integral of samples at the points `x`, or `dx` apart, by the trapezoid rule."""
-    heights = pnp.moveaxis(y, axis, -1)
-    widths = dx if x is None else diff(x if pnp.ndim(x) == 1 else pnp.moveaxis(x, axis, -1))
-    return pnp.sum((heights[..., 1:] + heights[..., :-1]) * widths, -1) / 2
+    given = [as_array(part, "trapezoid") for part in (y, dx if x is None else x)]
+    dtype = _dtypes.quotient(_dtypes.result_dtype(given))
+    heights, widths = (cast(part, working_dtype(dtype)) for part in given)
+    # Counted from the end, it is the same axis in everything that broadcasts together.
+    axis = one_axis(axis, heights.ndim, "trapezoid") - heights.ndim
+    after = (slice(None),) * (-axis - 1)
+    if x is not None:
+        widths = diff(
+            widths.reshape(-1, *[1] * len(after)) if widths.ndim == 1 else widths, 1, axis
+        )
+    sums = heights[..., 1:, *after] + heights[..., :-1, *after]
+    return cast(pnp.sum(sums * widths, axis) / 2, dtype)
 
 
-@like_numpy(np.interp)
+@operation
+def _interp(x: Array, knots: Array, values: Array, /) -> Array:
+    if knots.size == 1:
+        return pnp.broadcast_to(values[0], x.shape)
+    if values.dtype.kind != "c":
+        return interpolate(x, knots, values)
+    return interpolate(x, knots, values.real) + 1j * interpolate(x, knots, values.imag)
+
+
+def _extrapolated(x: Array, knots: Array, values: Array, end: int) -> Array:
+    """The line through the two knots at an `end`, which is 0 or -1."""
+    inner = (-2 if end else 1) % knots.size
+    width = knots[inner] - knots[end]
+    line = values[end] + (x - knots[end]) / width * (values[inner] - values[end])
+    return pnp.where(width == 0, values[end], line)
+
+
+@composite
 def interp(
     x: ArrayLike,
     xp: ArrayLike,
@@ -158,32 +188,37 @@ def interp(
     >>> pb.grad(pnp.interp)(1.5, [0.0, 1.0, 2.0], [0.0, 1.0, 4.0])
     Array(3.)
     """
-    at, knots = promoted([as_array(x, "interp"), as_array(xp, "interp")], _dtypes.quotient)
-    values = as_array(fp, "interp")
-    values = cast(values, _dtypes.promote(values.dtype, at.dtype))
+    at, knots, values = (as_array(part, "interp") for part in (x, xp, fp))
+    if "c" in (at.dtype.kind, knots.dtype.kind):
+        raise TypeError("interp: x and xp must be real.")
+    dtype = _dtypes.promote(_dtypes.quotient(_dtypes.result_dtype([at, knots])), values.dtype)
+    values = cast(values, working_dtype(dtype))
+    at, knots = (cast(part, real_dtype(values.dtype)) for part in (at, knots))
     if knots.ndim != 1 or knots.shape != values.shape or not knots.size:
         raise ShapeError(
             f"interp: xp and fp must be vectors of one length, not {knots.type} and {values.type}."
         )
+    valid = None
     if period is not None:
-        period, left, right = pnp.abs(period), None, None
+        period = as_array(period, "interp")
+        if period.ndim:
+            raise ShapeError(f"interp: period must be one number, not {period.type}.")
+        valid = checked(lambda p: p != 0, period, error=ValueError("interp: period is zero."))
+        period, left, right = abs(cast(period, at.dtype)), None, None
         order = pnp.argsort(knots % period)
         at, knots, values = at % period, knots[order] % period, pnp.pad(values[order], 1, "wrap")
         knots = pnp.concatenate([knots[-1:] - period, knots, knots[:1] + period])
-    upper = pnp.clip(pnp.searchsorted(knots, at, "right"), 1, knots.size - 1)
-    lower = pnp.maximum(upper - 1, 0)
-    width = knots[upper] - knots[lower]
-    line = values[lower] + (at - knots[lower]) / width * (values[upper] - values[lower])
-    result = pnp.where(width == 0, values[upper], line)
-    for outside, given, end in (
-        (at < knots[0], left, values[0]),
-        (at > knots[-1], right, values[-1]),
-    ):
-        if not isinstance(given, str):
-            result = pnp.where(outside, end if given is None else given, result)
-        elif given != "extrapolate":
-            raise ValueError(f'interp: left and right are numbers or "extrapolate", not {given!r}.')
-    return result
+    result = _interp(at, knots, values)
+    for end, is_beyond, given in ((0, pnp.less, left), (-1, pnp.greater, right)):
+        if isinstance(given, str):
+            if given != "extrapolate":
+                raise ValueError(
+                    f'interp: left and right are numbers or "extrapolate", not {given!r}.'
+                )
+            given = _extrapolated(at, knots, values, end)
+        if given is not None:
+            result = pnp.where(is_beyond(at, knots[end]), pnp.astype(given, result.dtype), result)
+    return cast(spoiled(result, valid), dtype)
 
 
 @operation
@@ -208,7 +243,7 @@ def _slid(
     return slide(padded, short[::-1], precision=precision)
 
 
-@like_numpy(np.convolve)
+@composite
 def convolve(
     a: ArrayLike,
     v: ArrayLike,
@@ -227,7 +262,7 @@ def convolve(
     )
 
 
-@like_numpy(np.correlate)
+@composite
 def correlate(
     a: ArrayLike,
     v: ArrayLike,
@@ -246,16 +281,23 @@ def correlate(
     )
 
 
-@like_numpy(np.unwrap)
+@composite
 def unwrap(
     p: ArrayLike, discont: ArrayLike | None = None, axis: int = -1, period: ArrayLike = math.tau
 ) -> Array:
     """Angles with whole periods added, so that no jump exceeds `discont` or half a period."""
-    x, half = pnp.moveaxis(pnp.multiply(p, 1.0), axis, -1), pnp.divide(period, 2)
-    jumps = diff(x, prepend=x[..., :1])
-    turns = pnp.sign(jumps) * pnp.ceil(abs(jumps) / period - 0.5)
-    turns = pnp.where(abs(jumps) < (half if discont is None else discont), 0, turns)
-    return pnp.moveaxis(x - pnp.cumsum(turns, -1) * period, -1, axis)
+    given = [as_array(part, "unwrap") for part in (p, period)]
+    dtype = _dtypes.result_dtype(given)
+    working = working_dtype(dtype) if is_inexact(dtype) else _dtypes.default("i")
+    x, whole = (cast(part, working) for part in given)
+    x, half = pnp.moveaxis(x, axis, -1), whole / 2 if is_inexact(dtype) else whole // 2
+    jumps = stop_gradient(diff(x, prepend=x[..., :1]))
+    # `remainder` is exact where a quotient is not. A jump of half a period keeps its sign.
+    sizes = abs(jumps)
+    shortest = pnp.sign(jumps) * (half - (half - sizes) % whole)
+    is_small = (sizes <= half) | (False if discont is None else sizes < discont)
+    corrections = pnp.where(is_small, 0, shortest - jumps)
+    return cast(pnp.moveaxis(x + pnp.cumsum(corrections, -1), -1, axis), dtype)
 
 
 @composite

@@ -12,7 +12,7 @@ from pullback._arrays import ArrayLike, as_array, describe, promoted
 from pullback._axes import Ints, as_ints, one_axis, refuse
 from pullback._boundary import public
 from pullback._operation import operation
-from pullback._plain import are_plain, in_numpy, known_value
+from pullback._plain import known_value
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.types import DType
@@ -20,6 +20,7 @@ from pullback.numpy._elementwise import where
 from pullback.numpy._reductions import along_or_flat
 from pullback.numpy._selecting import flat_or_along, take
 from pullback.numpy._shapes import flip
+from pullback.numpy._validity import checked, spoiled
 from pullback.primitives import reductions, sorting
 from pullback.primitives.arithmetic import sub
 from pullback.primitives.casts import cast
@@ -137,8 +138,6 @@ def _partitioned(name: str, a: ArrayLike, kth: Ints, axis: SupportsIndex | None)
     length = x.shape[axis]
     if not all(-length <= k < length for k in as_ints(kth)):
         raise ValueError(f"{name}: kth={kth} is out of range for an axis of length {length}.")
-    if are_plain(x):
-        return in_numpy(getattr(np, name), x, kth=as_ints(kth), axis=axis)
     return sort(x, axis) if name == "partition" else argsort(x, axis)
 
 
@@ -146,7 +145,7 @@ def _partitioned(name: str, a: ArrayLike, kth: Ints, axis: SupportsIndex | None)
 def partition(a: ArrayLike, kth: Ints, axis: SupportsIndex | None = -1) -> Array:
     """The entries with the `kth` where sorting would put it, and no larger one before it.
 
-    The order on either side is unspecified, and differs under a transformation.
+    Both sides are sorted too, which is the one order that every backend can give.
     """
     return _partitioned("partition", a, kth, axis)
 
@@ -191,7 +190,9 @@ def searchsorted(
     >>> pnp.searchsorted(pnp.array([1, 2, 2, 3]), 2, side="right")
     Array(3)
     """
-    return _search("searchsorted", a if sorter is None else take(a, sorter), v, side, method)
+    return _search(
+        "searchsorted", a if sorter is None else take(a, sorter, mode="raise"), v, side, method
+    )
 
 
 @public
@@ -206,9 +207,13 @@ def digitize(
 
     if edges.ndim != 1 or edges.size < 2:
         return count(edges)
+    valid = checked(
+        lambda e: ~(np.any(e[1:] < e[:-1]) & np.any(e[1:] > e[:-1])),
+        edges,
+        error=ValueError("digitize: the bins must either rise or fall throughout."),
+    )
     value = known_value(edges)
     if value is None:
-        return where(edges[0] <= edges[-1], count(edges), len(edges) - count(edges[::-1]))
-    if (value[1:] < value[:-1]).any() and (value[1:] > value[:-1]).any():
-        raise ValueError("digitize: the bins must either rise or fall throughout.")
+        falling = len(edges) - count(edges[::-1])
+        return spoiled(where(edges[0] > edges[-1], falling, count(edges)), valid)
     return len(edges) - count(edges[::-1]) if value[0] > value[-1] else count(edges)

@@ -1,7 +1,7 @@
-"""Spread, averages, correlation and order statistics."""
+"""Spread, averages and correlation."""
 
 import math
-from collections.abc import Callable
+from functools import reduce
 from typing import Protocol
 
 import numpy as np
@@ -9,20 +9,22 @@ from numpy.typing import DTypeLike
 
 import pullback.numpy as pnp
 from pullback import _dtypes
-from pullback._arrays import ArrayLike, as_array, describe, promoted
-from pullback._axes import Ints, distinct_axes, optional_ints, reduction_axes, refuse
+from pullback._arrays import ArrayLike, as_array, describe
+from pullback._axes import Ints, optional_ints, reduction_axes, refuse
 from pullback._boundary import documented
 from pullback._operation import operation
-from pullback._plain import composite, known_value, like_numpy
+from pullback._plain import composite
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.types import Axes, DType, is_inexact, real_dtype
+from pullback.numpy._quantiles import aligned_weights, median, percentile, quantile
 from pullback.numpy._reductions import where_mask, working_dtype
+from pullback.numpy._validity import checked, spoiled
 from pullback.primitives.casts import cast, stop_gradient
 from pullback.primitives.layout import reshaped
 from pullback.primitives.logic import keep
 from pullback.primitives.norms import euclidean_norm
-from pullback.primitives.sums import kept_shape, reduced_type
+from pullback.primitives.sums import kept_shape
 
 __all__ = ["average", "corrcoef", "cov", "median", "percentile", "ptp", "quantile", "std", "var"]
 
@@ -61,7 +63,9 @@ def _spread(
             # The mean's rounding would give equal entries a spread, and a direction for its
             # gradient.
             deviations -= stop_gradient(pnp.mean(deviations, axes, keepdims=True, where=mask))
-    count = math.prod(x.shape[axis] for axis in axes) if mask is None else pnp.sum(mask, axes)
+    count = (
+        math.prod(x.shape[axis] for axis in axes) if mask is None else pnp.count_nonzero(mask, axes)
+    )
     deviations = deviations if mask is None else keep(mask, deviations)
     freedom = cast(stop_gradient(pnp.asarray(count - ddof)), real_dtype(x.dtype))
     freedom = pnp.where(freedom > 0, freedom, math.nan)
@@ -123,7 +127,7 @@ def spread(name: str, summary: str) -> Spread:
         )
 
     return documented(
-        like_numpy(getattr(np, name))(compute),
+        composite(compute),
         name,
         summary,
     )
@@ -139,7 +143,7 @@ def ptp(a: ArrayLike, axis: Ints | None = None, out: None = None, keepdims: bool
     return pnp.max(a, axis, out, keepdims) - pnp.min(a, axis, out, keepdims)
 
 
-@like_numpy(np.average)
+@composite
 def average(
     a: ArrayLike,
     axis: Ints | None = None,
@@ -147,27 +151,58 @@ def average(
     returned: bool = False,
     keepdims: bool = False,
 ) -> Array | tuple[Array, Array]:
-    """The weighted mean; if `returned`, with the sum of the weights."""
+    """The weighted mean; if `returned`, with the sum of the weights. If that is zero, it is NaN."""
     x = as_array(a, "average")
-    w = (
-        pnp.ones(x.shape, _dtypes.quotient(x.dtype))
-        if weights is None
-        else as_array(weights, "average")
-    )
-    if w.shape != x.shape:
-        axes = distinct_axes(optional_ints(axis) or (), x.ndim, "average")
-        if w.shape != tuple(x.shape[n] for n in axes):
-            raise ShapeError(
-                f"average: the weights {w.type} must have the shape of {x.type}, or of its `axis`."
-            )
-        w = pnp.moveaxis(w.reshape(w.shape + (1,) * (x.ndim - w.ndim)), range(w.ndim), axes)
-    x, w = promoted([x, w], _dtypes.quotient)
+    if weights is None:
+        result = pnp.mean(x, axis, keepdims=keepdims)
+        count = math.prod(
+            x.shape[n] for n in reduction_axes(optional_ints(axis), x.ndim, "average")
+        )
+        return (result, pnp.full_like(result, count)) if returned else result
+    w = aligned_weights(as_array(weights, "average"), x, axis, "average")
+    dtype = _dtypes.quotient(_dtypes.result_dtype([x, w]))
+    x, w = (cast(array, working_dtype(dtype)) for array in (x, w))
     total = pnp.sum(w, axis, keepdims=keepdims)
-    result = pnp.sum(x * w, axis, keepdims=keepdims) / total
-    return (result, pnp.broadcast_to(total, result.shape)) if returned else result
+    result = cast(spoiled(pnp.sum(x * w, axis, keepdims=keepdims) / total, total != 0), dtype)
+    return (result, pnp.broadcast_to(cast(total, dtype), result.shape)) if returned else result
 
 
-@like_numpy(np.cov)
+def _observation_weights(given: ArrayLike | None, name: str, x: Array) -> Array:
+    """The `fweights` or `aweights` of `cov`, for the columns of `x`."""
+    if given is None:
+        return pnp.ones(x.shape[1], x.real.dtype)
+    w = as_array(given, "cov")
+    if w.shape != x.shape[1:]:
+        raise ShapeError(f"cov: {name} needs one entry for each of {x.shape[1]} observations.")
+    are_counts = name == "fweights"
+    valid = checked(
+        lambda w: ~np.any((w < 0) | (are_counts and is_inexact(w.dtype) and w != np.floor(w))),
+        w,
+        error=ValueError(
+            f"cov: {name} must be {'integers' if are_counts else 'numbers'} from 0 up."
+        ),
+    )
+    return spoiled(cast(w, x.real.dtype), valid)
+
+
+def _variables(
+    name: str, m: ArrayLike, y: ArrayLike | None, rowvar: bool, dtype: DTypeLike | None
+) -> tuple[Array, DType]:
+    """A row for each variable, in at least single precision, and the dtype of the result."""
+    given = [as_array(x, name) for x in (m, y) if x is not None]
+    if any(x.ndim > 2 for x in given):
+        raise ShapeError(f"{name}: takes vectors or matrices, but got {describe(given)}.")
+    rows = [pnp.atleast_2d(x if rowvar else x.T) for x in given]
+    if dtype is None:
+        dtype = reduce(_dtypes.promote, [x.dtype for x in rows], _dtypes.default("f"))
+    resolved = _dtypes.resolve(dtype, name)
+    if not is_inexact(resolved):
+        raise TypeError(f"{name}: dtype must be a float, not {resolved}.")
+    rows = [cast(x, working_dtype(resolved)) for x in rows]
+    return pnp.concatenate(rows) if rows[1:] else rows[0], resolved
+
+
+@composite
 def cov(
     m: ArrayLike,
     y: ArrayLike | None = None,
@@ -179,137 +214,32 @@ def cov(
     dtype: DTypeLike | None = None,
 ) -> Array:
     """The covariance matrix of variables in rows, or unless `rowvar` in columns."""
-    given = [as_array(x, "cov") for x in (m, y) if x is not None]
-    if any(x.ndim > 2 for x in given):
-        raise ShapeError(f"cov: takes vectors or matrices, but got {describe(given)}.")
-    x = pnp.concatenate([pnp.atleast_2d(x if rowvar else x.T) for x in given])
-    x = pnp.astype(x, _dtypes.promote(x.dtype, _dtypes.default("f")) if dtype is None else dtype)
+    x, result_dtype = _variables("cov", m, y, rowvar, dtype)
     lost = int(not bias) if ddof is None else ddof
-    counts, trust = (
-        pnp.ones(x.shape[1], x.real.dtype) if w is None else pnp.astype(w, x.real.dtype)
-        for w in (fweights, aweights)
-    )
-    weights = counts * trust
-    centred = x - pnp.sum(x * weights, 1, keepdims=True) / weights.sum()
-    freedom = weights.sum() - lost * (weights * trust).sum() / weights.sum()
-    return pnp.squeeze(centred @ (centred * weights).T.conj() / pnp.maximum(freedom, 0))
+    if fweights is None and aweights is None:
+        weighted = centred = x - pnp.mean(x, 1, keepdims=True)
+        freedom: ArrayLike = x.shape[1] - lost
+    else:
+        trust = _observation_weights(aweights, "aweights", x)
+        weights = _observation_weights(fweights, "fweights", x) * trust
+        centred = x - pnp.sum(x * weights, 1, keepdims=True) / weights.sum()
+        weighted = centred * weights
+        freedom = weights.sum() - lost * (weights * trust).sum() / weights.sum()
+    return cast(pnp.squeeze(centred @ weighted.T.conj() / pnp.maximum(freedom, 0)), result_dtype)
 
 
-@like_numpy(np.corrcoef)
+@composite
 def corrcoef(
     x: ArrayLike, y: ArrayLike | None = None, rowvar: bool = True, dtype: DTypeLike | None = None
 ) -> Array:
     """Pearson's correlation between each pair of variables, laid out as in `cov`."""
-    c = cov(x, y, rowvar, dtype=dtype)
+    rows, result_dtype = _variables("corrcoef", x, y, rowvar, dtype)
+    c = cov(rows, dtype=rows.dtype)
     if not c.ndim:
-        return c / c
+        return cast(c / c, result_dtype)
     scale = pnp.sqrt(pnp.diagonal(c).real)
     c = c / scale[:, None] / scale
-    # Rounding may pass 1.
-    return c if c.dtype.kind == "c" else pnp.where(abs(c) > 1, c / stop_gradient(abs(c)), c)
-
-
-# From a quantile and a count, the position among the sorted entries.
-_POSITIONS: dict[str, Callable[[Array, Array], Array]] = {
-    "linear": lambda q, n: q * (n - 1),
-    "lower": lambda q, n: pnp.floor(q * (n - 1)),
-    "higher": lambda q, n: pnp.ceil(q * (n - 1)),
-    "nearest": lambda q, n: pnp.rint(q * (n - 1)),
-    "midpoint": lambda q, n: (pnp.floor(q * (n - 1)) + pnp.ceil(q * (n - 1))) / 2,
-    "inverted_cdf": lambda q, n: pnp.ceil(q * n) - 1,
-    "averaged_inverted_cdf": lambda q, n: (pnp.ceil(q * n) + pnp.floor(q * n) - 1) / 2,
-    "interpolated_inverted_cdf": lambda q, n: q * n - 1,
-    "hazen": lambda q, n: q * n - 0.5,
-    "weibull": lambda q, n: q * (n + 1) - 1,
-    "median_unbiased": lambda q, n: q * (n + 1 / 3) - 2 / 3,
-    "normal_unbiased": lambda q, n: q * (n + 1 / 4) - 5 / 8,
-}
-
-
-def _quantile(
-    name: str, a: ArrayLike, q: Array, axis: Ints | None, method: str, keepdims: bool
-) -> Array:
-    x, known = as_array(a, name), known_value(q)
-    if method not in _POSITIONS:
-        raise ValueError(f"{name}: method must be one of {list(_POSITIONS)}, not {method!r}.")
-    if known is not None and not ((known >= 0) & (known <= 1)).all():
-        raise ValueError(f"{name}: q must be from 0 to {100 if 'percent' in name else 1}.")
-    if x.dtype.kind == "c":
-        raise TypeError(f"{name}: complex numbers have no order. Take abs or real first.")
-    axes = reduction_axes(optional_ints(axis), x.ndim, name)
-    rest = reduced_type(x.type, axes).shape
-    rows = pnp.moveaxis(x, axes, range(-len(axes), 0)).reshape(
-        *rest, math.prod(x.shape[n] for n in axes)
-    )
-    rows = pnp.sort(cast(rows, _dtypes.quotient(x.dtype)))
-    count = pnp.sum(rows == rows, -1, keepdims=True)
-    position = pnp.clip(_POSITIONS[method](q.ravel(), count), 0, pnp.maximum(count - 1, 0))
-    below = pnp.floor(position)
-    low, high = (
-        pnp.take_along_axis(rows, p.astype(int), -1, mode="fill")
-        for p in (below, pnp.minimum(below + 1, pnp.maximum(count - 1, 0)))
-    )
-    share = cast(position - below, rows.dtype)
-    # An infinite neighbour must not meet a share of zero, or be taken from itself.
-    finite = pnp.isfinite(high - low)
-    unbounded = pnp.where(share == 0, low, low * (1 - share) + high * share)
-    result = pnp.where(
-        finite,
-        low + pnp.where(share == 0, stop_gradient(high - low), high - low) * share,
-        unbounded,
-    )
-    if not name.startswith("nan"):
-        result = result * pnp.where(count == rows.shape[-1], pnp.ones_like(result), math.nan)
-    return pnp.moveaxis(result, -1, 0).reshape(
-        q.shape + (kept_shape(x.shape, axes) if keepdims else rest)
-    )
-
-
-class Quantile(Protocol):
-    def __call__(
-        self,
-        a: ArrayLike,
-        q: ArrayLike,
-        axis: Ints | None = None,
-        out: None = None,
-        overwrite_input: bool = False,
-        method: str = "linear",
-        keepdims: bool = False,
-    ) -> Array: ...
-
-
-def quantiles(name: str, summary: str) -> Quantile:
-    def compute(
-        a: ArrayLike,
-        q: ArrayLike,
-        axis: Ints | None = None,
-        out: None = None,
-        overwrite_input: bool = False,
-        method: str = "linear",
-        keepdims: bool = False,
-    ) -> Array:
-        refuse(name, out=out, overwrite_input=overwrite_input or None)
-        fraction = pnp.divide(q, 100 if "percent" in name else 1)
-        return _quantile(name, a, fraction, axis, method, keepdims)
-
-    return documented(like_numpy(getattr(np, name))(compute), name, summary)
-
-
-quantile = quantiles("quantile", "The value below which a fraction `q` of the entries lie.")
-percentile = quantiles("percentile", "The value below which `q` percent of the entries lie.")
-
-
-@like_numpy(np.median)
-def median(
-    a: ArrayLike,
-    axis: Ints | None = None,
-    out: None = None,
-    overwrite_input: bool = False,
-    keepdims: bool = False,
-) -> Array:
-    """The middle entry, or the mean of the middle two.
-
-    >>> pb.grad(pnp.median)(pnp.array([4.0, 1.0, 9.0, 2.0]))
-    Array([0.5, 0. , 0. , 0.5])
-    """
-    return quantile(a, 0.5, axis, out, overwrite_input, keepdims=keepdims)
+    if c.dtype.kind != "c":
+        # Rounding may pass 1.
+        c = c / pnp.maximum(abs(stop_gradient(c)), 1)
+    return cast(c, result_dtype)
