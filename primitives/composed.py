@@ -30,7 +30,8 @@ def composed(
 
     def jvp(primals: Primals, tangents: Tangents, **params: object) -> tuple[Array, Tangent]:
         results, result_tangents = jvp_through(listed)(primals, tangents, **params)
-        assert isinstance(results, list) and isinstance(result_tangents, list)
+        assert isinstance(results, list)
+        assert isinstance(result_tangents, list)
         return results[0], result_tangents[0]
 
     def batch(size: int, operands: Primals, batched: Flags, **params: object) -> Array:

@@ -12,6 +12,7 @@ from pullback.core.concrete import Filled
 from pullback.core.flags import Flags
 from pullback.core.lazy import jax, jnp, lax
 from pullback.core.primitive import Primitive, Tangent
+from pullback.core.quiet import quiet
 from pullback.core.types import BOOL, INDEX, ArrayType, Value
 from pullback.interpreters.batch import batch_all
 from pullback.primitives.arithmetic import add, sub
@@ -84,13 +85,14 @@ def _numpy_search(table: Value, queries: Value, side: Literal["left", "right"]) 
     if not (1e-300 < span < 1e300 and (table[:-1] <= table[1:]).all()):
         return table.searchsorted(queries, side)
 
-    @np.errstate(all="ignore")
+    @quiet
     def buckets(x: Value) -> Value:
         place: Value = np.subtract(x, low, dtype=np.float64)
         place *= count / span
         place += 1.5
         # `fmin` sends NaN to the last bucket, which lies beyond the table.
-        return np.fmin(place, count + 2, out=place).clip(0, out=place).astype(INDEX)
+        np.fmin(place, count + 2, out=place)
+        return place.clip(0, out=place).astype(INDEX)
 
     held = np.bincount(buckets(table), minlength=count + 3)
     flat = queries.ravel()

@@ -13,8 +13,8 @@ from pullback._axes import Ints, as_shape
 from pullback._plain import composite, deciding_value
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
-from pullback.core.types import BOOL
-from pullback.numpy._reductions import widened, working_dtype
+from pullback.core.types import BOOL, accumulation_dtype
+from pullback.numpy._reductions import widened
 from pullback.numpy._selecting import as_integers
 from pullback.numpy._validity import checked, spoiled
 from pullback.primitives.casts import cast, stop_gradient
@@ -49,7 +49,7 @@ def logspace(
     """Powers of `base`, with evenly spaced exponents."""
     given = [as_array(x, "logspace") for x in (start, stop, base)]
     natural = _dtypes.quotient(_dtypes.result_dtype(given))
-    first, last, base = pnp.broadcast_arrays(*(cast(x, working_dtype(natural)) for x in given))
+    first, last, base = pnp.broadcast_arrays(*(cast(x, accumulation_dtype(natural)) for x in given))
     points = pnp.moveaxis(pnp.power(base, pnp.linspace(first, last, num, endpoint)), 0, axis)
     return points.astype(natural if dtype is None else dtype)
 
@@ -66,13 +66,13 @@ def geomspace(
     """A geometric progression from `start` to `stop`."""
     ends = [as_array(x, "geomspace") for x in (start, stop)]
     error = ValueError("geomspace: a geometric progression cannot include zero.")
-    valid = checked(lambda a, b: (a != 0) & (b != 0), *ends, error=error)
+    valid = [checked(lambda end: end != 0, end, error=error) for end in ends]
     ends = promoted(ends, _dtypes.quotient)
     first, last = pnp.broadcast_arrays(*map(widened, ends))
     sign = stop_gradient(pnp.sign(first))
     points = sign * logspace(pnp.log10(first / sign), pnp.log10(last / sign), num, endpoint)
     points = points.at[:1].set(first)
-    points = spoiled(points.at[-1].set(last) if endpoint and num > 1 else points, valid)
+    points = spoiled(points.at[-1].set(last) if endpoint and num > 1 else points, *valid)
     return pnp.moveaxis(points, 0, axis).astype(ends[0].dtype if dtype is None else dtype)
 
 
@@ -158,15 +158,16 @@ def ravel_multi_index(
 
 
 @composite
-def unravel_index(indices: ArrayLike, shape: Ints, order: str = "C") -> tuple[Array, ...]:
+def unravel_index(indices: ArrayLike, shape: ArrayLike, order: str = "C") -> tuple[Array, ...]:
     """The position along each axis, of positions in the flattened array, clipped to it."""
-    lengths, axes = as_shape(shape, "unravel_index"), _slowest_first(order, "unravel_index")
-    given, size = as_integers(indices, "unravel_index"), math.prod(lengths)
+    lengths = pnp.atleast_1d(as_integers(shape, "unravel_index")).astype(int)
+    given, axes = as_integers(indices, "unravel_index"), _slowest_first(order, "unravel_index")
+    size = lengths.prod()
     flat = given.astype(int)
     if given.dtype.kind == "u":
         flat = pnp.where(flat < 0, size - 1, flat)
     flat, positions = pnp.clip(flat, -size, size - 1), []
-    for length in reversed(lengths[axes]):
+    for length in lengths[axes][::-1]:
         flat, position = pnp.divmod(flat, length)
         positions.append(position)
     return tuple(positions[::-1][axes])
@@ -188,24 +189,41 @@ class _Grid:
     def __getitem__(self, key: slice | tuple[slice, ...]) -> Array | tuple[Array, ...]:
         if isinstance(key, slice):
             return _points(key)
+        if not key:
+            return () if self._sparse else pnp.zeros(0, int)
         grids = meshgrid(*promoted(list(map(_points, key))), sparse=self._sparse, indexing="ij")
         return grids if self._sparse else pnp.stack(grids)
 
 
 class _Joiner:
-    """`r_[a, 0, 1:4]` joins arrays, numbers and ranges end to end; `c_` joins them as columns."""
+    """`r_[a, 0, 1:4]` joins arrays, numbers and ranges end to end; `c_` joins them as columns.
 
-    def __init__(self, columns: bool) -> None:
-        self._columns = columns
+    A leading string such as "0,2,0" gives the axis to join along, the least number of axes, and
+    where the axes of an item with fewer go. With "r" or "c", a vector becomes a row or a column.
+    """
+
+    def __init__(self, *layout: int) -> None:
+        self._layout = layout
 
     def __getitem__(self, key: object) -> Array:
-        items = key if isinstance(key, tuple) else (key,)
+        items = list(key) if isinstance(key, tuple) else [key]
+        directive = str(items.pop(0)) if items and isinstance(items[0], str) else ""
+        given = [] if directive in ("", "r", "c") else [int(n) for n in directive.split(",")]
+        axis, rank, start = (*given, *self._layout[len(given) :])
+
+        def raised(x: Array) -> Array:
+            missing = max(rank - x.ndim, 0)
+            before = start % (missing + 1)
+            return x.reshape((1,) * before + x.shape + (1,) * (missing - before))
+
         parts = [_points(x) if isinstance(x, slice) else as_array(x, "r_ or c_") for x in items]
-        parts = [pnp.atleast_1d(x) for x in promoted(parts)]
-        if self._columns:
-            return pnp.concatenate([x[:, None] if x.ndim == 1 else x for x in parts], -1)
-        return pnp.concatenate(parts)
+        joined = (
+            pnp.concatenate(list(map(raised, promoted(parts))), axis) if parts else pnp.zeros(0)
+        )
+        if joined.ndim == 1 and directive in ("r", "c"):
+            return joined[None] if directive == "r" else joined[:, None]
+        return joined
 
 
 mgrid, ogrid = _Grid(sparse=False), _Grid(sparse=True)
-r_, c_ = _Joiner(columns=False), _Joiner(columns=True)
+r_, c_ = _Joiner(0, 1, -1), _Joiner(-1, 2, 0)

@@ -13,11 +13,12 @@ from pullback._arrays import ArrayLike, as_array, describe, promoted
 from pullback._plain import composite, deciding_value
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
-from pullback.core.types import INDEX, DType, Shape, is_inexact
-from pullback.numpy._reductions import widened, working_dtype
+from pullback.core.types import INDEX, DType, Shape, accumulation_dtype, is_inexact
+from pullback.numpy._reductions import widened
 from pullback.numpy._validity import checked, spoiled
 from pullback.primitives.casts import cast
 from pullback.primitives.gather import scatter_add
+from pullback.primitives.pinning import pinned
 
 __all__ = ["bincount", "histogram", "histogram2d", "histogram_bin_edges", "histogramdd"]
 
@@ -36,7 +37,7 @@ def _amounts(weights: ArrayLike | None, shape: Shape, name: str) -> Array:
 
 def _totals(shape: Shape, index: Sequence[Array], amounts: Array, in_range: bool) -> Array:
     """The sum in each bin, in at least single precision. An index out of range is dropped."""
-    blank = pnp.zeros(shape, working_dtype(amounts.dtype))
+    blank = pnp.zeros(shape, accumulation_dtype(amounts.dtype))
     positions = [cast(i, INDEX) for i in index]
     return scatter_add(blank, cast(amounts, blank.dtype), *positions, in_range=in_range)
 
@@ -70,11 +71,12 @@ class _Axis(NamedTuple):
     # Whether they were made to span the data.
     holds_all: bool
 
-    def index(self, x: Array) -> Array:
+    def bin_of(self, x: Array) -> Array:
         if self.holds_all:
             # No comparison with the ends: XLA may round the extreme entries anew, and lose them.
             return pnp.searchsorted(self.edges[1:-1], x, "right")
         # The last bin includes its right edge.
+        x = pinned(x)
         return pnp.searchsorted(self.edges, x, "right") - 1 - (x == self.edges[-1])
 
 
@@ -118,6 +120,9 @@ def _axis(x: Array, bins: Bins, span: Span, name: str) -> _Axis:
         if [end.shape for end in ends] != [(), ()]:
             raise ShapeError(f"{name}: a range is two numbers, but got {describe(ends)}.")
         error = ValueError(f"{name}: a range must be finite, with its lower end first.")
+        for end in ends:
+            # One end may be known while the other is traced.
+            checked(np.isfinite, end, error=error)
         valid = checked(lambda a, b: np.isfinite(a) & np.isfinite(b) & (a <= b), *ends, error=error)
         low, high = ends
     dtype = _dtypes.quotient(_dtypes.result_dtype([x, low, high]))
@@ -128,7 +133,7 @@ def _counts(
     columns: Sequence[Array], axes: Sequence[_Axis], amounts: Array, density: bool | None
 ) -> Array:
     shape = tuple(axis.edges.size - 1 for axis in axes)
-    index = [axis.index(x) for axis, x in zip(axes, columns)]
+    index = [axis.bin_of(x) for axis, x in zip(axes, columns)]
     counts, dtype = _totals(shape, index, amounts, all(a.holds_all for a in axes)), amounts.dtype
     if density:
         widths = [pnp.diff(widened(axis.edges)) for axis in axes]
@@ -162,7 +167,7 @@ def histogram(
 
 def _items(bins: ArrayLike) -> list[Bins]:
     """The entries of a sequence, and none for a number."""
-    return list(bins) if isinstance(bins, Iterable) and getattr(bins, "ndim", 1) else []
+    return list(bins) if isinstance(bins, Iterable) and getattr(bins, "ndim", None) != 0 else []
 
 
 def _grid(

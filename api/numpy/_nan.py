@@ -190,3 +190,7 @@ nanvar = spread("nanvar", "`var` of the entries that are not NaN.")
 nanstd = spread("nanstd", "`std` of the entries that are not NaN.")
 nanquantile = quantiles("nanquantile", "`quantile` of the entries that are not NaN.")
 nanpercentile = quantiles("nanpercentile", "`percentile` of the entries that are not NaN.")
+
+# Pickle looks for a function in the module that it names.
+for _made_elsewhere in (nanvar, nanstd, nanquantile, nanpercentile):
+    _made_elsewhere.__module__ = __name__

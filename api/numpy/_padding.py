@@ -2,11 +2,12 @@
 
 import sys
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 import pullback.numpy as pnp
-from pullback._arrays import ArrayLike, broadcast_to, common_shape, converted
+from pullback._arrays import ArrayLike, as_array, broadcast_to, common_shape, converted
 from pullback._operation import operation
 from pullback._plain import composite
 from pullback.core.array import Array
@@ -91,23 +92,43 @@ def _pairs(value: ArrayLike, rank: int, what: str) -> tuple[Axes, ...]:
     return tuple(map(tuple, np.broadcast_to(given, (rank, 2)).tolist())) if rank else ()
 
 
+def _filled_by(
+    function: Callable[..., ArrayLike], array: ArrayLike, pad_width: ArrayLike, options: object
+) -> Array:
+    def fill(line: Array, widths: Axes, axis: int) -> Array:
+        return as_array(function(line, widths, axis, options), "pad: the result of `mode`")
+
+    x = pad(array, pad_width)
+    for axis, widths in enumerate(_pairs(pad_width, x.ndim, "pad_width")):
+        x = pnp.apply_along_axis(partial(fill, widths=widths, axis=axis), axis, x)
+    return x
+
+
 @composite
 def pad(
-    array: ArrayLike, pad_width: ArrayLike, mode: str = "constant", **options: ArrayLike | str
+    array: ArrayLike,
+    pad_width: ArrayLike,
+    mode: str | Callable[..., ArrayLike] = "constant",
+    **options: ArrayLike | str,
 ) -> Array:
     """The array with `pad_width` entries added before and after each axis.
 
     `pad_width` is one number, a pair, or a pair for each axis. The modes and their options are
     NumPy's: "constant", "edge", "wrap", "reflect", "symmetric", "linear_ramp", "maximum",
-    "minimum", "mean", "median" and "empty".
+    "minimum", "mean", "median" and "empty". A function `mode(line, widths, axis, options)` returns
+    each line with its margins filled.
 
     >>> pnp.pad(pnp.array([1, 2]), (1, 2), constant_values=9)
     Array([9, 1, 2, 9, 9])
     """
+    if callable(mode):
+        return _filled_by(mode, array, pad_width, options)
     if mode not in _OPTIONS:
         raise NotImplementedError(f"pad: mode must be one of {list(_OPTIONS)}, not {mode!r}.")
     if others := sorted(set(options) - {_OPTIONS[mode]}):
         raise ValueError(f"pad: mode {mode!r} takes no {others[0]}.")
+    if options.get("reflect_type", "even") not in ("even", "odd"):
+        raise ValueError('pad: reflect_type must be "even" or "odd".')
     given = {name: value for name, value in options.items() if not isinstance(value, str | None)}
     rank = pnp.ndim(array)
     return _pad(

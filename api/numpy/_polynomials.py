@@ -9,8 +9,8 @@ from pullback._arrays import ArrayLike, as_array, promoted
 from pullback._plain import composite
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
-from pullback.core.types import float_info
-from pullback.numpy._reductions import widened, working_dtype
+from pullback.core.types import accumulation_dtype, float_info
+from pullback.numpy._reductions import widened
 from pullback.primitives.casts import cast, stop_gradient
 
 __all__ = [
@@ -43,7 +43,7 @@ def polyval(p: ArrayLike, x: ArrayLike, *, unroll: int = 16) -> Array:
     if len(terms) < 2:
         return pnp.zeros_like(at) + terms.sum(0)
     dtype = at.dtype
-    terms, at = (cast(part, working_dtype(dtype)) for part in (terms, at))
+    terms, at = (cast(part, accumulation_dtype(dtype)) for part in (terms, at))
     return cast(reduce(lambda value, term: value * at + term, terms), dtype)
 
 
@@ -94,7 +94,7 @@ def polyder(p: ArrayLike, m: int = 1) -> Array:
     x = _coefficients(p, "polyder")
     factors = [math.perm(power, m) for power in range(len(x) - 1, m - 1, -1)]
     dtype = _dtypes.accumulator(x.dtype)
-    return cast(x[: len(factors)] * pnp.array(factors, working_dtype(dtype)), dtype)
+    return cast(x[: len(factors)] * pnp.array(factors, accumulation_dtype(dtype)), dtype)
 
 
 @composite
@@ -107,7 +107,7 @@ def polyint(p: ArrayLike, m: int = 1, k: ArrayLike | None = None) -> Array:
     if constants.ndim > 1 or 1 != constants.size < m:
         raise ValueError(f"polyint: k must be one constant or {m}, but is {constants.type}.")
     dtype = _dtypes.quotient(_dtypes.result_dtype([x, constants]))
-    x, constants = (cast(part, working_dtype(dtype)).ravel() for part in (x, constants))
+    x, constants = (cast(part, accumulation_dtype(dtype)).ravel() for part in (x, constants))
     for n in range(m):
         x = x / pnp.arange(len(x), 0, -1, dtype=x.real.dtype)
         x = pnp.append(x, constants[n % constants.size])
@@ -121,7 +121,7 @@ def poly(seq_of_zeros: ArrayLike) -> Array:
     if x.ndim > 2:
         raise ShapeError(f"poly: takes a vector or a square matrix, but got {x.type}.")
     x = pnp.linalg.eigvals(x) if x.ndim == 2 else x
-    p = pnp.ones(1, working_dtype(_dtypes.quotient(x.dtype)))
+    p = pnp.ones(1, accumulation_dtype(_dtypes.quotient(x.dtype)))
     for root in widened(x):
         p = pnp.pad(p, (0, 1)) - root * pnp.pad(p, (1, 0))
     return cast(p, _dtypes.quotient(x.dtype))
@@ -200,5 +200,7 @@ def polyfit(
     if full or not cov:
         return (solution, residuals, rank, s, pnp.asarray(cutoff)) if full else solution
     covariance = pnp.linalg.inv(basis.T @ basis) / pnp.outer(scale, scale)
-    factor = pnp.ones_like(residuals) if cov == "unscaled" else residuals / (len(points) - deg - 1)
+    factor = (
+        pnp.ones_like(residuals[:1]) if cov == "unscaled" else residuals / (len(points) - deg - 1)
+    )
     return solution, covariance * factor[0] if values.ndim == 1 else covariance[..., None] * factor

@@ -18,6 +18,7 @@ from pullback.core.types import Axes, is_inexact
 from pullback.numpy._reductions import widened
 from pullback.numpy._validity import checked, spoiled
 from pullback.primitives.casts import cast, stop_gradient
+from pullback.primitives.pinning import pinned
 from pullback.primitives.sums import kept_shape, reduced_type
 
 # From a quantile and a count, the position among the sorted entries. These choose one entry.
@@ -78,7 +79,7 @@ def _unweighted(rows: Array, q: Array, method: str, skips_nan: bool) -> Array:
     # Where the result jumps, `q` is rounded as it was given: float32's 0.7 of ten steps is seven.
     count = pnp.astype(length, q.dtype if method in CHOOSING else float)
     last = pnp.maximum(count - 1, 0)
-    position = pnp.clip(_POSITIONS[method](q, count), 0, last)
+    position = pinned(pnp.clip(_POSITIONS[method](q, count), 0, last))
     if method in CHOOSING:
         return _entries(rows, position)
     below = pnp.floor(position)
@@ -97,7 +98,7 @@ def _weighted(rows: Array, weights: Array, q: Array) -> Array:
     positions = pnp.vectorize(pnp.searchsorted, signature="(n),(m)->(m)")(
         cast(fractions, q.dtype), q
     )
-    return spoiled(_entries(rows, _entries(order, pnp.asarray(positions))), total > 0)
+    return spoiled(_entries(rows, _entries(order, as_array(positions, "quantile"))), total > 0)
 
 
 def order_statistics(

@@ -16,15 +16,22 @@ from pullback._boundary import public
 from pullback._operation import operation
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
-from pullback.core.types import BOOL, Axes, DType, Scalar, is_inexact
+from pullback.core.types import (
+    BOOL,
+    Axes,
+    DType,
+    Scalar,
+    accumulation_dtype,
+    is_inexact,
+)
 from pullback.primitives import arithmetic, cumulative, kinks, reductions
-from pullback.primitives.casts import cast
+from pullback.primitives.casts import cast, imag, make_complex, real
 from pullback.primitives.counting import count_true
-from pullback.primitives.helpers import Elementwise
 from pullback.primitives.joining import concatenate
 from pullback.primitives.layout import reshaped
-from pullback.primitives.logic import keep
-from pullback.primitives.sums import kept_shape, reduce_sum, reduced_type, summed
+from pullback.primitives.logic import bit_or, equal, is_nan, keep
+from pullback.primitives.pinning import pinned
+from pullback.primitives.sums import kept_shape, reduce_sum, reduced_type, summed, unreduced
 
 __all__ = [
     "all",
@@ -47,10 +54,14 @@ __all__ = [
 
 
 def _lowest(dtype: DType) -> Scalar:
+    if dtype.kind == "c":
+        return complex(-math.inf, -math.inf)
     return -math.inf if is_inexact(dtype) else dtype != BOOL and np.iinfo(dtype).min
 
 
 def _highest(dtype: DType) -> Scalar:
+    if dtype.kind == "c":
+        return complex(math.inf, math.inf)
     return math.inf if is_inexact(dtype) else dtype == BOOL or np.iinfo(dtype).max
 
 
@@ -58,7 +69,7 @@ class Monoid(NamedTuple):
     """An associative operation: over axes, between two arrays, and its neutral element."""
 
     reduce: Callable[..., Array]
-    combine: Elementwise
+    combine: Callable[[Array, Array], Array]
     identity: Callable[[DType], Scalar]
 
 
@@ -72,14 +83,9 @@ MONOIDS = {
 }
 
 
-def working_dtype(dtype: DType) -> DType:
-    """Half precision runs out of digits after a few hundred terms."""
-    return np.dtype(np.float32) if is_inexact(dtype) and dtype.itemsize < 4 else dtype
-
-
 def widened(x: Array) -> Array:
     """`x` as floats of at least single precision, for a formula of several steps."""
-    return cast(x, working_dtype(_dtypes.quotient(x.dtype)))
+    return cast(x, accumulation_dtype(_dtypes.quotient(x.dtype)))
 
 
 def _reduction_dtype(name: str, x: Array, dtype: DType | None) -> DType:
@@ -87,9 +93,22 @@ def _reduction_dtype(name: str, x: Array, dtype: DType | None) -> DType:
         return BOOL
     if name in ("sum", "prod"):
         return dtype or _dtypes.accumulator(x.dtype)
-    if x.dtype.kind == "c":
+    if x.dtype.kind == "c" and name.startswith("arg"):
         raise TypeError(f"{name}: complex numbers have no order. Take abs or real first.")
     return x.dtype
+
+
+def _in_dictionary_order(name: str) -> tuple[Callable[..., Array], Callable[[Array, Array], Array]]:
+    """`reduce` and `combine` for a complex "max" or "min": by real, and then by imaginary part."""
+    extreme, _, identity = MONOIDS[name]
+
+    def reduce(z: Array, axes: Axes) -> Array:
+        x, y = pinned(real(z)), imag(z)
+        best = extreme(x, axes=axes)
+        ties = bit_or(equal(x, unreduced(best, x.shape, axes)), is_nan(y))
+        return make_complex(best, extreme(keep(ties, y, identity(y.dtype)), axes=axes))
+
+    return reduce, lambda a, b: reduce(concatenate(a[None], b[None], axis=0), (0,))
 
 
 @operation
@@ -107,7 +126,9 @@ def _reduce(
     reduce, combine, identity = MONOIDS[name]
     axes = reduction_axes(axes, x.ndim, name)
     dtype = _reduction_dtype(name, x, dtype)
-    working = working_dtype(dtype)
+    if dtype.kind == "c" and name in ("max", "min"):
+        reduce, combine = _in_dictionary_order(name)
+    working = accumulation_dtype(dtype)
     terms = cast(cast(x, dtype), working)
     masks = extras[has_initial:]
     empty = builtins.any(x.shape[axis] == 0 for axis in axes)
@@ -263,7 +284,7 @@ def _mean(
 ) -> Array:
     axes = reduction_axes(axes, x.ndim, "mean")
     dtype = dtype or _dtypes.quotient(x.dtype)
-    terms = cast(x, working_dtype(_dtypes.quotient(dtype)))
+    terms = cast(x, accumulation_dtype(_dtypes.quotient(dtype)))
     count: Array | int = math.prod(x.shape[axis] for axis in axes)
     for where in masks:
         mask = where_mask(where, x, "mean")
@@ -334,7 +355,7 @@ def argmin(
 @operation
 def _run(x: Array, /, *, name: str, axis: int | None, dtype: DType | None) -> Array:
     dtype = dtype or _dtypes.accumulator(x.dtype)
-    line, position = along_or_flat(cast(cast(x, dtype), working_dtype(dtype)), axis, name)
+    line, position = along_or_flat(cast(cast(x, dtype), accumulation_dtype(dtype)), axis, name)
     primitive = cumulative.cumsum if name == "cumsum" else cumulative.cumprod
     return cast(primitive(line, axis=position, reverse=False), dtype)
 

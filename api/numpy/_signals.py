@@ -18,9 +18,9 @@ from pullback._operation import operation
 from pullback._plain import composite, from_numpy
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
-from pullback.core.types import BOOL, DType, is_inexact, real_dtype
+from pullback.core.types import BOOL, DType, accumulation_dtype, is_inexact, real_dtype
 from pullback.numpy._products import common_operands, product_settings
-from pullback.numpy._reductions import widened, working_dtype
+from pullback.numpy._reductions import widened
 from pullback.numpy._validity import checked, spoiled
 from pullback.primitives.casts import cast, stop_gradient
 from pullback.primitives.correlation import slide, zero_padded
@@ -145,7 +145,7 @@ def trapezoid(
     """The integral of samples at the points `x`, or `dx` apart, by the trapezoid rule."""
     given = [as_array(part, "trapezoid") for part in (y, dx if x is None else x)]
     dtype = _dtypes.quotient(_dtypes.result_dtype(given))
-    heights, widths = (cast(part, working_dtype(dtype)) for part in given)
+    heights, widths = (cast(part, accumulation_dtype(dtype)) for part in given)
     # Counted from the end, it is the same axis in everything that broadcasts together.
     axis = one_axis(axis, heights.ndim, "trapezoid") - heights.ndim
     after = (slice(None),) * (-axis - 1)
@@ -192,7 +192,7 @@ def interp(
     if "c" in (at.dtype.kind, knots.dtype.kind):
         raise TypeError("interp: x and xp must be real.")
     dtype = _dtypes.promote(_dtypes.quotient(_dtypes.result_dtype([at, knots])), values.dtype)
-    values = cast(values, working_dtype(dtype))
+    values = cast(values, accumulation_dtype(dtype))
     at, knots = (cast(part, real_dtype(values.dtype)) for part in (at, knots))
     if knots.ndim != 1 or knots.shape != values.shape or not knots.size:
         raise ShapeError(
@@ -288,7 +288,7 @@ def unwrap(
     """Angles with whole periods added, so that no jump exceeds `discont` or half a period."""
     given = [as_array(part, "unwrap") for part in (p, period)]
     dtype = _dtypes.result_dtype(given)
-    working = working_dtype(dtype) if is_inexact(dtype) else _dtypes.default("i")
+    working = accumulation_dtype(dtype) if is_inexact(dtype) else _dtypes.default("i")
     x, whole = (cast(part, working) for part in given)
     x, half = pnp.moveaxis(x, axis, -1), whole / 2 if is_inexact(dtype) else whole // 2
     jumps = stop_gradient(diff(x, prepend=x[..., :1]))

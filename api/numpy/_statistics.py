@@ -16,9 +16,9 @@ from pullback._operation import operation
 from pullback._plain import composite
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
-from pullback.core.types import Axes, DType, is_inexact, real_dtype
+from pullback.core.types import Axes, DType, accumulation_dtype, is_inexact, real_dtype
 from pullback.numpy._quantiles import aligned_weights, median, percentile, quantile
-from pullback.numpy._reductions import where_mask, working_dtype
+from pullback.numpy._reductions import where_mask
 from pullback.numpy._validity import checked, spoiled
 from pullback.primitives.casts import cast, stop_gradient
 from pullback.primitives.layout import reshaped
@@ -48,7 +48,7 @@ def _spread(
         raise TypeError(f"{name}: dtype must be a float, not {result_dtype}.")
     x = cast(
         x,
-        working_dtype(
+        accumulation_dtype(
             _dtypes.promote(_dtypes.quotient(x.dtype), result_dtype)
             if x.dtype.kind == "c"
             else result_dtype
@@ -161,7 +161,7 @@ def average(
         return (result, pnp.full_like(result, count)) if returned else result
     w = aligned_weights(as_array(weights, "average"), x, axis, "average")
     dtype = _dtypes.quotient(_dtypes.result_dtype([x, w]))
-    x, w = (cast(array, working_dtype(dtype)) for array in (x, w))
+    x, w = (cast(array, accumulation_dtype(dtype)) for array in (x, w))
     total = pnp.sum(w, axis, keepdims=keepdims)
     result = cast(spoiled(pnp.sum(x * w, axis, keepdims=keepdims) / total, total != 0), dtype)
     return (result, pnp.broadcast_to(cast(total, dtype), result.shape)) if returned else result
@@ -198,7 +198,7 @@ def _variables(
     resolved = _dtypes.resolve(dtype, name)
     if not is_inexact(resolved):
         raise TypeError(f"{name}: dtype must be a float, not {resolved}.")
-    rows = [cast(x, working_dtype(resolved)) for x in rows]
+    rows = [cast(x, accumulation_dtype(resolved)) for x in rows]
     return pnp.concatenate(rows) if rows[1:] else rows[0], resolved
 
 

@@ -15,8 +15,7 @@ from pullback._devices import Device, placed
 from pullback._operation import operation
 from pullback._plain import composite, from_numpy
 from pullback.core.array import Array
-from pullback.core.types import Value
-from pullback.numpy._reductions import working_dtype
+from pullback.core.types import Value, accumulation_dtype
 from pullback.primitives import fourier
 from pullback.primitives.casts import cast
 from pullback.primitives.slicing import along, embedded, sliced, whole
@@ -62,7 +61,7 @@ def _transform(x: Array, /, *, name: str, n: int | None, axis: int, norm: str | 
         raise ValueError(f"{name}: needs at least one point, but has {length}.")
     if from_real and x.dtype.kind == "c":
         raise ValueError(f"{name}: takes real numbers, but got {x.type}. Use fft.")
-    dtype = working_dtype(_dtypes.quotient(x.dtype))
+    dtype = accumulation_dtype(_dtypes.quotient(x.dtype))
     x = cast(x, dtype if from_real else np.promote_types(dtype, np.complex64))
     x = _fitted(x, axis, length // 2 + 1 if from_half else length)
     if from_half:

@@ -4,8 +4,7 @@ from pullback import _dtypes
 from pullback._arrays import as_array, common_shape, promoted
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
-from pullback.core.types import DType, float_info
-from pullback.numpy._reductions import working_dtype
+from pullback.core.types import DType, accumulation_dtype, float_info
 from pullback.primitives.casts import cast
 from pullback.primitives.layout import reshaped
 from pullback.primitives.linalg.matrices import adjoint, on_diagonal, triangle
@@ -14,7 +13,7 @@ from pullback.primitives.sums import stretched
 
 
 def lapack_dtype(dtype: DType) -> DType:
-    return working_dtype(_dtypes.quotient(dtype))
+    return accumulation_dtype(_dtypes.quotient(dtype))
 
 
 def matrices(a: object, name: str, square: bool = True) -> Array:
