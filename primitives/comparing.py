@@ -1,4 +1,4 @@
-"""Comparing a value with a copy of itself, as users do in `x == x.max()` or `x >= sort(x)[-k]`.
+"""Comparing a value with a copy of itself, as users do in `x == x.max()` or `x - x.max()`.
 
 XLA may compute `x` once for each side, and round it differently (see `pinning.py`). So before a
 comparison is compiled, both sides are followed back through the operations that round nothing. A
@@ -8,6 +8,7 @@ computed array that both lead to is pinned, and the sides are made again from th
 from __future__ import annotations
 
 from functools import partial
+from typing import NamedTuple
 
 from pullback.core.array import Array
 from pullback.core.primitive import Origin, Origins, Primitive
@@ -26,12 +27,15 @@ from pullback.primitives.sums import reduce_sum
 # A side is followed back through this many operations at most, so that the cost stays linear.
 _LONGEST_SEARCH = 24
 
+_EXTREMES = {
+    *(reductions.reduce_max, reductions.reduce_min, cumulative.cummax, cumulative.cummin),
+    *(scatter.scatter_max, scatter.scatter_min),
+}
 # However often they are computed, these give the same bits from the same operands.
 _EXACT = {
+    *_EXTREMES,
     *(arithmetic.neg, kinks.absolute, kinks.maximum, kinks.minimum, kinks.fmax, kinks.fmin),
-    *(reductions.reduce_max, reductions.reduce_min, cumulative.cummax, cumulative.cummin),
-    *(scatter.scatter_max, scatter.scatter_min, logic.select, convert, sort),
-    *(concatenate, embed, overwrite),
+    *(logic.select, convert, sort, concatenate, embed, overwrite, pin),
 }
 # Besides the elementwise primitives, these may end in arithmetic that XLA copies.
 _ROUNDING = {
@@ -44,32 +48,45 @@ def _is_exact(primitive: Primitive) -> bool:
     return primitive in _EXACT or (isinstance(primitive, Linear) and primitive.moves)
 
 
-def _followed_back(origin: Origins, side: Array) -> tuple[dict[int, Origin], set[int]]:
-    """The exact operations that make `side`, and the rounded arrays they start from, by `id`."""
-    steps: dict[int, Origin] = {}
-    sources = set()
-    pending = [side]
-    for x in pending:
+class _Side(NamedTuple):
+    """How an array is made. Arrays are named by their `id`."""
+
+    # The exact operations that lead to it.
+    steps: dict[int, Origin]
+    # The rounded arrays that those start from, and the ones that it reads without a pin.
+    sources: set[int]
+    unpinned: set[int]
+
+
+def _followed_back(origin: Origins, array: Array) -> _Side:
+    side = _Side({}, set(), set())
+    pending, budget = [(array, False)], _LONGEST_SEARCH
+    for x, is_pinned in pending:
         made = origin(x)
-        if not made or not is_inexact(x.dtype) or made.primitive is pin or id(x) in steps:
+        if not made or not is_inexact(x.dtype):
             continue
-        if not _is_exact(made.primitive):
-            if made.primitive.elementwise or made.primitive in _ROUNDING:
-                sources.add(id(x))
-        elif len(steps) < _LONGEST_SEARCH:
-            steps[id(x)] = made
-            pending += made.operands
-    return steps, sources
+        if _is_exact(made.primitive):
+            if budget:
+                side.steps[id(x)], budget = made, budget - 1
+                pending += [(y, is_pinned or made.primitive is pin) for y in made.operands]
+        elif made.primitive.elementwise or made.primitive in _ROUNDING:
+            side.sources.add(id(x))
+            if not is_pinned:
+                side.unpinned.add(id(x))
+    return side
 
 
 def _with_shared_sources_pinned(
     comparison: Primitive, origin: Origins, x: Array, y: Array
 ) -> Array | None:
-    if x is y:
+    if x is y or not (origin(x) and origin(y)):
         return None
-    (x_steps, x_sources), (y_steps, y_sources) = (_followed_back(origin, side) for side in (x, y))
-    shared, steps = x_sources & y_sources, x_steps | y_steps
-    if not shared:
+    left, right = _followed_back(origin, x), _followed_back(origin, y)
+    shared = left.sources & right.sources & (left.unpinned | right.unpinned)
+    steps = left.steps | right.steps
+    # Other differences, such as a stencil's, are not expected to be exactly zero.
+    is_gap = any(step.primitive in _EXTREMES for step in steps.values())
+    if not shared or (comparison is arithmetic.sub and not is_gap):
         return None
     remade: dict[int, Array] = {}
 
@@ -87,5 +104,5 @@ def _with_shared_sources_pinned(
 
 def install() -> None:
     """Give the comparisons their rewrite rule, which needs primitives that are built on them."""
-    for comparison in (logic.equal, logic.not_equal, logic.less, logic.less_equal):
+    for comparison in (logic.equal, logic.not_equal, logic.less, logic.less_equal, arithmetic.sub):
         comparison.rewrite = partial(_with_shared_sources_pinned, comparison)

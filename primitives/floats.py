@@ -118,7 +118,8 @@ def _divisor_tangent(t: Array, x: Array, y: Array, z: Array) -> Array:
 
 
 def _xla_fmod(x: jax.Array, y: jax.Array) -> jax.Array:
-    return jnp.where(y == 0, 0, lax.rem(x, y)) if x.dtype.kind in "iu" else lax.rem(x, y)
+    # XLA kills the process when it folds an integer constant's remainder by zero.
+    return lax.rem(x, jnp.where(y == 0, 1, y) if x.dtype.kind in "iu" else y)
 
 
 # The remainder with the sign of x.

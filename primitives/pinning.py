@@ -12,6 +12,7 @@ from collections.abc import Callable
 from pullback.core.array import Array
 from pullback.core.concrete import Concrete
 from pullback.core.lazy import jax, jnp, lax
+from pullback.core.primitive import Origins
 from pullback.interpreters.masks import KEEPS
 from pullback.primitives.cpu import is_before_jax_0_12
 from pullback.primitives.helpers import Elementwise
@@ -49,6 +50,14 @@ pin: Elementwise = Elementwise(
     masking=KEEPS,
     view=True,
 )
+
+
+def _pin_once(origin: Origins, x: Array) -> Array | None:
+    made = origin(x)
+    return x if made and made.primitive is pin else None
+
+
+pin.rewrite = _pin_once
 
 
 def pinned(x: Array) -> Array:

@@ -99,6 +99,11 @@ def test_integer_arithmetic_is_defined_everywhere(mode):
     ]
 
 
+@pytest.mark.parametrize("function", [pnp.fmod, pnp.remainder, pnp.floor_divide])
+def test_a_constant_divided_by_zero_is_zero_when_compiled(function):
+    assert int(pb.jit(lambda: function(pnp.full((), 5), pnp.full((), 0)))()) == 0
+
+
 def test_zeros_have_numpys_signs(mode):
     def zeros(x, y):
         return [pnp.signbit(z) for z in (x % y, x // y, pnp.sign(x))]

@@ -9,6 +9,8 @@ import pytest
 
 import pullback as pb
 import pullback.numpy as pnp
+from pullback.interpreters.optimize.pipeline import optimize
+from pullback.primitives.pinning import pin
 from tests.support import assert_close, generator
 
 # Each is unchanged by adding a number to all its entries, but for that number.
@@ -71,20 +73,20 @@ def test_shares_sum_to_one_where_only_rounding_parts_the_contenders():
     assert (first + second).tolist() == [1] * 200
 
 
-def winners(c, g):
-    z = c * g[:, None] - g[:, None] * g[None]
-    largest = pb.ops.segment_max(z.T, np.arange(len(z)) % 2, 2)
-    return [
-        z == z.max(0),
-        z.T <= z.min(1),
-        z >= pnp.sort(z, 0)[-2],
-        z.T == largest[np.arange(len(z)) % 2],
-        z == pb.lax.cummax(z, 0),
-    ]
+@pytest.mark.parametrize("through", [lambda f: f, pb.grad])
+def test_a_value_equals_its_own_maximum_when_compiled(through):
+    def winnings(x):
+        z = x / 0.2
+        gaps = z - z.max(0)
+        return pnp.where((gaps == 0) & (z == z.max(0)), x, gaps * 1e-3).sum()
+
+    x = pnp.array(operands(5)[0])
+    assert_close(pb.jit(through(winnings))(x), through(winnings)(x))
 
 
-def test_a_value_equals_its_own_maximum_when_compiled():
-    assert_close(pb.jit(winners)(*operands(5)[:2]), winners(*operands(5)[:2]))
+def test_a_stencil_is_not_pinned():
+    program = pb.make_program(lambda u: pnp.diff(u * u))(np.ones(5))
+    assert pin not in [equation.primitive for equation in optimize(program).equations]
 
 
 def test_true_ties_share_equally_when_compiled():
