@@ -8,7 +8,7 @@ from pullback.core.array import Array
 from pullback.core.cotangent import Cotangent
 from pullback.core.lazy import jax, jnp, lax
 from pullback.core.program import Atom
-from pullback.core.types import BOOL, ArrayType, Value, float_info
+from pullback.core.types import BOOL, ArrayType, Value, accumulation_dtype, float_info
 from pullback.interpreters.masks import KEEPS
 from pullback.primitives.arithmetic import div, mul, neg, sub
 from pullback.primitives.helpers import Elementwise, known, same_type
@@ -48,7 +48,7 @@ spacing = Elementwise(
 exponent = Elementwise(
     "exponent",
     numpy=lambda x: np.frexp(x)[1],
-    xla=lambda x: jnp.frexp(x)[1],
+    xla=lambda x: jnp.frexp(x.astype(accumulation_dtype(x.dtype)))[1],
     dtype=lambda dtype: EXPONENT,
     kinds="f",
 )

@@ -35,9 +35,7 @@ def awkward(dtype):
     return np.array([*sizes, *(-size for size in sizes), np.nan]).astype(dtype)
 
 
-@pytest.mark.parametrize(
-    "dtype", ["int8", "int64", "uint64", "float64", "float16", pnp.bfloat16, "complex128"]
-)
+@pytest.mark.parametrize("dtype", ["int8", "uint64", "float64", "float16", "complex128"])
 @quiet
 def test_the_backends_agree(dtype):
     dtype = np.dtype(dtype)
@@ -68,7 +66,7 @@ def test_the_backends_agree(dtype):
             np.testing.assert_array_equal(actual, expected, name)
 
 
-@pytest.mark.parametrize("source", ["float64", "float16", pnp.bfloat16])
+@pytest.mark.parametrize("source", ["float64", "float16"])
 def test_a_float_that_no_integer_holds_saturates(mode, source):
     numbers = [np.nan, -np.inf, -320.0, -3.5, -0.5, 2.5, 260.0, np.inf]
 

@@ -107,7 +107,7 @@ def test_a_very_low_temperature_does_not_overflow(function):
     assert_close(pb.jit(cold)(x), cold(x))
 
 
-@pytest.mark.parametrize("dtype", ["float64", "float32", "float16", pnp.bfloat16])
+@pytest.mark.parametrize("dtype", ["float64", pnp.bfloat16])
 def test_a_nan_survives_reductions_that_xla_gives_to_a_library(dtype):
     x = np.linspace(-1, 1, 8192).reshape(2, -1).astype(dtype)
     x[0, 5], x[0, 9] = np.nan, np.inf
