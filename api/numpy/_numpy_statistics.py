@@ -143,7 +143,8 @@ def _polyfit(
     points = as_array(x, "np.polyfit")
     if rcond is None:
         rcond = points.size * float(pnp.finfo(_dtypes.quotient(points.dtype)).eps)
-    return pnp.polyfit(_double(points), _double(y), deg, rcond, full, w, cov)
+    fit = pnp.polyfit(_double(points), _double(y), deg, rcond, full, w, cov)
+    return (*fit[:2], fit[2].astype(np.int32), *fit[3:]) if full else fit
 
 
 AS_NUMPY_MEANS: dict[object, Callable[..., object]] = {

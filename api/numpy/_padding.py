@@ -1,13 +1,14 @@
 """Adding entries around an array."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 import numpy as np
 
 import pullback.numpy as pnp
 from pullback._arrays import ArrayLike, as_array, broadcast_to, common_shape, converted
+from pullback._axes import one_axis
 from pullback._operation import operation
 from pullback._plain import composite
 from pullback.core.array import Array
@@ -84,6 +85,9 @@ def _pad(
 
 
 def _pairs(value: ArrayLike, rank: int, what: str) -> tuple[Axes, ...]:
+    if isinstance(value, Mapping):
+        by_axis = {one_axis(axis, rank, "pad"): np.broadcast_to(n, 2) for axis, n in value.items()}
+        value = [by_axis.get(axis, (0, 0)) for axis in range(rank)]
     given = np.asarray(value)
     if given.size and (given.dtype.kind not in "iu" or (given < 0).any()):
         raise ValueError(f"pad: {what} must hold integers from 0 up, but is {value}.")
@@ -113,10 +117,10 @@ def pad(
 ) -> Array:
     """The array with `pad_width` entries added before and after each axis.
 
-    `pad_width` is one number, a pair, or a pair for each axis. The modes and their options are
-    NumPy's: "constant", "edge", "wrap", "reflect", "symmetric", "linear_ramp", "maximum",
-    "minimum", "mean", "median" and "empty". A function `mode(line, widths, axis, options)` returns
-    each line with its margins filled.
+    `pad_width` is one number, a pair, a pair for each axis, or a dict by axis. The modes and their
+    options are NumPy's: "constant", "edge", "wrap", "reflect", "symmetric", "linear_ramp",
+    "maximum", "minimum", "mean", "median" and "empty". A function
+    `mode(line, widths, axis, options)` returns each line with its margins filled.
 
     >>> pnp.pad(pnp.array([1, 2]), (1, 2), constant_values=9)
     Array([9, 1, 2, 9, 9])

@@ -11,6 +11,7 @@ from pullback import _dtypes
 from pullback._arrays import ArrayLike, as_array
 from pullback._axes import Ints, distinct_axes, optional_ints, reduction_axes, refuse
 from pullback._boundary import documented
+from pullback._operation import operation
 from pullback._plain import composite
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
@@ -73,7 +74,8 @@ def _between(low: Array, high: Array, share: Array) -> Array:
     return pnp.where(pnp.isfinite(gap), bounded, unbounded)
 
 
-def _unweighted(rows: Array, q: Array, method: str, skips_nan: bool) -> Array:
+@operation
+def _unweighted(rows: Array, q: Array, /, *, method: str, skips_nan: bool) -> Array:
     rows = pnp.sort(rows)
     length = pnp.count_nonzero(~pnp.isnan(rows), -1, True) if skips_nan else rows.shape[-1]
     # Where the result jumps, `q` is rounded as it was given: float32's 0.7 of ten steps is seven.
@@ -130,7 +132,7 @@ def order_statistics(
     if not rows.shape[-1]:
         result = pnp.full((*rows.shape[:-1], given.size), math.nan, _dtypes.quotient(x.dtype))
     elif weights is None:
-        result = _unweighted(rows, fractions, method, skips_nan)
+        result = _unweighted(rows, fractions, method=method, skips_nan=skips_nan)
     elif method == "inverted_cdf":
         amounts = as_array(weights, name)
         usable = checked(

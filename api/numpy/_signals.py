@@ -138,23 +138,29 @@ def gradient(
     return results[0] if len(axes) == 1 else tuple(results)
 
 
-@composite
-def trapezoid(
-    y: ArrayLike, x: ArrayLike | None = None, dx: ArrayLike = 1.0, axis: int = -1
-) -> Array:
-    """The integral of samples at the points `x`, or `dx` apart, by the trapezoid rule."""
-    given = [as_array(part, "trapezoid") for part in (y, dx if x is None else x)]
-    dtype = _dtypes.quotient(_dtypes.result_dtype(given))
-    heights, widths = (cast(part, accumulation_dtype(dtype)) for part in given)
+@operation
+def _trapezoid(y: Array, spacing: Array, /, *, axis: int, has_points: bool) -> Array:
+    dtype = _dtypes.quotient(_dtypes.result_dtype([y, spacing]))
+    heights, widths = (cast(part, accumulation_dtype(dtype)) for part in (y, spacing))
     # Counted from the end, it is the same axis in everything that broadcasts together.
     axis = one_axis(axis, heights.ndim, "trapezoid") - heights.ndim
     after = (slice(None),) * (-axis - 1)
-    if x is not None:
+    if has_points:
         widths = diff(
             widths.reshape(-1, *[1] * len(after)) if widths.ndim == 1 else widths, 1, axis
         )
     sums = heights[..., 1:, *after] + heights[..., :-1, *after]
     return cast(pnp.sum(sums * widths, axis) / 2, dtype)
+
+
+@composite
+def trapezoid(
+    y: ArrayLike, x: ArrayLike | None = None, dx: ArrayLike = 1.0, axis: int = -1
+) -> Array:
+    """The integral of samples at the points `x`, or `dx` apart, by the trapezoid rule."""
+    return _trapezoid(
+        y, dx if x is None else x, axis=operator.index(axis), has_points=x is not None
+    )
 
 
 @operation

@@ -143,6 +143,14 @@ def ptp(a: ArrayLike, axis: Ints | None = None, out: None = None, keepdims: bool
     return pnp.max(a, axis, out, keepdims) - pnp.min(a, axis, out, keepdims)
 
 
+@operation
+def _weighted_mean(x: Array, w: Array, /, *, axes: Axes | None, keepdims: bool) -> Array:
+    dtype = _dtypes.quotient(_dtypes.result_dtype([x, w]))
+    x, w = (cast(array, accumulation_dtype(dtype)) for array in (x, w))
+    total = pnp.sum(w, axes, keepdims=keepdims)
+    return cast(spoiled(pnp.sum(x * w, axes, keepdims=keepdims) / total, total != 0), dtype)
+
+
 @composite
 def average(
     a: ArrayLike,
@@ -160,11 +168,11 @@ def average(
         )
         return (result, pnp.full_like(result, count)) if returned else result
     w = aligned_weights(as_array(weights, "average"), x, axis, "average")
-    dtype = _dtypes.quotient(_dtypes.result_dtype([x, w]))
-    x, w = (cast(array, accumulation_dtype(dtype)) for array in (x, w))
-    total = pnp.sum(w, axis, keepdims=keepdims)
-    result = cast(spoiled(pnp.sum(x * w, axis, keepdims=keepdims) / total, total != 0), dtype)
-    return (result, pnp.broadcast_to(cast(total, dtype), result.shape)) if returned else result
+    result = _weighted_mean(x, w, axes=optional_ints(axis), keepdims=bool(keepdims))
+    if not returned:
+        return result
+    total = pnp.sum(w, axis, result.dtype, keepdims=keepdims)
+    return result, pnp.broadcast_to(total, result.shape)
 
 
 def _observation_weights(given: ArrayLike | None, name: str, x: Array) -> Array:

@@ -138,11 +138,12 @@ def test_rarer_forms_match_numpy(call):
     assert_close(call(pnp), call(np))
 
 
-def test_padding_and_hints_that_only_jax_has():
+def test_what_fills_the_places_that_have_no_value():
     equal(pnp.setdiff1d([3, 5], [5], size=3), [3, 0, 0])
     equal(pnp.intersect1d([3, 5], [5], return_indices=True, size=2), [[5, 5], [1, 2], [0, 1]])
     equal(pnp.roots([0.0, 1, -2], strip_zeros=False).real, [2, np.nan])
     equal(pnp.pad(X[:1], 1, lambda line, widths, axis, options: line.at[0].set(7)), [7, 3, 0])
+    equal(pnp.pad([[1]], {-1: (1, 0)}), [[0, 1]])
     equal(pnp.nanargmax([[np.nan, -np.inf], [np.nan, np.nan]], 1), [1, -1])
 
 
