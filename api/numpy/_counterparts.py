@@ -20,13 +20,14 @@ from pullback.core.array import Array
 from pullback.core.errors import TracerArrayConversionError
 from pullback.core.quiet import quietly
 from pullback.core.types import BOOL, DType, is_inexact
-from pullback.numpy import _ufuncs
+from pullback.numpy import _numpy_statistics, _ufuncs
 from pullback.numpy._elementwise import numeric
 from pullback.numpy._interception import IN_PLACE
 from pullback.scipy import special
 
 _MODULES = {"numpy": pnp, "numpy.linalg": pnp.linalg, "numpy.fft": pnp.fft}
 _SCIPY_NAMES = {"_lgam": "gammaln", "Gamma": "gamma"}
+_NUMPY_CUTOFF = 1e-15
 _WEAK_TYPES = {"i": int, "f": float, "c": complex}
 # NumPy makes arrays of so many leading arguments, after which a Python scalar is no longer weak.
 _MADE_ARRAYS = {
@@ -67,8 +68,14 @@ def _pinv(
     rcond: ArrayLike | None = None,
     hermitian: bool = False,
     *,
-    rtol: ArrayLike = 1e-15,
+    rtol: ArrayLike | None = _NUMPY_CUTOFF,
 ) -> Array:
+    if rcond is not None and rtol is not _NUMPY_CUTOFF:
+        raise ValueError("np.linalg.pinv: `rcond` and `rtol` are the same cut-off. Pass one.")
+    if rtol is None:
+        # The array API standard's default.
+        x = as_array(a, "np.linalg.pinv")
+        rtol = max(x.shape[-2:]) * pnp.finfo(_dtypes.quotient(x.dtype)).eps
     return pnp.linalg.pinv(a, rtol if rcond is None else rcond, hermitian)
 
 
@@ -166,6 +173,7 @@ _UFUNCS_AS_NUMPY_MEANS: dict[object, Callable[..., Array]] = {
     np.conjugate: _conjugate,
 }
 _AS_NUMPY_MEANS: dict[object, Callable[..., object]] = {
+    **_numpy_statistics.AS_NUMPY_MEANS,
     np.clip: _clip,
     np.take: lambda a, indices, axis=None, out=None, mode="raise": pnp.take(
         a, indices, axis, out, mode

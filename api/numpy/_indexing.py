@@ -44,7 +44,7 @@ from pullback.primitives.slicing import Window, overwritten, sliced, window_shap
 from pullback.primitives.sums import stretched
 
 
-def missing(dtype: DType) -> Scalar:
+def _missing(dtype: DType) -> Scalar:
     """What reading out of range gives."""
     if is_inexact(dtype):
         return math.nan
@@ -66,7 +66,7 @@ def _read(
     x = permuted(sliced(x, window), order)
     if positions:
         wide = [cast(index, INDEX) for index in positions]
-        otherwise = missing(x.dtype) if fill is None else np.frombuffer(fill, x.dtype).item()
+        otherwise = _missing(x.dtype) if fill is None else np.frombuffer(fill, x.dtype).item()
         source = active.source
         if active.trace.observed and not in_range and (line := current_source()):
             # So that a NaN from here can be put down to the index.

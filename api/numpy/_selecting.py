@@ -16,9 +16,9 @@ from pullback.core.concrete import Filled, HostArray
 from pullback.core.errors import ShapeError
 from pullback.core.types import BOOL, INDEX, ArrayType, Scalar, Value
 from pullback.numpy._elementwise import clip, where
-from pullback.numpy._indexing import missing
 from pullback.numpy._reductions import cumsum
 from pullback.numpy._shapes import broadcast_to, ravel, stack
+from pullback.numpy._validity import spoiled
 from pullback.primitives.casts import cast
 from pullback.primitives.layout import iota, reshaped
 
@@ -69,7 +69,7 @@ def as_integers(indices: ArrayLike, name: str) -> Array:
 
 def spoiled_if(invalid: Array, x: Array) -> Array:
     """`x`, or NaN throughout if a traced argument has a value for which a known one would raise."""
-    return where(invalid, converted(as_array(missing(x.dtype), ""), x.dtype), x)
+    return x if x.dtype == BOOL else spoiled(x, ~invalid)
 
 
 def require_copy(name: str, inplace: bool) -> None:

@@ -34,6 +34,11 @@ def test_an_invalid_argument_raises_if_known_and_gives_nan_if_not(function, argu
     assert np.isnan(staged(function)(X, argument)).all()
 
 
+def test_an_invalid_traced_argument_spoils_the_gradient_too():
+    gradient = staged(pb.grad(lambda x, i: pnp.delete(x, i).sum()))(X, 9)
+    assert np.isnan(gradient).any()
+
+
 def test_a_known_negative_power_of_an_integer_raises_when_staged():
     with pytest.raises(ValueError, match="negative power"):
         pb.make_program(lambda n: n ** np.array([1, -1]))(np.array([2, 2]))

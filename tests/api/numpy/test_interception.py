@@ -73,6 +73,11 @@ def test_real_if_close_looks_at_known_values():
     assert pb.vjp(np.real_if_close, 1j)[0] == 1j
 
 
+def test_pinv_takes_one_cutoff_as_numpy_does():
+    with pytest.raises(ValueError, match="Pass one"):
+        staged(lambda a: np.linalg.pinv(a, 0.5, rtol=0.1))(np.eye(2))
+
+
 def test_take_raises_out_of_range_as_numpy_does():
     for take in (lambda x: np.take(x, [3]), lambda x: np.take_along_axis(x, np.array([3]), 0)):
         with pytest.raises(IndexError):
