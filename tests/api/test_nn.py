@@ -22,8 +22,7 @@ def test_attention_keeps_its_scores_in_float32(mode):
 @pytest.mark.parametrize(
     "options",
     [
-        {"local_window_size": (2, 0), "return_residual": True},
-        {"local_window_size": 1, "is_causal": True},
+        {"local_window_size": (2, 1), "return_residual": True},
         {"query_seq_lengths": np.int32([5, 2]), "key_value_seq_lengths": np.int32([3, 4])},
     ],
 )

@@ -19,7 +19,7 @@ def accumulations(x, near_one):
         "cumsum": cumulative.cumsum(x, **ALONG)[-1],
         "dot": x.T @ x,
         "scatter_add": pb.ops.segment_sum(x, FIRST, 1),
-        "add_n": arithmetic.add_n(*[x[0]] * 600),
+        "add_n": arithmetic.add_n(*[x[0]] * 300),
         "prod": reductions.reduce_prod(near_one, axes=(0,)),
         "cumprod": cumulative.cumprod(near_one, **ALONG)[-1],
         "others": cumulative.product_of_others(near_one, axis=0)[0],

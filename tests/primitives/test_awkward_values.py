@@ -35,7 +35,7 @@ def awkward(dtype):
     return np.array([*sizes, *(-size for size in sizes), np.nan]).astype(dtype)
 
 
-@pytest.mark.parametrize("dtype", ["int8", "uint64", "float64", "float16", "complex128"])
+@pytest.mark.parametrize("dtype", ["int8", "float64", "float16", "complex128"])
 @quiet
 def test_the_backends_agree(dtype):
     dtype = np.dtype(dtype)

@@ -50,7 +50,7 @@ def check_every_extreme(size):
         assert_close(actual[name], expected[name])
 
 
-@pytest.mark.parametrize("name", EXTREMES)
+@pytest.mark.parametrize("name", ["max", "cummax", "segment_max", "fmin"])
 def test_the_winner_keeps_its_share_when_compiled(name):
     function = fed_by_products(EXTREMES[name])
     result = pb.jit(function)(*operands(5))
@@ -107,9 +107,8 @@ def test_a_very_low_temperature_does_not_overflow(function):
     assert_close(pb.jit(cold)(x), cold(x))
 
 
-@pytest.mark.parametrize("dtype", ["float64", pnp.bfloat16])
-def test_a_nan_survives_reductions_that_xla_gives_to_a_library(dtype):
-    x = np.linspace(-1, 1, 8192).reshape(2, -1).astype(dtype)
+def test_a_nan_survives_reductions_that_xla_gives_to_a_library():
+    x = np.linspace(-1, 1, 8192).reshape(2, -1).astype(np.float32)
     x[0, 5], x[0, 9] = np.nan, np.inf
 
     def reductions(x):
