@@ -81,7 +81,9 @@ def polydiv(u: ArrayLike, v: ArrayLike, *, trim_leading_zeros: bool = False) -> 
     rest, divisor = widened(rest), widened(divisor)
     for place in range(len(rest) - len(divisor) + 1):
         digits.append(rest[place] / divisor[0])
-        rest = rest.at[place : place + len(divisor)].add(-digits[-1] * divisor).at[place].set(0)
+        rest = rest.at[place : place + len(divisor)].add(-digits[-1] * divisor)
+        # Exactly zero, unless the division failed.
+        rest = rest.at[place].set(0 * digits[-1])
     quotient = pnp.stack(digits) if digits else pnp.zeros(1, rest.dtype)
     return cast(quotient, dtype), _trimmed(cast(rest, dtype)._kept(), trim_leading_zeros)
 

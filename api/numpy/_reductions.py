@@ -284,7 +284,8 @@ def _mean(
 ) -> Array:
     axes = reduction_axes(axes, x.ndim, "mean")
     dtype = dtype or _dtypes.quotient(x.dtype)
-    terms = cast(x, accumulation_dtype(_dtypes.quotient(dtype)))
+    # For an integer `dtype`, each term is rounded first, as in a sum.
+    terms = widened(cast(x, accumulation_dtype(dtype)))
     count: Array | int = math.prod(x.shape[axis] for axis in axes)
     for where in masks:
         mask = where_mask(where, x, "mean")

@@ -238,7 +238,11 @@ def setxor1d(
     fill_value: ArrayLike | None = None,
 ) -> Array:
     """The distinct entries that are in just one of the arrays, in order."""
-    halves = _without(ar1, ar2, assume_unique), _without(ar2, ar1, assume_unique)
+    if assume_unique:
+        x = pnp.sort(pnp.append(ar1, ar2))
+        first = _firsts(x, equal_nan=False)
+        return _where_true("setxor1d", x, first & pnp.roll(first, -1), size, fill_value)
+    halves = _without(ar1, ar2, False), _without(ar2, ar1, False)
     x, kept = map(pnp.concatenate, zip(*halves))
     if size is None:
         return pnp.sort(_where_true("setxor1d", x, kept, None, None))

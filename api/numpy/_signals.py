@@ -100,12 +100,13 @@ def _slopes(f: Array, spacing: Array, edge_order: int) -> Array:
             f"gradient: an axis of length {f.shape[-1]} needs over {edge_order} points, and a "
             f"spacing or a coordinate for each, but got {spacing.type}."
         )
+    dtype = f.dtype if spacing.dtype.kind == "c" else f.real.dtype
     if spacing.ndim:
-        h = cast(diff(widened(spacing)), f.real.dtype)
+        h = cast(diff(widened(spacing)), dtype)
         chords = diff(f) / h
         inside = chords[..., :-1] + diff(chords) / (h[:-1] + h[1:]) * h[:-1]
     else:
-        h = pnp.broadcast_to(cast(spacing, f.real.dtype), f.shape[-1] - 1)
+        h = pnp.broadcast_to(cast(spacing, dtype), f.shape[-1] - 1)
         inside = (f[..., 2:] - f[..., :-2]) / (2 * h[0])
 
     def end_slope(f: Array, h: Array) -> Array:
@@ -131,6 +132,8 @@ def gradient(
         raise ValueError(
             "gradient: takes one spacing or one for each axis, and an edge_order of 1 or 2."
         )
+    if x.dtype.kind != "c" and any(h.dtype.kind == "c" for h in spacings):
+        raise TypeError("gradient: a complex spacing needs complex samples.")
     results = [
         cast(pnp.moveaxis(_slopes(pnp.moveaxis(x, n, -1), h, edge_order), -1, n), dtype)
         for n, h in zip(axes, itertools.cycle(spacings))

@@ -7,7 +7,6 @@ import pytest
 
 import pullback as pb
 import pullback.numpy as pnp
-from pullback.numpy._numpy_statistics import AS_NUMPY_MEANS
 from tests.support import MODES, assert_close, generator
 
 X = np.array([3.0, 1.0, 2.0, 5.0])
@@ -122,6 +121,9 @@ AS_IN_NUMPY = [
     lambda xp: xp.unravel_index(BYTES, (3, 300)),
     lambda xp: xp.ravel_multi_index((BYTES, BYTES), (300, 7), ("raise", "wrap")),
     lambda xp: (xp.setdiff1d(GAPS, X[:1]), xp.setxor1d(GAPS, GAPS[:2])),
+    lambda xp: xp.setxor1d(X, X + 1, assume_unique=True),
+    lambda xp: xp.gradient(X * 1j, Z.ravel()),
+    lambda xp: xp.mean(X + 0.9, dtype=int),
     lambda xp: xp.isin(BYTES, 356),
     lambda xp: xp.polysub(X, BYTES),
     lambda xp: xp.gradient(X[:3], BYTES[[1, 2, 0]]),
@@ -160,16 +162,16 @@ def test_what_fills_the_places_that_have_no_value():
 )
 @pytest.mark.parametrize("dtype", ["f4", "i2"])
 def test_numpys_own_functions_keep_their_parameters_and_dtypes(function, rest, options, dtype):
-    result = staged(lambda x: AS_NUMPY_MEANS[function](x, *rest, **options))(X.astype(dtype))
+    result = staged(lambda x: function(x, *rest, **options))(X.astype(dtype))
     assert_close(result, function(X.astype(dtype), *rest, **options), tol=1e-6)
 
 
 def test_numpys_own_functions_keep_their_errors():
     with pytest.raises(ZeroDivisionError):
-        staged(lambda x: AS_NUMPY_MEANS[np.average](x, weights=0 * X))(X)
+        staged(lambda x: np.average(x, weights=0 * X))(X)
     with pytest.raises(ValueError, match="negative"):
-        pb.grad(lambda w: AS_NUMPY_MEANS[np.bincount]([0, -1, 1, 1], w)[0])(X)
-    equal(staged(lambda i: AS_NUMPY_MEANS[np.unravel_index](i, (2,)))(2), [np.iinfo(int).min])
+        pb.grad(lambda w: np.bincount([0, -1, 1, 1], w)[0])(X)
+    equal(staged(lambda i: np.unravel_index(i, (2,)))(2), [np.iinfo(int).min])
 
 
 def test_functions_made_in_families_pickle_by_name():
