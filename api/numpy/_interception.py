@@ -54,14 +54,16 @@ def _immutable(name: str) -> TypeError:
 
 
 def _holds_array(out: object) -> bool:
-    return any(isinstance(x, Array) for x in (out if isinstance(out, tuple) else (out,)))
+    return any(map(_holds_array, out)) if isinstance(out, tuple) else isinstance(out, Array)
 
 
 def _strong(result: object) -> object:
     """NumPy returns no Python scalars, so what it computes from them is not weak."""
+    if isinstance(result, Array):
+        return result._with_weak_type(False) if result.weak_type else result
     if type(result) is tuple or type(result) is list:
         return type(result)(map(_strong, result))
-    return result._with_weak_type(False) if isinstance(result, Array) else result
+    return result
 
 
 def _promotes_otherwise(operands: Sequence[object], narrowing: bool) -> bool:
