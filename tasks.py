@@ -3,6 +3,7 @@
 demo        train a digit classifier
 notebooks   open the notebooks
 test        run the tests; arguments go to pytest
+soak        run the agreement suite on every row, with this many seeds (3), on each jax version
 lint        run ruff, mypy and import-linter
 benchmark   time Pullback beside its peers
 docs        write the generated pages of the manual
@@ -79,6 +80,18 @@ def test(*arguments: str) -> None:
     run("python", "-m", "pytest", "-q", "-n", "auto", "--maxprocesses", "4", *arguments)
 
 
+def soak(rounds: str = "3", *arguments: str) -> None:
+    install("test")
+    selection = ["-q", "-n", "auto", "tests/agreement", *arguments]
+    run("python", "-m", "pytest", *selection, PULLBACK_SOAK=rounds)
+    # Python 3.11 gets the oldest supported jax, and 3.12 the newest.
+    if "PULLBACK_VENV" not in os.environ:
+        other = "3.12" if sys.version_info < (3, 12) else "3.11"
+        environment = os.environ | {"PULLBACK_VENV": f".venv-{other}"}
+        command = [f"python{other}", __file__, "soak", rounds, *arguments]
+        sys.exit(subprocess.call(command, env=environment))
+
+
 def notebooks(*arguments: str) -> None:
     install("notebooks")
     run("jupyter", "lab", "notebooks", *arguments, PATH=f"{BIN}{os.pathsep}{os.environ['PATH']}")
@@ -121,7 +134,7 @@ def benchmark(*arguments: str) -> None:
 
 
 if __name__ == "__main__":
-    every = demo, notebooks, test, lint, benchmark, docs, execute, package
+    every = demo, notebooks, test, soak, lint, benchmark, docs, execute, package
     tasks = {task.__name__: task for task in every}
     if len(sys.argv) < 2 or sys.argv[1] not in tasks:
         sys.exit(__doc__)

@@ -49,7 +49,7 @@ def reachable_tracers(*roots: object) -> list[Tracer]:
 
 def origin(x: Array) -> int:
     """The same number for a tracer and its twins of the other weak type."""
-    return id(x.variable if isinstance(x, Staged) else x.lanes if isinstance(x, Batched) else x)
+    return id(x._variable if isinstance(x, Staged) else x.lanes if isinstance(x, Batched) else x)
 
 
 def closure_error(name: str) -> TypeError:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Self, cast
+from typing import TYPE_CHECKING, Literal, Self, cast
 
 import numpy as np
 
@@ -86,8 +86,8 @@ class Array(_Base):
         """The entries as nested lists of Python scalars."""
         return self._export(".tolist()").tolist()
 
-    def tobytes(self) -> bytes:
-        return self._export(".tobytes()").tobytes()
+    def tobytes(self, order: Literal["C", "F"] = "C") -> bytes:
+        return self._export(".tobytes()").tobytes(order)
 
     def __dlpack__(
         self,

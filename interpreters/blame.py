@@ -77,7 +77,7 @@ def _by_masks(application: Application, flags: Sequence[Value]) -> list[Value | 
                 store, recorder.variable(result), Masked(Filled(result.type, 1), HostArray(mask))
             )
     sweep(reversed(recorder.equations), store)
-    found = [store.get(t.variable) if t is not None else None for t in tangents]
+    found = [store.get(t._variable) if t is not None else None for t in tangents]
     return [concrete(ct.mask).value if isinstance(ct, Masked) else np.array(True) for ct in found]
 
 

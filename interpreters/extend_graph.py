@@ -65,7 +65,7 @@ def with_gradients(
                 Staged(stager, seed) if isinstance(seed, Var) else seed,
             )
         sweep(reversed(recorder.equations), store)
-        return [apply_mask(store.get(nudges[x].variable, zeros(x.type))) for x in xs]
+        return [apply_mask(store.get(nudges[x]._variable, zeros(x.type))) for x in xs]
 
     added, captured = stager.finish([], stager.run(backward))
     if captured:

@@ -79,10 +79,10 @@ def make_kernel(program: Program, examples: Sequence[object], weak_type: bool) -
     if linear is None:
         code.construct("result", "HostArray", value=value, buffer="None", **fields)
     else:
-        tangents = [x.variable for x in examples if isinstance(x, Taped)]
+        tangents = [x._variable for x in examples if isinstance(x, Taped)]
         roles = (Role.KNOWN,) * len(residuals) + roles_of(tangents)
         (fragile,) = fragile_outputs(linear, roles)
-        variables = [f"{name}.variable" for name in pick(names, taped)]
+        variables = [f"{name}._variable" for name in pick(names, taped)]
         if linear.equations:
             code.construct("var", "LinearVar", type=fields["type"], fragile=str(fragile))
             step = BlockStep if by_blocks and _has_work(linear) else LinearStep
@@ -96,7 +96,7 @@ def make_kernel(program: Program, examples: Sequence[object], weak_type: bool) -
             "result",
             "Taped",
             value=value,
-            variable="var",
+            _variable="var",
             owner="trace",
             _signature=signature,
             **fields,

@@ -22,16 +22,16 @@ from pullback.interpreters.stage import Stager
 
 
 class Unknown(Tracer):
-    __slots__ = ("variable",)
+    __slots__ = ("_variable",)
 
     def __init__(self, trace: Trace, var: LinearVar) -> None:
         self.owner = trace
-        self.variable = var
+        self._variable = var
         self.type = var.type
         self.weak_type = False
 
     def _twin(self) -> Array:
-        return Unknown(self.owner, self.variable)
+        return Unknown(self.owner, self._variable)
 
     def _refusal(self, use: str) -> str:
         return (
@@ -54,7 +54,7 @@ class Recorder(Trace):
 
     def variable(self, x: Array | None) -> LinearVar | None:
         """The variable that `x` stands for, or None if it is known."""
-        return x.variable if type(x) is Unknown and x.owner is self else None
+        return x._variable if type(x) is Unknown and x.owner is self else None
 
     def process(
         self, primitive: Primitive, operands: Sequence[Array], params: Params
@@ -77,8 +77,8 @@ class Recorder(Trace):
         fragile = False
         for x in operands:
             if type(x) is Unknown and x.owner is self:
-                atoms.append(x.variable)
-                fragile = fragile or x.variable.fragile
+                atoms.append(x._variable)
+                fragile = fragile or x._variable.fragile
             else:
                 atoms.append(x._kept())
         masking = primitive.masking
@@ -131,7 +131,7 @@ def split_program(program: Program, unknown: Flags, wanted: Flags | None = None)
     repeated = [equation for equation in stager.equations if equation.primitive.broadcasts]
     late_equations = live_equations(repeated + recorded, late_outputs)
     free = free_variables(late_equations, late_outputs)
-    inputs = [x.variable for x in merge(unknown, unknown_inputs, known_inputs)]
+    inputs = [x._variable for x in merge(unknown, unknown_inputs, known_inputs)]
     needed = tuple(var in free or is_unknown for var, is_unknown in zip(inputs, unknown))
     given = set(inputs)
     residuals = [var for var in free if var not in given]

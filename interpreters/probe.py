@@ -20,7 +20,7 @@ class Probed(Staged):
     owner: "Probe"
 
     def _peek(self, use: str) -> Value:
-        value = self.owner.value(self.variable)
+        value = self.owner.value(self._variable)
         return super()._peek(use) if value is None else value._peek(use)
 
 
@@ -37,7 +37,7 @@ class Probe(Stager):
     def at(self, x: Array, is_known: bool) -> Probed:
         tracer = Probed(self, Var(x.type))
         if is_known:
-            self._values[tracer.variable] = x
+            self._values[tracer._variable] = x
         return tracer
 
     def value(self, var: Var) -> Array | None:

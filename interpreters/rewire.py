@@ -12,6 +12,8 @@ from pullback.interpreters.structure import contents
 
 # XLA folds literals at compile time, which is slow for large ones and copies them.
 _LARGEST_LITERAL = 64
+# Each input adds a microsecond to a call, so beyond this many the small constants stay literals.
+_MOST_LIFTED = 64
 
 
 def _identity(x: Array) -> int:
@@ -19,11 +21,13 @@ def _identity(x: Array) -> int:
     return id(x.value if isinstance(x, HostArray) else x)
 
 
-def lift_constants(program: Program, small: bool = False) -> tuple[Program, list[Concrete]]:
-    """The program with its large constants as extra inputs at the end, and those constants.
+def lift_constants(program: Program) -> tuple[Program, list[Concrete]]:
+    """The program with its constant arrays as extra inputs at the end, and those arrays."""
+    lifted, constants = _lifted(program, small=True)
+    return (lifted, constants) if len(constants) <= _MOST_LIFTED else _lifted(program, small=False)
 
-    With `small`, every constant but a scalar on the host becomes an input.
-    """
+
+def _lifted(program: Program, small: bool) -> tuple[Program, list[Concrete]]:
     lifted: dict[object, tuple[Var, Concrete]] = {}
 
     def read(atom: Atom) -> Atom:
@@ -45,7 +49,7 @@ def lift_constants(program: Program, small: bool = False) -> tuple[Program, list
 def share_captured(
     staged: Iterable[tuple[Program, Sequence[Array]]],
 ) -> tuple[list[Program], list[Array]]:
-    """Programs that all take the same values first: what any captured, and large constants."""
+    """Programs that all take the same values first: what any captured, and their constants."""
     shared: dict[int, Array] = {}
     closed = []
     for original, captured in staged:

@@ -12,16 +12,16 @@ from pullback.core.types import ArrayType
 
 
 class Staged(Tracer):
-    __slots__ = ("variable",)
+    __slots__ = ("_variable",)
 
     def __init__(self, trace: Trace, var: Var) -> None:
         self.owner = trace
-        self.variable = var
+        self._variable = var
         self.type = var.type
         self.weak_type = False
 
     def _twin(self) -> Array:
-        return type(self)(self.owner, self.variable)
+        return type(self)(self.owner, self._variable)
 
     def _refusal(self, use: str) -> str:
         remedy = {
@@ -50,7 +50,7 @@ class Stager(Trace):
 
     def atom(self, x: Array) -> Atom:
         if isinstance(x, Staged) and x.owner is self:
-            return x.variable
+            return x._variable
         if type(x) is Filled:
             return x
         if id(x) not in self._captured:
@@ -82,7 +82,7 @@ class Stager(Trace):
         """The program, and the captured values, which are its first inputs."""
         atoms = [self.atom(x) for x in outputs]
         captured = {var: x for x, var in self._captured.values() if isinstance(var, Var)}
-        variables = [*captured, *(x.variable for x in inputs)]
+        variables = [*captured, *(x._variable for x in inputs)]
         program = Program(variables, self.equations, atoms)
         # A tracer that escapes must not keep all of this alive.
         self.equations, self._captured = [], {}

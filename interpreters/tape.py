@@ -27,14 +27,14 @@ from pullback.interpreters.transpose import transpose_equation
 
 
 class Taped(Differentiated):
-    __slots__ = ("_signature", "value", "variable")
+    __slots__ = ("_signature", "_variable", "value")
     _signature: object
     owner: Tape
 
     def __init__(self, trace: Tape, value: Value, var: LinearVar, weak_type: bool = False) -> None:
         self.owner = trace
         self.value = value
-        self.variable = var
+        self._variable = var
         self.type = var.type
         self.weak_type = weak_type
         self._signature = var.type, weak_type, var.fragile
@@ -42,7 +42,7 @@ class Taped(Differentiated):
     def _with_weak_type(self, weak_type: bool) -> Array:
         if self.weak_type is weak_type:
             return self
-        return Taped(self.owner, self.value, self.variable, weak_type)
+        return Taped(self.owner, self.value, self._variable, weak_type)
 
     def _peek(self, use: str) -> Value:
         if not self.owner.alive:
@@ -123,12 +123,12 @@ class Tape(JvpTrace):
         if type(primal) is AcceleratorArray:
             self.on_host = False
         elif type(tangent) is Unknown:
-            return Taped(self, concrete(primal._kept()).value, tangent.variable)
+            return Taped(self, concrete(primal._kept()).value, tangent._variable)
         return super().pair(primal, tangent)
 
     def unpair(self, x: Array) -> tuple[Array, Tangent]:
         if type(x) is Taped and x.owner is self:
-            return HostArray(x.value), Unknown(self.parent, x.variable)
+            return HostArray(x.value), Unknown(self.parent, x._variable)
         return super().unpair(x)
 
 

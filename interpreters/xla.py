@@ -27,9 +27,6 @@ from pullback.interpreters.rewire import lift_constants
 from pullback.interpreters.structure import structure
 from pullback.interpreters.xla_limits import compiler_options, require_sane_sizes
 
-# Each argument adds a microsecond to a call, so beyond this many the small ones stay literals.
-_MOST_CONSTANTS = 64
-
 
 def lower(program: Program, *inputs: jax.Array) -> list[jax.Array]:
     """Emit a program's operations into the jax trace that is running."""
@@ -119,9 +116,7 @@ class Executable:
         self.output_types = program.output_types
         self.donated = frozenset(donated)
         self.has_effects = program.has_effects
-        lifted, constants = lift_constants(program, small=True)
-        if len(constants) > _MOST_CONSTANTS:
-            lifted, constants = lift_constants(program)
+        lifted, constants = lift_constants(program)
         self.constants = [to_device(constant) for constant in constants]
         self.cache_folder = options.compilation_cache_dir
         key = structure(lifted), donated, options_key(), self.cache_folder

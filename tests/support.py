@@ -33,12 +33,25 @@ def tolerance(*arrays):
     return 2e-4 if single else 1e-10
 
 
+def outline(tree):
+    """A tree's structure, in which all sequences are alike: each library has its own result tuples."""
+    if isinstance(tree, tuple | list):
+        return [outline(item) for item in tree]
+    if isinstance(tree, dict):
+        return {key: outline(item) for key, item in tree.items()}
+    return pb.tree.structure(tree)
+
+
 def assert_close(actual, expected, tol=None):
-    """Trees agree in their leaves' shapes, dtypes and values, and a NaN only matches a NaN."""
-    actual, expected = pb.tree.leaves(actual), pb.tree.leaves(expected)
-    assert len(actual) == len(expected)
-    for a, b in zip(map(np.asarray, actual), map(np.asarray, expected)):
+    """Trees agree in structure and in their leaves' shapes, dtypes and values.
+
+    A NaN only matches a NaN.
+    """
+    assert outline(actual) == outline(expected)
+    for a, b in zip(*(map(np.asarray, pb.tree.leaves(x)) for x in (actual, expected))):
         assert (a.shape, a.dtype) == (b.shape, b.dtype)
+        if b.dtype.name == "bfloat16":
+            a, b = a.astype(np.float32), b.astype(np.float32)
         bound = tol or tolerance(b)
         scale = np.max(np.abs(b[np.isfinite(b)]), initial=1) if b.dtype.kind in "fc" else 0
         np.testing.assert_allclose(a, b, rtol=bound, atol=bound * scale)

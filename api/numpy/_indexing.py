@@ -174,8 +174,8 @@ def _view(x: Array, index: object) -> Array | None:
         return None
     if not isinstance(x, Taped):
         return HostArray(value if type(x) is HostArray else snapshot(value), x.weak_type)
-    var = LinearVar(ArrayType(value.shape, x.type.dtype), x.variable.fragile)
-    x.owner.entries.append((_VIEW_STEP, var, x.variable, index))
+    var = LinearVar(ArrayType(value.shape, x.type.dtype), x._variable.fragile)
+    x.owner.entries.append((_VIEW_STEP, var, x._variable, index))
     return Taped(x.owner, value, var, x.weak_type)
 
 

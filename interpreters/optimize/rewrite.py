@@ -28,12 +28,12 @@ class _Rewriter(Stager):
         self._sums: dict[Var, list[Origin]] = {}
 
     def origin(self, x: Array) -> Origin | None:
-        return self._origins.get(x.variable) if isinstance(x, Staged) else None
+        return self._origins.get(x._variable) if isinstance(x, Staged) else None
 
     def _blocks(self, x: Array) -> list[Origin]:
         """The updates of zeros that `x` is the sum of, if that is all it is."""
-        if isinstance(x, Staged) and x.variable in self._sums:
-            return self._sums[x.variable]
+        if isinstance(x, Staged) and x._variable in self._sums:
+            return self._sums[x._variable]
         made = self.origin(x)
         return [made] if made and made.primitive.add_into and _is_zero(made.operands[0]) else []
 
@@ -47,7 +47,7 @@ class _Rewriter(Stager):
             assert primitive.add_into
             total = primitive.add_into(total, *operands, **params)
         if earlier and len(earlier + blocks) <= _MOST_BLOCKS and isinstance(total, Staged):
-            self._sums[total.variable] = earlier + blocks
+            self._sums[total._variable] = earlier + blocks
         return total if blocks else None
 
     def process(

@@ -147,7 +147,7 @@ def _push_forward(
             "linear in its cotangent and traceable, and it is not. Use reverse mode, or write a "
             f"custom_jvp. The cause: {error}"
         ) from None
-    return [apply_mask(store.get(x.variable, zeros(x.type))) for x in cotangents]
+    return [apply_mask(store.get(x._variable, zeros(x.type))) for x in cotangents]
 
 
 def _forward_program(

@@ -35,6 +35,7 @@ class Row:
         self.after = lambda xp, result: result
         self.gradient = "jax"
         self.traceable = True
+        self.has_reference = True
         self.jax_leaves = self.leaves
 
     def _with(self, **changes):
@@ -52,6 +53,10 @@ class Row:
     def like(self, reference):
         """The value is that of this NumPy function, which takes the same arguments."""
         return self._with(reference=reference)
+
+    def without_reference(self):
+        """A test of its own checks the value, so only the agreement suite runs this row."""
+        return self._with(has_reference=False)
 
     def in_jax_with(self, replacements):
         """JAX gets its own functions in place of these of ours among the arguments."""

@@ -39,14 +39,14 @@ def test_a_new_wrapper_with_new_data_compiles_nothing(compilations, wrap, size):
     data, x = np.linspace(0.1, 0.9, size), np.ones(size)
 
     def f(x):
-        return pb.lax.fori_loop(0, 2, lambda _, y: y * 3, x * data)
+        return pb.lax.fori_loop(0, 2, lambda _, y: y * data, x * 9)
 
-    assert_close(wrap(f)(x), np.diag(9 * data))
+    assert_close(wrap(f)(x), np.diag(9 * data**2))
     assert compilations
     compilations.clear()
     data += 0.01
-    assert_close(wrap(f)(x), np.diag(9 * data))
-    assert_close(wrap(lambda x: f(x))(x), np.diag(9 * data))
+    assert_close(wrap(f)(x), np.diag(9 * data**2))
+    assert_close(wrap(lambda x: f(x))(x), np.diag(9 * data**2))
     assert not compilations
 
 

@@ -1,24 +1,96 @@
 """No public function escapes the tables, or the manual's list."""
 
-import re
-from pathlib import Path
+import io
+import pickle
 
+import jax
+import numpy as np
+import pytest
+
+import pullback as pb
 from docs import generate
 from tests.api.row import find
 from tests.api.table import ROWS
 
-TESTS = "\n".join(path.read_text() for path in Path(__file__).parent.parent.rglob("test_*.py"))
+ARRAY_MODULES = [
+    *(name for name in generate.LISTED if not name.startswith("tree")),
+    *(f"scipy.stats.{name}" for name in pb.scipy.stats.__all__),
+]
+X = np.ones((2, 3), np.float32)
 
 
-def test_every_array_function_has_a_row_or_a_test_of_its_own():
-    tabled = {id(find("pullback", row.name)) for row in ROWS}
+def saved():
+    file = io.BytesIO()
+    np.save(file, X)
+    file.seek(0)
+    return file
+
+
+# Functions that compute nothing from an array's values. Each is called in Pullback and in NumPy.
+QUERIES = {
+    "broadcast_shapes": lambda f, _: f((2, 1), (3,)),
+    "can_cast": lambda f, _: (f("int32", "float64"), f("float64", "float32")),
+    "einsum_path": lambda f, _: [
+        set(pair) for pair in f("ij,jk,k", np.ones((9, 9)), np.ones((9, 9)), np.ones(9))[0][-2:]
+    ],
+    "finfo": lambda f, _: f(np.float32).eps,
+    "iinfo": lambda f, _: f(np.int8).min,
+    "from_dlpack": lambda f, _: f(X).tolist(),
+    "frombuffer": lambda f, _: f(X.tobytes(), np.float32).tolist(),
+    "fromfile": lambda f, path: (X.tofile(path), f(path, np.float32).tolist()),
+    "fromiter": lambda f, _: f(range(3), float).tolist(),
+    "fromstring": lambda f, _: f("1 2", sep=" ").tolist(),
+    "load": lambda f, _: f(saved()).tolist(),
+    "iscomplexobj": lambda f, _: (f(X), f(X * 1j)),
+    "isrealobj": lambda f, _: (f(X), f(X * 1j)),
+    "isscalar": lambda f, _: (f(X), f(1.0)),
+    "isdtype": lambda f, _: (f(X.dtype, "real floating"), f(X.dtype, "integral")),
+    "issubdtype": lambda f, _: (f(X.dtype, np.floating), f(X.dtype, np.integer)),
+    "promote_types": lambda f, _: f("int32", "float32"),
+    "result_type": lambda f, _: f(X, 1.0),
+    "ndim": lambda f, _: f(X),
+    "shape": lambda f, _: f(X),
+    "size": lambda f, _: f(X, 1),
+}
+# The same, in Pullback and in JAX.
+JAX_QUERIES = {
+    "lax.conv_dimension_numbers": lambda f: tuple(f((1,) * 3, (1,) * 3, ("NWC", "WIO", "NWC"))),
+    "lax.with_sharding_constraint": lambda f: f(
+        X, jax.sharding.SingleDeviceSharding(jax.devices()[0])
+    ).tolist(),
+    "nn.initializers.ones": lambda f: f(np.zeros(2, np.uint32), (2,)).tolist(),
+    "nn.initializers.zeros": lambda f: f(np.zeros(2, np.uint32), (2,)).tolist(),
+}
+
+
+@pytest.mark.parametrize("name", QUERIES)
+def test_a_query_answers_as_in_numpy(name, tmp_path):
+    ours, theirs = (QUERIES[name](getattr(xp, name), tmp_path / "x") for xp in (pb.numpy, np))
+    assert ours == theirs
+
+
+@pytest.mark.parametrize("name", JAX_QUERIES)
+def test_a_query_answers_as_in_jax(name):
+    assert JAX_QUERIES[name](find("pullback", name)) == JAX_QUERIES[name](find("jax", name))
+
+
+def test_every_array_function_has_a_row_or_is_a_query():
+    names = [*(row.name for row in ROWS), *(f"numpy.{name}" for name in QUERIES), *JAX_QUERIES]
+    called = {id(find("pullback", name)) for name in names}
     missing = [
         f"{module}.{name}"
-        for module in ("numpy", "numpy.linalg", "numpy.fft", "nn", "scipy.special", "scipy.linalg")
-        for name, member in generate.functions(find("pullback", module))
-        if id(member) not in tabled and not re.search(rf"\b{name}\b", TESTS)
+        for module in ARRAY_MODULES
+        for name, member in generate.functions(generate.module(module))
+        if id(member) not in called
     ]
     assert missing == []
+
+
+@pytest.mark.parametrize("module", sorted({*ARRAY_MODULES, *generate.LISTED, *generate.DESCRIBED}))
+def test_public_functions_have_their_help_and_pickle_by_name(module):
+    for name, member in generate.functions(generate.module(module)):
+        assert member.__doc__, name
+        assert pickle.loads(pickle.dumps(member)) is member
 
 
 def test_the_generated_pages_are_current():

@@ -135,8 +135,9 @@ def test_a_pattern_follows_the_arguments_without_tracing_again():
         return x[ids] ** 2 * time + matrix @ x
 
     traces, ids, matrix = [], IDS[:5].copy(), BAND.copy()
+    jacobian = sparse.jacobian(function)
     for time in (0.0, 1.0, 2.0):
-        found = sparse.jacobian(function)(X, ids, matrix, time)
+        found = jacobian(X, ids, matrix, time)
         assert_close(found.toarray(), matrix + 2 * time * np.eye(12)[ids] * X)
         assert found.nnz <= 15
         found.indices[:] = 0

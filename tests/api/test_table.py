@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 import pullback as pb
-from tests.api.table import ROWS
+from tests.api import table
 from tests.support import MODES, assert_close, difference, draw, generator, in_jax, pairing
+
+ROWS = [row for row in table.ROWS if row.has_reference]
 
 
 def each(rows):

@@ -222,3 +222,24 @@ def test_random_scans_give_the_same_with_any_pass_off(program, name):
     with pb.config(**{name: False}):
         expected = gradient(A, B)
     assert_close(gradient(A, B), expected, tol=1e-9)
+
+
+@pytest.mark.parametrize("kept", [(7, 57, 107), (0, 199), (198,)])
+def test_the_steps_that_are_not_kept_overwrite_no_snapshot(kept):
+    def snapshots(x):
+        states = []
+        for _ in range(200):
+            x = pnp.roll(x, 1) * 1.01 + 0.1
+            states.append(x)
+        return [states[n] for n in kept], x
+
+    assert "scan" in names(optimized(snapshots, X))
+    assert_unchanged(snapshots, X)
+
+
+def test_two_equal_effects_both_run():
+    seen = []
+    once = pb.make_program(lambda x: pb.debug.callback(seen.append, x))(1.0)
+    for backend in ("xla", "numpy"):
+        pb.jit(lambda x: (once(x), once(x)), backend=backend)(np.array(1.0))
+    assert seen == [1] * 4
