@@ -12,10 +12,11 @@ from pullback._boundary import public
 from pullback._operation import operation
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
+from pullback.core.quiet import quietly
 from pullback.core.types import BOOL, Axes
 from pullback.primitives import kinks, softmax
 from pullback.primitives.arithmetic import add, div, mul, sub
-from pullback.primitives.casts import cast, real, stop_gradient
+from pullback.primitives.casts import cast, real, stop_gradient, widened
 from pullback.primitives.layout import reshaped
 from pullback.primitives.logic import (
     bit_and,
@@ -26,14 +27,10 @@ from pullback.primitives.logic import (
     not_equal,
     select,
 )
+from pullback.primitives.pinning import pinned
 from pullback.primitives.reductions import reduce_max
 from pullback.primitives.smooth import exp, log
 from pullback.primitives.sums import kept_shape, reduced_type, summed, unreduced
-
-
-def _widened(x: Array) -> Array:
-    """Half precision runs out of digits after a few hundred terms."""
-    return cast(x, np.dtype(np.float32)) if x.dtype.itemsize < 4 else x
 
 
 def _real(x: Array) -> Array:
@@ -56,12 +53,13 @@ def _largest(x: Array, axes: Axes) -> Array:
 def _normalised(x: Array, /, *where: Array, name: str, axes: Axes | None) -> Array:
     x, *masks = broadcast_together([cast(x, _dtypes.quotient(x.dtype)), *where], name)
     axes = reduction_axes(axes, x.ndim, name)
-    logarithm, terms = name == "log_softmax", _widened(x)
+    logarithm, terms = name == "log_softmax", widened(x)
     for mask in masks:
         terms = keep(_boolean(mask, name), terms, -math.inf)
     if not x.size:
         return x
     if x.dtype.kind == "c" or not axes:
+        terms = pinned(terms)
         shifted = sub(terms, unreduced(_largest(terms, axes), x.shape, axes))
         total = unreduced(summed(exp(shifted), axes), x.shape, axes)
         result = sub(shifted, log(total)) if logarithm else div(exp(shifted), total)
@@ -85,6 +83,7 @@ def _shifted_sum(a: Array, b: Array, axes: Axes) -> tuple[Array, Array]:
     def spread(x: Array) -> Array:
         return unreduced(x, a.shape, axes)
 
+    a = pinned(a)
     weighed, still = not_equal(b, 0), stop_gradient(a)
     shift = _largest(keep(weighed, still, -math.inf), axes)
     gaps = sub(still, spread(shift))
@@ -93,7 +92,7 @@ def _shifted_sum(a: Array, b: Array, axes: Axes) -> tuple[Array, Array]:
     live = bit_and(not_equal(a, -math.inf), bit_or(weighed, fits))
     sizes = kinks.absolute(mul(stop_gradient(b), exp(keep(live, gaps, -math.inf))))
     # The shift follows a term that dominates, or the second derivative in it would cancel.
-    dominant = less(mul(0.75, spread(summed(sizes, axes))), sizes)
+    dominant = pinned(less(mul(0.75, spread(summed(sizes, axes))), sizes))
     shift = add(shift, summed(keep(dominant, sub(keep(live, a), keep(live, still))), axes))
     exponents = keep(live, select(dominant, gaps, sub(a, spread(shift))))
     return summed(keep(live, mul(b, exp(exponents))), axes), shift
@@ -109,7 +108,7 @@ def _logsumexp(
     """
     numbers = promoted([a, *extras[:weighted]], _dtypes.quotient)
     dtype = numbers[0].dtype
-    a, *others = broadcast_together([*map(_widened, numbers), *extras[weighted:]], "logsumexp")
+    a, *others = broadcast_together([*map(widened, numbers), *extras[weighted:]], "logsumexp")
     axes = reduction_axes(axes, a.ndim, "logsumexp")
     b = others[0] if weighted else Filled(a.type, 1)
     for mask in others[weighted:]:
@@ -176,5 +175,6 @@ def logsumexp(
 
     if b is None and not return_sign:
         return compute("log")
-    with np.errstate(all="ignore"):
-        return (compute("size"), compute("sign")) if return_sign else compute("log")
+    if return_sign:
+        return quietly(compute, "size"), quietly(compute, "sign")
+    return quietly(compute, "log")

@@ -179,9 +179,18 @@ def det(a: ArrayLike, overwrite_a: bool = False, check_finite: bool = True) -> A
 
 @composite
 def eigh(
-    a: ArrayLike, *, lower: bool = True, eigvals_only: bool = False
+    a: ArrayLike,
+    b: None = None,
+    lower: bool = True,
+    eigvals_only: bool = False,
+    overwrite_a: bool = False,
+    overwrite_b: bool = False,
+    *,
+    check_finite: bool = True,
 ) -> Array | tuple[Array, Array]:
     """The eigenvalues of a Hermitian matrix, and unless `eigvals_only` its eigenvectors."""
+    if b is not None:
+        raise NotImplementedError("eigh: the generalised problem, with `b`, is not supported.")
     function = pnp.linalg.eigvalsh if eigvals_only else pnp.linalg.eigh
     return function(a, "L" if lower else "U")
 
@@ -204,5 +213,7 @@ def toeplitz(c: ArrayLike, r: ArrayLike | None = None) -> Array:
     """The matrix with constant diagonals, first column `c` and first row `r`, or `c` conjugated."""
     column = pnp.atleast_1d(c)
     row = column.conj() if r is None else pnp.atleast_1d(r)
-    entries = pnp.concatenate([row[..., :0:-1], column], -1)
+    lanes = pnp.broadcast_shapes(column.shape[:-1], row.shape[:-1])
+    parts = [pnp.broadcast_to(x, (*lanes, x.shape[-1])) for x in (row[..., :0:-1], column)]
+    entries = pnp.concatenate(parts, -1)
     return entries[..., np.arange(column.shape[-1])[:, None] + np.arange(row.shape[-1])[::-1]]

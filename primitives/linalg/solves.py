@@ -12,6 +12,7 @@ from pullback.core.flags import Flags
 from pullback.core.lazy import jax, jnp, lax, scipy_linalg
 from pullback.core.primitive import BatchRule, Primitive, Tangent, TransposeRule
 from pullback.core.program import Atom
+from pullback.core.quiet import quiet
 from pullback.core.types import INDEX, ArrayType, Value
 from pullback.interpreters.batch import batch_all
 from pullback.primitives.arithmetic import add, mul, neg, sub
@@ -53,7 +54,7 @@ def _substitute(a: Value, b: Value, lower: bool, unit: bool) -> Value:
     return x
 
 
-@np.errstate(all="ignore")
+@quiet
 def _numpy_triangular(a: Value, b: Value, lower: bool, unit: bool, transpose: bool) -> Value:
     if transpose:
         a, lower = a.mT, not lower
@@ -188,7 +189,7 @@ def _lu_abstract(a: ArrayType) -> list[ArrayType]:
     return [a, ArrayType((*a.shape[:-2], min(a.shape[-2:])), _PIVOT)]
 
 
-@np.errstate(all="ignore")
+@quiet
 def _eliminate(a: Value) -> list[Value]:
     """Column by column, for all the lanes at once, with the pivots that LAPACK would choose."""
     x = np.moveaxis(a.reshape(-1, *a.shape[-2:]), 0, -1).copy()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 
@@ -51,6 +51,8 @@ def _resolved(gaps: Array, values: Array) -> Array:
 
     Vectors have no derivative there, and dividing by such a gap would give a finite wrong one.
     """
+    if not gaps.size:
+        return gaps
     largest = reduce_max(absolute(stop_gradient(values)), axes=(values.ndim - 1,))
     noise = mul(_INDISTINCT * float(np.finfo(values.dtype).eps), largest)
     axes = tuple(range(largest.ndim, gaps.ndim))
@@ -72,14 +74,23 @@ def _sandwiched_diagonal(left: Array, t: Array, right: Array) -> Array:
     return _real_part(summed(mul(conjugated(left), product(t, right)), (t.ndim - 2,)))
 
 
-def _eigh_abstract(a: ArrayType, vectors: bool) -> list[ArrayType]:
+def _eigh_abstract(a: ArrayType, vectors: bool, lower: bool = True) -> list[ArrayType]:
     return [_values_type(a), a][: 1 + vectors]
 
 
+def _numpy_eigh(a: Value, vectors: bool, lower: bool) -> list[Value]:
+    half: Literal["L", "U"] = "L" if lower else "U"
+    return list(np.linalg.eigh(a, half)) if vectors else [np.linalg.eigvalsh(a, half)]
+
+
+def _xla_eigh(a: jax.Array, vectors: bool, lower: bool) -> list[jax.Array]:
+    return list(lax.linalg.eigh(a, lower=lower, symmetrize_input=False))[::-1][: 1 + vectors]
+
+
 def _eigh_jvp(
-    primals: Primals, tangents: Sequence[Array], vectors: bool
+    primals: Primals, tangents: Sequence[Array], vectors: bool, lower: bool
 ) -> tuple[list[Array], list[Tangent]]:
-    (t,), (values, v) = tangents, eigh.bind(primals, {"vectors": True})
+    (t,), (values, v) = tangents, eigh.bind(primals, {"vectors": True, "lower": lower})
     if not vectors:
         return [values], [_sandwiched_diagonal(v, t, v)]
     inner = product(adjoint(v), t, v)
@@ -93,15 +104,12 @@ def _without_unused_vectors(equation: Equation, used: list[bool]) -> Equation:
     return equation._replace(params=params, outputs=equation.outputs[:1])
 
 
-# Of a Hermitian matrix, in ascending order.
+# Of a Hermitian matrix, in ascending order. The vectors' signs depend on which triangle is read.
 eigh: Primitive = Primitive(
     "eigh",
     abstract=_eigh_abstract,
-    numpy=nan_on_failure(
-        _eigh_abstract,
-        lambda a, vectors: list(np.linalg.eigh(a)) if vectors else [np.linalg.eigvalsh(a)],
-    ),
-    xla=lambda a, vectors: list(lax.linalg.eigh(a, symmetrize_input=False))[::-1][: 1 + vectors],
+    numpy=nan_on_failure(_eigh_abstract, _numpy_eigh),
+    xla=_xla_eigh,
     jvp=_eigh_jvp,
     batch=over_lanes(lambda: eigh),
     prune=_without_unused_vectors,
@@ -134,6 +142,8 @@ def _eig_jvp(
     inner = solve(v, factors, order, moved, transpose=False)
     if not vectors:
         return [values], [diagonal(inner)]
+    if not v.size:
+        return [values, v], [None, None]
     # LAPACK keeps each vector's length at 1, and its largest entry real.
     change, rows = product(v, _over_gaps(inner, values)), v.ndim - 2
     stretch = real(summed(mul(conj(v), change), (rows,)))

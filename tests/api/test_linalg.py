@@ -25,3 +25,69 @@ def test_a_matrix_that_is_not_finite_gives_nan_without_a_warning_at_any_size(siz
     a = pnp.ones((size, size)).at[0, 0].set(np.nan)
     assert np.isnan([pnp.linalg.det(a), *pnp.linalg.slogdet(a)]).all()
     assert not np.isfinite(pnp.linalg.inv(a)).any()
+
+
+@pytest.mark.parametrize("shape", [(2, 3000), (3000, 2)])
+def test_derivatives_of_a_thin_pseudo_inverse_hold_no_large_square(shape):
+    def loss(a):
+        return pnp.linalg.pinv(a, 0.1).sum() + pnp.linalg.lstsq(a, a[:, 0] ** 2)[0].sum()
+
+    a = np.ones(shape)
+    for derivative in (pb.grad(loss), lambda a: pb.jvp(pb.grad(loss), (a,), (a,))):
+        assert "3000,3000" not in str(pb.make_program(derivative)(a))
+
+
+@pytest.mark.parametrize("shape", [(3, 5), (5, 3)])
+def test_pseudo_inverse_has_derivatives_at_a_lower_rank(shape):
+    rng = generator("rank")
+    factors = draw(rng, (shape[0], 2), complex), draw(rng, (2, shape[1]), complex)
+    pb.check_grads(lambda a, b: pnp.linalg.pinv(a @ b), factors, order=1)
+
+
+def test_two_cutoffs_are_refused():
+    with pytest.raises(ValueError, match="only one"):
+        pnp.linalg.pinv(np.eye(2), rtol=0.1, rcond=0.5)
+    with pytest.raises(ValueError, match="only one"):
+        pnp.linalg.matrix_rank(np.eye(2), rtol=0.1, tol=0.5)
+
+
+def test_lstsq_fits_an_ill_conditioned_basis():
+    t = np.linspace(0, 1, 60)
+    basis = np.vander(t, 14)
+    assert abs(basis @ pnp.linalg.lstsq(basis, np.exp(t))[0] - np.exp(t)).max() < 1e-12
+
+
+def test_lstsq_takes_a_traced_cutoff_and_has_no_finite_numpy_residual_at_a_lower_rank():
+    fit = pb.jit(lambda a, cutoff: pnp.linalg.lstsq(a, np.arange(3.0), cutoff, numpy_resid=True))
+    solution, residuals, rank, _ = fit(np.ones((3, 2)), np.array(1e-9))
+    assert_close([solution, residuals], [np.full(2, 0.5), np.full(1, np.nan)])
+    assert rank == 1
+
+
+def test_eigh_of_the_upper_triangle_has_numpys_signs(mode):
+    a = draw(generator("upper"), (4, 4))
+    found = mode(lambda a: pnp.linalg.eigh(a, "U", symmetrize_input=False)[1])(a)
+    assert_close(found, np.linalg.eigh(a, "U")[1])
+
+
+def test_full_qr_is_the_reduced_one():
+    assert pnp.linalg.qr(np.ones((4, 2)), "full").Q.shape == (4, 2)
+
+
+def test_empty_matrices_have_empty_derivatives():
+    thin = lambda a: pnp.linalg.svd(a, full_matrices=False)  # noqa: E731
+    for f, shape in [(thin, (3, 0)), (pnp.linalg.eigh, (0, 0)), (pnp.linalg.eig, (0, 0))]:
+        values, tangents = pb.jvp(f, (np.ones(shape),), (np.ones(shape),))
+        assert_close(tangents, values)
+
+
+def test_toeplitz_broadcasts_its_stacks():
+    assert pb.scipy.linalg.toeplitz([1, 2], [[0, 3], [0, 4]]).tolist() == [
+        [[1, 3], [2, 1]],
+        [[1, 4], [2, 1]],
+    ]
+
+
+def test_a_half_precision_norm_does_not_overflow_on_the_way():
+    found = pnp.linalg.norm(pnp.ones(50**3, "float16"), 3)
+    assert (found.dtype, found) == (np.float16, 50)

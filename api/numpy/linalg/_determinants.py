@@ -123,7 +123,12 @@ def _slogdet(a: Array, /) -> Array:
 
 
 @composite
-def slogdet(a: ArrayLike) -> SlogdetResult:
-    """The determinant's sign and the logarithm of its size, which cannot overflow."""
+def slogdet(a: ArrayLike, *, method: str | None = None) -> SlogdetResult:
+    """The determinant's sign and the logarithm of its size, which cannot overflow.
+
+    `method` may be "lu" or "qr". They mean the same, and both use the LU factors.
+    """
+    if method not in (None, "lu", "qr"):
+        raise ValueError(f'slogdet: method must be "lu" or "qr", not {method!r}.')
     both = _slogdet(a)
     return SlogdetResult(both[0], both[1].real)

@@ -57,7 +57,8 @@ def qr(a: ArrayLike, mode: str = "reduced") -> QRResult | Array:
     """
     if mode not in ("reduced", "complete", "full", "r"):
         raise ValueError(f'qr: mode must be "reduced", "complete" or "r", not {mode!r}.')
-    full = mode in ("complete", "full")
+    # "full" is NumPy's old name for "reduced".
+    full = mode == "complete"
     result = QRResult(*solves.qr.bind([matrices(a, "qr", square=False)], {"full": full}))
     return result.R if mode == "r" else result
 
@@ -65,9 +66,9 @@ def qr(a: ArrayLike, mode: str = "reduced") -> QRResult | Array:
 def _hermitian(a: ArrayLike, name: str, half: str | None, symmetrize: bool) -> list[Array]:
     if half not in (None, "L", "U", "l", "u"):
         raise ValueError(f'{name}: UPLO must be "L" or "U", not {half!r}.')
-    x = matrices(a, name)
-    x = hermitian_part(x) if symmetrize else mirrored(x, lower=half not in ("U", "u"))
-    return spectra.eigh.bind([x], {"vectors": name == "eigh"})
+    x, lower = matrices(a, name), half not in ("U", "u")
+    x = hermitian_part(x) if symmetrize else mirrored(x, lower)
+    return spectra.eigh.bind([x], {"vectors": name == "eigh", "lower": lower})
 
 
 @composite

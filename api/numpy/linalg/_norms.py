@@ -11,7 +11,7 @@ from pullback._operation import operation
 from pullback._plain import composite
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
-from pullback.core.types import Axes
+from pullback.core.types import Axes, accumulation_dtype, real_dtype
 from pullback.numpy.linalg._factors import svd, svdvals
 from pullback.numpy.linalg._operands import epsilon, matrices
 from pullback.numpy.linalg._solving import inv
@@ -61,13 +61,15 @@ def _of_matrices(x: Array, order: Order, axes: Axes) -> Array:
 def _norm(
     x: Array, /, *, order: Order, axes: Axes | None, keepdims: bool, matrix: bool | None
 ) -> Array:
-    x = cast(x, _dtypes.quotient(x.dtype))
+    dtype = _dtypes.quotient(x.dtype)
+    x = cast(x, accumulation_dtype(dtype))
     chosen = tuple(range(x.ndim)) if axes is None else distinct_axes(axes, x.ndim, "norm")
     if matrix is None:
         matrix = len(chosen) != 1 and (order is not None or axes is not None)
     if matrix and len(chosen) != 2:
         raise ShapeError(f"norm: takes one axis or two, but got {len(chosen)} of {x.type}.")
     result = (_of_matrices if matrix else _of_vectors)(x, order, chosen)
+    result = cast(result, real_dtype(dtype))
     return reshaped(result, kept_shape(x.shape, chosen)) if keepdims else result
 
 
@@ -125,6 +127,8 @@ def matrix_rank(
     tol: ArrayLike | None = None,
 ) -> Array:
     """The number of singular values above `tol`, or above `rtol` times the largest."""
+    if rtol is not None and tol is not None:
+        raise ValueError("matrix_rank: tol and rtol are two cutoffs. Pass only one.")
     x = matrices(pnp.atleast_2d(M), "matrix_rank", square=hermitian)
     s = svd(stop_gradient(x), compute_uv=False, hermitian=hermitian)
     relative = pnp.asarray(max(x.shape[-2:]) * epsilon(x) if rtol is None else rtol)[..., None]

@@ -69,14 +69,22 @@ def _through_dropped_values(a: Array, cutoff: Array, t: Array) -> Array:
     return adjoint(vh) @ pnp.where(dropped[..., None] ^ dropped[..., None, :], gain, 0) @ adjoint(u)
 
 
+def _at_constant_rank(a: Array, p: Array, t: Array) -> Array:
+    """The tangent of the pseudo-inverse `p` of a wide `a`. Each square product is the small one.
+
+    Going through the singular vectors would fail at repeated values.
+    """
+    moved, outside = t @ p, adjoint(t) @ (adjoint(p) @ p)
+    return outside + p @ (adjoint(moved) - adjoint(moved) @ (a @ p) - moved - a @ outside)
+
+
 @_pseudo_inverse.defjvp
 def _pseudo_inverse_jvp(
     truncates: bool, primals: Primals, tangents: Primals
 ) -> tuple[Array, Array]:
-    # At constant rank. Going through the singular vectors would fail at repeated values.
     (a, cutoff), t, p = primals, tangents[0], _pseudo_inverse(truncates, *primals)
-    rows, columns = p @ adjoint(p) @ adjoint(t), adjoint(p @ t)
-    tangent = rows - (rows @ a + p @ t + p @ a @ columns - columns) @ p
+    wide = a.shape[-2] <= a.shape[-1]
+    tangent = _at_constant_rank(a, p, t) if wide else _at_constant_rank(a.mT, p.mT, t.mT).mT
     return p, tangent + _through_dropped_values(a, cutoff, t) if truncates else tangent
 
 
@@ -89,6 +97,8 @@ def pinv(
     rcond: ArrayLike | None = None,
 ) -> Array:
     """The pseudo-inverse. Singular values up to `rtol` times the largest count as zero."""
+    if rtol is not None and rcond is not None:
+        raise ValueError("pinv: rtol and rcond are two names for one cutoff. Pass only one.")
     x = matrices(a, "pinv", square=hermitian)
     rounding = 10 * max(x.shape[-2:]) * epsilon(x)
     cutoff = next(given for given in (rtol, rcond, rounding) if given is not None)
@@ -98,23 +108,33 @@ def pinv(
 
 @composite
 def lstsq(
-    a: ArrayLike, b: ArrayLike, rcond: float | None = None, *, numpy_resid: bool = False
+    a: ArrayLike, b: ArrayLike, rcond: ArrayLike | None = None, *, numpy_resid: bool = False
 ) -> tuple[Array, Array, Array, Array]:
     """The shortest `x` that minimises `a @ x - b`, its squared residuals, the rank and spectrum.
 
-    With `numpy_resid`, there are no residuals unless `a` is tall and of full rank.
+    With `numpy_resid`, there are no residuals unless `a` is tall and of full rank. Where the rank
+    cannot decide a shape, as under `jit`, those of a tall matrix of lower rank are NaN.
     """
     x, given = matrices(a, "lstsq", square=False), as_array(b, "lstsq")
     x, columns = system(x, given, "lstsq", vector=given.ndim == 1)
     if x.ndim != 2:
         raise ShapeError(f"lstsq: takes one matrix, but got {x.type}. Use vmap for a stack.")
-    cutoff = epsilon(x) * max(x.shape) if rcond is None else epsilon(x) if rcond < 0 else rcond
-    solution, s = pinv(x, cutoff) @ columns, svdvals(x)
-    rank, errors = pnp.sum(s > cutoff * s[:1]), x @ solution - columns
+    cutoff = epsilon(x) * max(x.shape) if rcond is None else rcond
+    if isinstance(cutoff, int | float):
+        cutoff = epsilon(x) if cutoff < 0 else cutoff
+    else:
+        cutoff = pnp.where(pnp.less(cutoff, 0), epsilon(x), cutoff)
+    inverse, s = pinv(x, cutoff), svdvals(x)
+    solution = inverse @ columns
+    # A product with an explicit inverse fits badly if `a` is ill-conditioned, until it is refined.
+    solution = solution + inverse @ (columns - x @ solution)
+    rank, errors = pnp.sum(s > s[:1] * cutoff), x @ solution - columns
     residuals = pnp.sum((errors * errors.conj()).real, 0)
     value = known_value(rank)
     if numpy_resid and (len(x) <= x.shape[1] or (value is not None and value < x.shape[1])):
         residuals = residuals[:0]
+    elif numpy_resid and value is None:
+        residuals = pnp.where(rank < x.shape[1], math.nan, residuals)
     return solution[:, 0] if given.ndim == 1 else solution, residuals, rank, s
 
 

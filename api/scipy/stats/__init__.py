@@ -1,4 +1,4 @@
-"""Densities of common distributions, with SciPy's parameters."""
+"""Densities of common distributions, with SciPy's parameters. Invalid ones give NaN."""
 
 from pullback.scipy.stats import (
     bernoulli,

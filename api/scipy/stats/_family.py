@@ -1,14 +1,15 @@
-"""What the distributions share: operands of one float dtype, and a support."""
+"""What the distributions share: operands of one float dtype, valid parameters and a support."""
 
 import math
 from collections.abc import Callable
-from functools import wraps
+from functools import reduce, wraps
 from typing import ParamSpec
 
 import pullback.numpy as pnp
 from pullback import _dtypes
 from pullback._arrays import ArrayLike, as_array, promoted
 from pullback._boundary import documented
+from pullback._operation import operation
 from pullback.core.array import Array
 
 P = ParamSpec("P")
@@ -18,11 +19,25 @@ def floats(name: str, *values: ArrayLike) -> list[Array]:
     return promoted([as_array(value, name) for value in values], _dtypes.quotient)
 
 
+def nan_unless(valid: Array, x: Array) -> Array:
+    """It multiplies, because choosing NaN with `where` would leave a derivative of zero."""
+    return x * pnp.where(valid, pnp.ones((), x.dtype), math.nan)
+
+
+@operation
+def checked_scale(scale: Array, /, *shapes: Array) -> Array:
+    return nan_unless(reduce(pnp.logical_and, [x > 0 for x in (scale, *shapes)]), scale)
+
+
 def standardised(
     name: str, x: ArrayLike, loc: ArrayLike, scale: ArrayLike, *shapes: ArrayLike
 ) -> list[Array]:
-    """`(x - loc) / scale`, the logarithm of the scale, and the other parameters."""
+    """`(x - loc) / scale`, the logarithm of the scale, and the shape parameters.
+
+    The first two are NaN unless the scale and the shape parameters are all positive.
+    """
     point, centre, width, *others = floats(name, x, loc, scale, *shapes)
+    width = checked_scale(width, *others)
     return [(point - centre) / width, pnp.log(width), *others]
 
 

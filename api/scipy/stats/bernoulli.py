@@ -4,7 +4,7 @@ from pullback._arrays import ArrayLike
 from pullback._plain import composite
 from pullback.core.array import Array
 from pullback.scipy import special
-from pullback.scipy.stats._family import exponentiated, floats, unless
+from pullback.scipy.stats._family import exponentiated, floats, nan_unless, unless
 
 __all__ = ["logpmf", "pmf"]
 
@@ -13,7 +13,7 @@ __all__ = ["logpmf", "pmf"]
 def logpmf(k: ArrayLike, p: ArrayLike, loc: ArrayLike = 0) -> Array:
     """The logarithm of the probability."""
     k, p, loc = floats("bernoulli.logpmf", k, p, loc)
-    k = k - loc
+    k = nan_unless((p >= 0) & (p <= 1), k - loc)
     return unless((k < 0) | (k > 1), special.xlogy(k, p) + special.xlog1py(1 - k, -p))
 
 

@@ -6,7 +6,7 @@ from pullback._plain import composite
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.scipy import special
-from pullback.scipy.stats._family import exponentiated, floats, unless
+from pullback.scipy.stats._family import exponentiated, floats, nan_unless, unless
 
 __all__ = ["logpdf", "pdf"]
 
@@ -19,6 +19,7 @@ def logpdf(x: ArrayLike, alpha: ArrayLike) -> Array:
         raise ShapeError(f"dirichlet.logpdf: the shares {x.type} do not fit alpha {alpha.type}.")
     if len(x) < len(alpha):
         x = pnp.concatenate([x, 1 - x.sum(0, keepdims=True)])
+    x = nan_unless((alpha > 0).all(), x)
     normaliser = special.gammaln(alpha).sum() - special.gammaln(alpha.sum())
     kernel = special.xlogy(alpha - 1, pnp.moveaxis(x, 0, -1)).sum(-1)
     return unless((x < 0).any(0) | (abs(x.sum(0) - 1) > 1e-6), kernel - normaliser)

@@ -4,6 +4,7 @@ import pullback.numpy as pnp
 from pullback._arrays import ArrayLike
 from pullback._plain import composite
 from pullback.core.array import Array
+from pullback.core.errors import ShapeError
 from pullback.scipy import linalg
 from pullback.scipy.stats import norm
 from pullback.scipy.stats._family import exponentiated, floats
@@ -18,6 +19,10 @@ def logpdf(x: ArrayLike, mean: ArrayLike, cov: ArrayLike) -> Array:
     if not cov.ndim:
         each = norm.logpdf(x, mean, pnp.sqrt(cov))
         return each.sum(-1) if mean.ndim else each
+    if cov.ndim < 2 or mean.shape[-1:] not in ((), cov.shape[-1:]):
+        raise ShapeError(
+            f"multivariate_normal.logpdf: cov {cov.type} is not a matrix for the mean {mean.type}."
+        )
     factor, offsets = pnp.linalg.cholesky(cov), x - mean
     if cov.ndim == 2:
         # All the points are columns of one system.

@@ -6,7 +6,7 @@ from pullback._arrays import ArrayLike
 from pullback._plain import composite
 from pullback.core.array import Array
 from pullback.scipy import special
-from pullback.scipy.stats._family import exponentiated, standardised
+from pullback.scipy.stats._family import checked_scale, exponentiated, floats, standardised
 
 __all__ = ["cdf", "logcdf", "logpdf", "logsf", "pdf", "ppf", "sf"]
 
@@ -49,7 +49,8 @@ def logsf(x: ArrayLike, loc: ArrayLike = 0, scale: ArrayLike = 1) -> Array:
 @composite
 def ppf(q: ArrayLike, loc: ArrayLike = 0, scale: ArrayLike = 1) -> Array:
     """The inverse of `cdf`."""
-    return special.ndtri(q) * scale + loc
+    q, loc, scale = floats("norm.ppf", q, loc, scale)
+    return special.ndtri(q) * checked_scale(scale) + loc
 
 
 pdf = exponentiated(logpdf)

@@ -5,6 +5,7 @@ from pullback._arrays import ArrayLike
 from pullback._plain import composite
 from pullback.core.array import Array
 from pullback.scipy import special
+from pullback.scipy.stats import norm
 from pullback.scipy.stats._family import exponentiated, standardised
 
 __all__ = ["logpdf", "pdf"]
@@ -15,7 +16,8 @@ def logpdf(x: ArrayLike, df: ArrayLike, loc: ArrayLike = 0, scale: ArrayLike = 1
     """The logarithm of the density."""
     z, log_scale, df = standardised("t.logpdf", x, loc, scale, df)
     normaliser = special.betaln(0.5, df / 2) + pnp.log(df) / 2 + log_scale
-    return -(df + 1) / 2 * pnp.log1p(z**2 / df) - normaliser
+    finite = -(df + 1) / 2 * pnp.log1p(z**2 / df) - normaliser
+    return pnp.where(pnp.isinf(df), norm.logpdf(z) - log_scale, finite)
 
 
 pdf = exponentiated(logpdf)
