@@ -6,6 +6,7 @@ import copy
 import inspect
 import math
 import time
+from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from typing import TypeAlias
 
@@ -30,12 +31,47 @@ from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.concrete import HostArray
 from pullback.core.errors import NotFiniteError
+from pullback.core.quiet import quietly
 from pullback.core.types import Value
 from pullback.primitives.casts import cast
 
 _SECONDS_BETWEEN_REPORTS = 1.0
 
 OnVector: TypeAlias = Callable[..., Value]
+
+# Asking SciPy for one of these gets the exact derivative instead.
+DIFFERENCE_SCHEMES = ("2-point", "3-point", "cs")
+
+# SciPy's options that hold a number, or a column, for each unknown.
+_VECTOR_OPTIONS = ("diag", "offset", "scale")
+_MATRIX_OPTIONS = ("direc", "hess_inv0", "initial_simplex")
+
+
+def _is_reordered(node: object) -> bool:
+    """Whether it is a dict that flattens in another order than it was written in."""
+    if not isinstance(node, dict) or isinstance(node, OrderedDict):
+        return False
+    places = list(range(len(node)))
+    return tree.flatten(dict(zip(node, places)))[0] != places
+
+
+def without_derivative(function: Function) -> Function:
+    """For `jac=True`, which says that the function returns a value and its derivative."""
+
+    def value(*args: object, **kwargs: object) -> object:
+        pair = function(*args, **kwargs)
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise TypeError(
+                f"With jac=True, {name_of(function)} must return a value and its derivative. "
+                "Leave jac out: the derivative is worked out for you."
+            )
+        return pair[0]
+
+    return named_like(function, value)
+
+
+def as_arguments(args: object) -> tuple[object, ...]:
+    return args if isinstance(args, tuple) else (args,)
 
 
 class Problem:
@@ -52,6 +88,7 @@ class Problem:
         arrays = [cast(x, _dtypes.default("f")) for x in arrays]
         self.name, self.compiles, self.sparse, self.progress = name, jit, sparse, progress
         self.layout = Layout.of(arrays, structure)
+        self.reordered = next(filter(_is_reordered, tree.flatten(x0, _is_reordered)[0]), None)
         self.start: Value = np.array(raveled(arrays), np.float64)
         self.evaluations, self.least, self.reported = 0, math.inf, -math.inf
 
@@ -60,7 +97,7 @@ class Problem:
     ) -> Callable[[Array], Array]:
         """The function from a vector to the vector of its results."""
         check_callable(function, self.name)
-        extra = args if isinstance(args, tuple) else (args,)
+        extra = as_arguments(args)
 
         def flat(vector: Array) -> Array:
             result = function(self.layout.unravel(vector), *extra, **kwargs)
@@ -106,8 +143,7 @@ class Problem:
             result = values(x)
             if not self.evaluations:
                 self.require_finite("a residual", result, "f")
-            with np.errstate(all="ignore"):
-                self.report(what, measure(result))
+            self.report(what, quietly(measure, result))
             return result
 
         def jacobian(x: Value) -> object:
@@ -144,12 +180,41 @@ class Problem:
                 flush=True,
             )
 
+    def require_one_order(self, what: str) -> None:
+        """Refuse a flat argument that could follow a dict's keys as written, or as sorted."""
+        if isinstance(self.reordered, dict):
+            raise ValueError(
+                f"{self.name}: it is not clear which unknown each entry of {what} belongs to, "
+                f"because x0 has a dict whose keys {list(self.reordered)} are not in sorted order. "
+                "Give bounds and scales as trees like x0, or write the keys in sorted order."
+            )
+
+    def supplied(
+        self, derivative: Function, what: str, args: object = (), kwargs: Mapping[str, object] = {}
+    ) -> Function:
+        """The user's own matrix of derivatives, or product with one, as a function of a vector."""
+        self.require_one_order(what)
+        extra = as_arguments(args)
+        return lambda x, *rest: derivative(self.layout.as_numpy(x), *rest, *extra, **kwargs)
+
+    def options(self, given: Mapping[str, object] | None) -> dict[str, object]:
+        """SciPy's options, with those that are for each unknown in the vector's order."""
+        options = dict(given or {})
+        for name, value in options.items():
+            if value is not None and name in _VECTOR_OPTIONS:
+                options[name] = self.entrywise(value, name)
+            elif value is not None and name in _MATRIX_OPTIONS:
+                self.require_one_order(name)
+        return options
+
     def entrywise(self, given: object, what: str) -> Value:
         """A number for each unknown: from one, from a vector, or from a tree like `x0`."""
         layout = self.layout
         if isinstance(given, int | float) or hasattr(given, "__array__") or is_numbers(given):
             values = np.asarray(given, float)
             if values.shape in ((), (1,), (layout.size,)):
+                if (values != values.flat[0]).any():
+                    self.require_one_order(what)
                 return np.array(np.broadcast_to(values, layout.size))
         parts = tree.match(layout.structure, given, f"{self.name}: {what} must be like x0")
         return np.concatenate(
