@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,12 +20,14 @@ from pullback._boundary import (
 from pullback._jit import Jitted
 from pullback._programs import trace
 from pullback._reports import Report, whereabouts
+from pullback._stray_indices import REMEDY, StrayIndex, has_unchecked_index, stray_index
 from pullback.core import program as ir
 from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.concrete import Concrete
 from pullback.core.config import PASSES
 from pullback.core.program import Equation, Var
+from pullback.core.quiet import quiet
 from pullback.core.source import Source
 from pullback.core.types import DType, float_info, is_inexact
 from pullback.interpreters.dead_code import remove_dead_code, without_effects
@@ -100,24 +102,30 @@ class Verification(Report):
     """What `verify` found. It is true if it is `ok`.
 
     `max_error` is the largest absolute difference in the results. If they disagree and one
-    primitive is the cause, `equation` is the first that differs, and `source` is its line.
+    primitive is the cause, `equation` is the first that differs, and `source` is its line. If an
+    index was out of range, `source` is the line of that.
     """
 
     ok: bool
     max_error: float
     equation: Equation | None = None
     _details: Sequence[tuple[str, str]] = ()
+    _stray: StrayIndex | None = None
 
     @property
     def source(self) -> Source | None:
-        return self.equation and self.equation.source
+        return self._stray.source if self._stray else self.equation and self.equation.source
 
     def __bool__(self) -> bool:
         return self.ok
 
     def _table(self) -> tuple[str, Sequence[Sequence[str]], Sequence[str]]:
         verdict = "XLA agrees with NumPy" if self.ok else "XLA disagrees with NumPy"
-        return verdict, [("largest error", f"{self.max_error:.3g}"), *self._details], ()
+        rows = [("largest error", f"{self.max_error:.3g}"), *self._details]
+        if stray := self._stray:
+            found = [*whereabouts(stray.source, stray.iterations), ("remedy", REMEDY)]
+            return stray.headline, found + rows * bool(self._details), ()
+        return verdict, rows, ()
 
 
 _NO_SINGLE_CAUSE = (
@@ -138,7 +146,26 @@ def _disagreement(error: float, application: Application, found: Sequence[Array]
     return Verification(False, error, Equation(primitive, inputs, params, outputs, source), rows)
 
 
-@np.errstate(all="ignore")
+class _IndexWatcher(Watcher):
+    __slots__ = ("stray",)
+
+    def __init__(self) -> None:
+        super().__init__("verify", effects=False)
+        self.stray: StrayIndex | None = None
+
+    def notice(self, application: Application) -> Sequence[object]:
+        self.stray = self.stray or stray_index(application)
+        return [None] * len(application.results)
+
+
+@quiet
+def _verified(program: ir.Program, arrays: Sequence[Concrete]) -> Verification:
+    verdict, watcher = _compared(program, arrays), _IndexWatcher()
+    if has_unchecked_index(program):
+        watcher.run(evaluate, program, *arrays)
+    return replace(verdict, ok=False, _stray=watcher.stray) if watcher.stray else verdict
+
+
 def _compared(program: ir.Program, arrays: Sequence[Concrete]) -> Verification:
     found, expected = compile_xla(program)(arrays), run_numpy(program, arrays)
     error = max(map(_error, map(concrete, found), map(concrete, expected)), default=0.0)
@@ -158,7 +185,8 @@ def verify(fun: Function, /, *args: object, **kwargs: object) -> Verification:
     """Run a function on XLA and on the NumPy reference, and report whether they agree.
 
     They must share two thirds of the dtype's digits, beside the largest value that went into a
-    result; integers must be equal. Effects such as `debug.print` do not run.
+    result; integers must be equal. Effects such as `debug.print` do not run. It also fails if a
+    traced index out of range dropped a write or filled in an integer, unless it had a `mode`.
 
     >>> pb.verify(pb.grad(lambda x: pnp.tanh(x).sum()), pnp.linspace(-2, 2, 5)).ok
     True
@@ -171,4 +199,4 @@ def verify(fun: Function, /, *args: object, **kwargs: object) -> Verification:
     name = f"verify of {name_of(fun)}"
     traced = trace(lambda *xs: call_with(fun, mixed.with_leaves(xs)), structure, mixed.arrays, name)
     program = remove_dead_code(without_effects(traced.program))
-    return _compared(program, list(map(concrete, mixed.arrays)))
+    return _verified(program, list(map(concrete, mixed.arrays)))

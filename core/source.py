@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from functools import lru_cache
 from types import FrameType, TracebackType
-from typing import ParamSpec, TypeVar
+from typing import NamedTuple, ParamSpec, TypeVar
 
 from pullback.core.primitive import Primitive
 from pullback.core.trace import active
@@ -63,6 +63,14 @@ class Lookup:
 
     def __init__(self, lengths: tuple[int, ...]) -> None:
         self.lengths = lengths
+
+
+class UncheckedIndex(NamedTuple):
+    """The application of a traced index with no `mode`, and the `outcome` if it is out of range."""
+
+    length: int
+    lowest: int
+    outcome: str
 
 
 _source_at = lru_cache(maxsize=1024)(Source.at)

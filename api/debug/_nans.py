@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,8 +20,10 @@ from pullback._boundary import (
 from pullback._jit import Jitted
 from pullback._reports import Report, whereabouts
 from pullback._static import Arguments
+from pullback._stray_indices import REMEDY, StrayIndex, stray_index
 from pullback.core import tree
 from pullback.core.array import Array
+from pullback.core.quiet import quiet
 from pullback.core.source import Lookup, Source
 from pullback.core.types import INDEX
 from pullback.debug import _remedies
@@ -55,7 +57,8 @@ class NanReport(Report):
 
     It has the `operation`, its `source` line, the `phase` ("forward", "backward" or "tangent"),
     the `iterations` of the loops around it from the outermost, the `index` and `value` of the
-    entry, the `operands` that it was made from, and a `remedy`.
+    entry, the `operands` that it was made from, and a `remedy`. For a dropped write or a filled
+    integer, the operation is "index", and the value is the index that was out of range.
     """
 
     operation: str
@@ -69,6 +72,7 @@ class NanReport(Report):
     _headline: str
     # The step of a derivative that the operands belong to, if the operation's own are gone.
     _step: str = ""
+    _also: str = ""
 
     def _table(self) -> tuple[str, Sequence[Sequence[str]], Sequence[str]]:
         rows = whereabouts(self.source, self.iterations)
@@ -79,7 +83,8 @@ class NanReport(Report):
             rows.append(
                 ("step", f"{self._step}({operands})") if self._step else ("operands", operands)
             )
-        return self._headline, [*rows, ("remedy", self.remedy)], ()
+        rows += [("remedy", self.remedy), *[("also", self._also)] * bool(self._also)]
+        return self._headline, rows, ()
 
 
 def _operands_at(application: Application, index: tuple[int, ...]) -> tuple[object, ...]:
@@ -145,13 +150,39 @@ def is_finite(result: object) -> bool:
     return not any(is_flawed(plain(x)) for x in _numbers(result))
 
 
-@np.errstate(all="ignore")
+class _Investigator(Detective):
+    """It also keeps the first index that strayed out of range without leaving a NaN."""
+
+    __slots__ = ("stray",)
+
+    def __init__(self, effects: bool) -> None:
+        super().__init__("explain_nan", effects)
+        self.stray: StrayIndex | None = None
+
+    def notice(self, application: Application) -> Sequence[object]:
+        self.stray = self.stray or stray_index(application)
+        return super().notice(application)
+
+
+@quiet
 def investigate(function: Function, arguments: Arguments, effects: bool) -> NanReport | None:
+    detective = _Investigator(effects)
+    report = _not_finite(detective, function, arguments)
+    if detective.stray is None:
+        return report
+    position, place, headline, source, iterations = detective.stray
+    if report:
+        return replace(report, _also=f"At {source}, {headline}.")
+    return NanReport(
+        "index", source, "forward", iterations, place, position, (position,), REMEDY, headline
+    )
+
+
+def _not_finite(detective: Detective, function: Function, arguments: Arguments) -> NanReport | None:
     leaves, structure = tree.flatten(arguments)
     # A jitted function may need a float to stay static, and makes arrays of the others itself.
     scalars = () if isinstance(function, Jitted) else (float, complex, np.inexact)
     positions = [n for n, x in enumerate(leaves) if isinstance(x, (Array, np.ndarray, *scalars))]
-    detective = Detective("explain_nan", effects)
     for position in positions:
         x = as_array(leaves[position], f"explain_nan: {argument_path(structure, position)}")
         leaves[position] = detective.argument(concrete(x._kept()))._with_weak_type(x.weak_type)
@@ -174,7 +205,8 @@ def explain_nan(fun: Function, /, *args: object, **kwargs: object) -> NanReport 
     """Run a function, and say why its results are not finite. If they are, return None.
 
     The function may use `grad`, `jit` and loops. It runs on NumPy, one operation at a time, and a
-    value that is discarded on the way is not blamed.
+    value that is discarded on the way is not blamed. Even if the results are finite, it reports a
+    traced index out of range that dropped a write or filled in an integer, unless it had a `mode`.
 
     >>> report = pb.debug.explain_nan(pb.grad(lambda x: pnp.sqrt(x * x)), 0.0)
     >>> report.operation, report.phase, report.operands

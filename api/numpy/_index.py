@@ -9,6 +9,7 @@ from pullback._arrays import as_array, common_shape
 from pullback.core.array import Array
 from pullback.core.concrete import Borrowed, Concrete, HostArray
 from pullback.core.errors import ConcretizationTypeError, NonConcreteBooleanIndexError, ShapeError
+from pullback.core.source import UncheckedIndex, attributed, current_source
 from pullback.core.trace import Tracer
 from pullback.core.types import BOOL, INDEX, Axes, Shape, Value
 from pullback.primitives.arithmetic import add
@@ -104,7 +105,7 @@ def _out_of_range(position: int, axis: int, length: int) -> IndexError:
 
 
 def _positions(
-    x: Array, axis: int, length: int, mode: str | None, wrap: bool
+    x: Array, axis: int, length: int, mode: str | None, wrap: bool, outcome: str | None
 ) -> tuple[Array, bool]:
     """Positions counted from the start of an axis, and whether they are certainly in range."""
     if isinstance(x, Concrete):
@@ -119,7 +120,11 @@ def _positions(
         if mode is None:
             raise _out_of_range(high if high >= length else low, axis, length)
     x = cast(x, INDEX)
-    if wrap:
+    if mode is None and outcome and (line := current_source()):
+        # This is how `verify` and `explain_nan` find an index that strays without leaving a NaN.
+        marked = line.having(application=UncheckedIndex(length, -length * wrap, outcome))
+        x = select(attributed(marked, less, x, 0), add(x, length) if wrap else x, x)
+    elif wrap:
         x = select(less(x, 0), add(x, length), x)
     if mode in ("clip", "promise_in_bounds") and length:
         return minimum(maximum(x, 0), length - 1), True
@@ -137,10 +142,11 @@ def block_shape(shapes: Iterable[Shape]) -> Shape:
 class _Planner:
     """Goes through an index from left to right."""
 
-    def __init__(self, shape: Shape, mode: str | None, wrap: bool) -> None:
+    def __init__(self, shape: Shape, mode: str | None, wrap: bool, outcome: str | None) -> None:
         self.shape = shape
         self.mode = mode
         self.wrap = wrap
+        self.outcome = outcome
         self.window: list[int | range] = []
         # The lengths of the result's axes, apart from those that arrays make.
         self.lengths: list[int] = []
@@ -171,7 +177,9 @@ class _Planner:
             for positions in found[: entry.ndim]:
                 self.address(positions, in_range=True)
         else:
-            self.address(*_positions(entry, axis, self.shape[axis], self.mode, self.wrap))
+            self.address(
+                *_positions(entry, axis, self.shape[axis], self.mode, self.wrap, self.outcome)
+            )
 
     def address(self, positions: Array, in_range: bool) -> None:
         self.positions[self.rank] = positions
@@ -246,8 +254,17 @@ def known_block(shape: Shape, index: object) -> tuple[int, int, list[Value]] | N
     return (first, end, block) if any(value.ndim for value in block) else None
 
 
-def plan(shape: Shape, index: object, mode: str | None = None, wrap: bool = True) -> Plan:
-    """`mode` is for indices out of range, as negative ones are unless they `wrap`."""
+def plan(
+    shape: Shape,
+    index: object,
+    mode: str | None = None,
+    wrap: bool = True,
+    outcome: str | None = None,
+) -> Plan:
+    """`mode` is for indices out of range, as negative ones are unless they `wrap`.
+
+    `outcome` tells a report what a traced index out of range leads to, if that is not a NaN.
+    """
     if mode not in MODES:
         raise ValueError(f"index: mode must be one of {MODES}, not {mode!r}.")
     entries = [_entry(item) for item in (index if isinstance(index, tuple) else (index,))]
@@ -256,7 +273,7 @@ def plan(shape: Shape, index: object, mode: str | None = None, wrap: bool = True
     if spare < 0 or ellipses > 1:
         problem = "has more than one '...'" if ellipses > 1 else f"is for {len(shape) - spare} axes"
         raise IndexError(f"This index {problem}, and the array has shape {shape}.")
-    planner = _Planner(shape, mode, wrap)
+    planner = _Planner(shape, mode, wrap, outcome)
     places: dict[int, int] = {}
     for number, entry in enumerate(entries if ellipses else [*entries, ...]):
         if isinstance(entry, int | Array):

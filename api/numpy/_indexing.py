@@ -51,6 +51,11 @@ def _missing(dtype: DType) -> Scalar:
     return dtype == BOOL or (np.iinfo(dtype).min if dtype.kind == "i" else np.iinfo(dtype).max)
 
 
+def _filling(dtype: DType) -> str | None:
+    """What a report says of a read out of range. A NaN speaks for itself."""
+    return None if is_inexact(dtype) else "a made-up value was filled in"
+
+
 @operation
 def _read(
     x: Array,
@@ -151,7 +156,7 @@ def getitem(x: Array, index: object) -> Array:
             return view
         if block := known_block(x.type.shape, index):
             return _get_block(x, *block)
-        return _get(x, plan(x.type.shape, index))
+        return _get(x, plan(x.type.shape, index, outcome=_filling(x.dtype)))
     except Exception as error:
         hide_our_frames(error)
         raise
@@ -280,7 +285,7 @@ class IndexedAt:
         fill = None if fill_value is None else np.asarray(fill_value, dtype).tobytes()
         if mode in MODES and (block := known_block(self._array.shape, self._index)):
             return _get_block(self._array, *block)
-        steps = plan(self._array.shape, self._index, mode, wrap_negative_indices)
+        steps = plan(self._array.shape, self._index, mode, wrap_negative_indices, _filling(dtype))
         return _get(self._array, steps, fill)
 
     def _update(
@@ -301,7 +306,7 @@ class IndexedAt:
                 changed = IndexedAt(x, masked[0])._update(name, value, mode, wrap_negative_indices)
                 return where(masked[1], changed, x)
         window, order, positions, in_range, gathered, final_order = plan(
-            x.shape, index, mode, wrap_negative_indices
+            x.shape, index, mode, wrap_negative_indices, "the write was dropped"
         )
         return _write(
             x,
