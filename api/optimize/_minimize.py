@@ -39,7 +39,9 @@ def _scalar_pairs(bounds: object) -> list[object] | None:
     if not isinstance(bounds, tuple | list) and not hasattr(bounds, "__array__"):
         return None
     items = bounds if isinstance(bounds, tuple | list) else np.atleast_1d(np.asarray(bounds))
-    if not all(_is_pair(pair) and all(np.size(side) == 1 for side in pair) for pair in items):
+    if not all(
+        _is_pair(pair) and all(np.asarray(side).size == 1 for side in pair) for pair in items
+    ):
         return None
     return [tuple(np.asarray(side).item() for side in pair) for pair in items]
 
@@ -87,6 +89,7 @@ def _constraint(problem: Problem, given: object, method: str) -> object:
     if isinstance(given, LinearConstraint):
         problem.require_one_order("a LinearConstraint")
         return given
+    own: object
     if isinstance(given, NonlinearConstraint):
         function, own, args = given.fun, given.jac, ()
     elif isinstance(given, dict) and {"type", "fun"} <= set(given):
@@ -151,7 +154,8 @@ def _derivatives(
     if callable(jac := given["jac"]):
         extra = as_arguments(args)
         found["jac"] = lambda x: problem.entrywise(jac(problem.layout.as_numpy(x), *extra), "jac")
-    if isinstance(given["hess"], HessianUpdateStrategy):
+    if hasattr(given["hess"], "get_matrix"):
+        # A quasi-Newton strategy, such as `BFGS()`.
         found["hess"] = given["hess"]
     elif own := {name: f for name in ("hess", "hessp") if callable(f := given[name])}:
         found |= {name: problem.supplied(f, name, args) for name, f in own.items()}
