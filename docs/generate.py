@@ -28,7 +28,7 @@ def module(name: str) -> ModuleType:
 def functions(owner: ModuleType) -> Iterator[tuple[str, object]]:
     for name in owner.__all__:
         member = getattr(owner, name)
-        if inspect.isfunction(member) and member.__module__.startswith("pullback"):
+        if inspect.isfunction(member) and member.__globals__["__name__"].startswith("pullback"):
             yield name, member
 
 

@@ -34,7 +34,7 @@ def tolerance(*arrays):
 
 
 def outline(tree):
-    """A tree's structure, in which all sequences are alike: each library has its own result tuples."""
+    """A tree's structure, in which all sequences are alike, as libraries have their own tuples."""
     if isinstance(tree, tuple | list):
         return [outline(item) for item in tree]
     if isinstance(tree, dict):

@@ -81,9 +81,10 @@ def custom_linear_solve(
             unless the matrix is `symmetric`.
         has_aux: the solvers return `(x, aux)`, and so does this.
 
+    >>> def divide(matvec, b):
+    ...     return b / matvec(1.0)
     >>> def root(a):
-    ...     return pb.lax.custom_linear_solve(
-    ...         lambda x: a * x, 6.0, lambda matvec, b: b / matvec(1.0), symmetric=True)
+    ...     return pb.lax.custom_linear_solve(lambda x: a * x, 6.0, divide, symmetric=True)
     >>> pb.value_and_grad(root)(2.0)
     (Array(3.), Array(-1.5))
     """

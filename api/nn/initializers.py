@@ -169,6 +169,7 @@ def _named(name: str, scale: float, mode: str) -> Iterator[Callable[..., Initial
     for suffix, distribution in (("normal", "truncated_normal"), ("uniform", "uniform")):
         summary = f"`variance_scaling({scale}, {mode!r}, {distribution!r})`."
         made = partial(variance_scaling, scale, mode, distribution)
+        made.__module__ = __name__
         yield documented(made, f"{name}_{suffix}", summary)
 
 

@@ -54,13 +54,13 @@ def standard_errors(result: OptimizeResult, layout: Layout) -> object:
     is_sparse = scipy.sparse.issparse(jacobian)
     jacobian = scipy.sparse.csr_array(jacobian) if is_sparse else np.asarray(jacobian)
     squares = jacobian * jacobian
-    lengths = np.sqrt(squares.sum(axis=0))
+    lengths = np.sqrt(np.ones(squares.shape[0]) @ squares)
     if not np.isfinite(lengths).all():
         return layout.as_numpy(np.full(layout.size, np.inf))
     lengths[lengths == 0] = 1
     variances, rank = (_sparse_variances if is_sparse else _dense_variances)(jacobian / lengths)
     # A row that is masked to zero says nothing about the noise.
-    observations = np.count_nonzero((result["fun"] != 0) | (squares.sum(axis=1) != 0))
+    observations = np.count_nonzero((result["fun"] != 0) | (squares @ np.ones(layout.size) != 0))
     if observations <= rank:
         return layout.as_numpy(np.full(layout.size, np.inf))
     errors = np.sqrt(variances * 2 * result["cost"] / (observations - rank)) / lengths

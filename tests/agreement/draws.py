@@ -71,7 +71,7 @@ def with_some(*specials):
 
 
 def lengths_around(row, size):
-    """Two changes of lengths: the largest operand is just below `size` entries, and just reaches it.
+    """Two changes of lengths: the largest operand is just below `size`, and just reaches it.
 
     Every axis of one length changes, so that the operands still fit together.
     """

@@ -48,7 +48,7 @@ def test_half_precision_follows_float32(row, seed):
         ("general", direct),
         *((n, outcome(r(function), *halves)) for n, r in runs.items()),
     ]:
-        print(name, dtype)
+        print(name, dtype)  # pytest shows this with a failure.
         if isinstance(direct, Exception):
             assert type(found) is type(direct), f"{found!r}, but the direct call raises {direct!r}"
             assert isinstance(direct, TypeError | NotImplementedError) or isinstance(

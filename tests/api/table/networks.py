@@ -55,6 +55,7 @@ ROWS = [
         initializer, ["lecun_uniform", "he_normal", "he_uniform", "glorot_normal", "glorot_uniform"]
     ),
     initializer("constant", 2.0),
+    initializer("delta_orthogonal", 2.0),
     initializer("variance_scaling", 3.0, "fan_out", "normal", batch_axis=0),
     *lax("conv_general_dilated", IMAGES, data(3, 2, 4, 3), (2, 1), "SAME", dimension_numbers=NHWC),
     *lax(
@@ -79,7 +80,9 @@ ROWS = [
     *lax("sort", (index(0, 2, 6), data(6)), num_keys=2),
     *lax("round logistic cumsum cumprod cummax cummin cumlogsumexp", X),
     *lax("rsqrt", P),
-    *lax("div complex", X, P),
+    *lax("mul div complex", X, P),
+    *lax("dot", X, data(3, 4)),
+    Row("lax.reduce", CUBE, 0.0, pb.lax.add, (0, 2)).in_jax_with({pb.lax.add: jax.lax.add}),
     *lax("div", index(-9, 9, 8), index(1, 4, 8)),
     *lax("clamp", -0.5, X, 0.5),
     *lax("select", flags(2, 3), X, X),
