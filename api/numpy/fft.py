@@ -57,12 +57,14 @@ def _transform(x: Array, /, *, name: str, n: int | None, axis: int, norm: str | 
     axis, inverse = one_axis(axis, x.ndim, name), name.startswith("i")
     from_half, from_real = name in ("irfft", "hfft"), name in ("rfft", "ihfft")
     length = n if n is not None else 2 * (x.shape[axis] - 1) if from_half else x.shape[axis]
-    if length < 1:
+    if length < 1 and (n is not None or from_half or from_real):
         raise ValueError(f"{name}: needs at least one point, but has {length}.")
     if from_real and x.dtype.kind == "c":
         raise ValueError(f"{name}: takes real numbers, but got {x.type}. Use fft.")
     dtype = accumulation_dtype(_dtypes.quotient(x.dtype))
     x = cast(x, dtype if from_real else np.promote_types(dtype, np.complex64))
+    if not length:
+        return x
     x = _fitted(x, axis, length // 2 + 1 if from_half else length)
     if from_half:
         y = fourier.irfft(x if inverse else x.conj(), axis=axis, length=length)
