@@ -91,3 +91,35 @@ def test_toeplitz_broadcasts_its_stacks():
 def test_a_half_precision_norm_does_not_overflow_on_the_way():
     found = pnp.linalg.norm(pnp.ones(50**3, "float16"), 3)
     assert (found.dtype, found) == (np.float16, 50)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "complex64"])
+@pytest.mark.parametrize("shape", [(4, 4), (2, 5, 3), (3, 5), (1, 1), (0, 2), (2, 0)])
+def test_raw_qr_has_numpys_reflectors(shape, dtype, mode):
+    a = draw(generator("raw"), shape, dtype)
+    assert_close(mode(lambda a: pnp.linalg.qr(a, "raw"))(a), np.linalg.qr(a, "raw"))
+
+
+def test_raw_qr_skips_a_column_that_needs_no_reflection(mode):
+    a = draw(generator("raw"), (3, 5, 4))
+    a[0, 1:, 0], a[1, :, 1], a[2] = 0, 0, np.triu(a[2])
+    assert_close(mode(lambda a: pnp.linalg.qr(a, "raw"))(a), np.linalg.qr(a, "raw"))
+
+
+@pytest.mark.parametrize("shape", [(3, 3), (4, 2)])
+def test_raw_qr_has_derivatives(shape):
+    pb.check_grads(lambda a: pnp.linalg.qr(a, "raw"), (draw(generator("raw"), shape),), order=1)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+def test_a_hermitian_svd_has_numpys_signs(dtype, mode):
+    a = draw(generator("hermitian"), (3, 5, 5), dtype)
+    a = a + a.conj().mT
+    found = mode(lambda a: pnp.linalg.svd(a, hermitian=True))(a)
+    assert_close(found, np.linalg.svd(a, hermitian=True))
+
+
+def test_a_singular_hermitian_svd_has_unitary_factors():
+    a = np.diag([0.0, -2.0, 1.0])
+    u, s, vh = pnp.linalg.svd(a, hermitian=True)
+    assert_close([u * s @ vh, u @ u.T, vh @ vh.T], [a, np.eye(3), np.eye(3)])

@@ -2,13 +2,16 @@
 
 from typing import Literal, NamedTuple, overload
 
-from pullback._arrays import ArrayLike
+import pullback
+import pullback.numpy as pnp
+from pullback._arrays import ArrayLike, as_array
 from pullback._operation import operation
 from pullback._plain import composite
 from pullback.core.array import Array
 from pullback.numpy.linalg._operands import hermitian_part, matrices, mirrored
 from pullback.primitives.linalg import solves, spectra
 from pullback.primitives.linalg.matrices import adjoint
+from pullback.primitives.slicing import embedded, whole
 
 
 class QRResult(NamedTuple):
@@ -45,21 +48,48 @@ def cholesky(a: ArrayLike, *, upper: bool = False, symmetrize_input: bool = True
     return _cholesky(a, upper=bool(upper), symmetrize=bool(symmetrize_input))
 
 
+def _reflectors(q: Array, r: Array) -> QRResult:
+    """LAPACK's packed form of reduced factors: Householder vectors below `r`, and their scales.
+
+    The vectors are the lower LU factor of `I - q`, without pivoting, and the scales are its pivots.
+    """
+    rows, count = q.shape[-2:]
+    row, column = pnp.arange(rows)[:, None], pnp.arange(count)
+
+    def eliminate(k: Array, x: Array) -> Array:
+        pivot = x[..., k, k][..., None, None]
+        # A scale's real part is from 1 to 2, or it is 0 if the column needed no reflection.
+        vector = pnp.where((row > k) & (pivot.real > 0.5), x[..., k][..., None] / pivot, 0)
+        reduced = x - vector * pnp.where(column > k, x[..., k, :][..., None, :], 0)
+        return pnp.where((row > k) & (column == k), vector, reduced)
+
+    packed = pnp.eye(rows, count, dtype=q.dtype) - q
+    if count:
+        packed = as_array(pullback.lax.fori_loop(0, count, eliminate, packed), "qr")
+    shape = (*q.shape[:-1], r.shape[-1])
+    below, above = (embedded(x, shape, whole(x.shape)) for x in (pnp.tril(packed, -1), r))
+    return QRResult((below + above).mT, pnp.diagonal(packed, 0, -2, -1))
+
+
 @overload
-def qr(a: ArrayLike, mode: Literal["reduced", "complete", "full"] = "reduced") -> QRResult: ...
+def qr(
+    a: ArrayLike, mode: Literal["reduced", "complete", "full", "raw"] = "reduced"
+) -> QRResult: ...
 @overload
 def qr(a: ArrayLike, mode: Literal["r"]) -> Array: ...
 @composite
 def qr(a: ArrayLike, mode: str = "reduced") -> QRResult | Array:
     """`a` as orthonormal columns `Q` times an upper triangle `R`.
 
-    `mode` may be "complete" or "r".
+    `mode` may be "complete", "r", or "raw" for NumPy's Householder vectors and their scales.
     """
-    if mode not in ("reduced", "complete", "full", "r"):
-        raise ValueError(f'qr: mode must be "reduced", "complete" or "r", not {mode!r}.')
+    if mode not in ("reduced", "complete", "full", "r", "raw"):
+        raise ValueError(f'qr: mode must be "reduced", "complete", "r" or "raw", not {mode!r}.')
     # "full" is NumPy's old name for "reduced".
     full = mode == "complete"
     result = QRResult(*solves.qr.bind([matrices(a, "qr", square=False)], {"full": full}))
+    if mode == "raw":
+        return _reflectors(*result)
     return result.R if mode == "r" else result
 
 
@@ -103,6 +133,15 @@ def eigvals(a: ArrayLike) -> Array:
     return spectra.eig(matrices(a, "eigvals"), vectors=False)
 
 
+def _svd_of_hermitian(a: Array) -> SVDResult:
+    """From the eigenvectors, so that the signs are the ones that NumPy and JAX choose."""
+    values, vectors = eigh(a)
+    order = pnp.argsort(abs(values))[..., ::-1]
+    values = pnp.take_along_axis(values, order, -1)
+    u = pnp.take_along_axis(vectors, order[..., None, :], -1)
+    return SVDResult(u, abs(values), adjoint(pnp.where(values[..., None, :] < 0, -u, u)))
+
+
 @overload
 def svd(
     a: ArrayLike,
@@ -124,6 +163,8 @@ def svd(
     Array([3., 2.])
     """
     x = matrices(a, "svd", square=hermitian)
+    if hermitian and compute_uv:
+        return _svd_of_hermitian(x)
     params = {"vectors": bool(compute_uv), "full": bool(full_matrices)}
     s, *bases = spectra.svd.bind([hermitian_part(x) if hermitian else x], params)
     return SVDResult(bases[0], s, bases[1]) if compute_uv else s
