@@ -4,8 +4,8 @@ import importlib
 from typing import TYPE_CHECKING
 
 from pullback import errors, numpy
+from pullback._frontend.config import config
 from pullback.core.array import Array
-from pullback.core.config import config
 
 __all__ = [
     "Array",
@@ -59,19 +59,20 @@ __all__ = [
 
 # These and the modules load on first use, which keeps `import pullback` quick.
 _NAMES = {
-    "_autodiff": "grad jvp linear_transpose linearize value_and_grad vjp",
-    "_callbacks": "pure_callback",
-    "_checkpoint": "checkpoint remat",
-    "_custom": "custom_jvp custom_vjp",
-    "_devices": "block_until_ready device_put devices",
-    "_jacobians": "hessian hvp jacfwd jacobian jacrev value_and_jacobian",
-    "_jit": "jit",
-    "_check_grads": "check_grads",
-    "_gradients": "gradients",
-    "_residuals": "saved_residuals",
-    "_verify": "verify",
-    "_programs": "Program ShapeDtypeStruct eval_shape make_program",
-    "_vmap": "vmap",
+    "_transforms.autodiff": "grad jvp linear_transpose linearize value_and_grad vjp",
+    "_transforms.callbacks": "pure_callback",
+    "_transforms.checkpoint": "checkpoint remat",
+    "_transforms.custom": "custom_jvp custom_vjp",
+    "_transforms.jacobians": "hessian hvp jacfwd jacobian jacrev value_and_jacobian",
+    "_transforms.jit.jitted": "jit",
+    "_transforms.vmap": "vmap",
+    "_frontend.devices": "block_until_ready device_put devices",
+    "_frontend.placeholders": "ShapeDtypeStruct",
+    "_inspect.check_grads": "check_grads",
+    "_inspect.gradients": "gradients",
+    "_inspect.programs": "Program eval_shape make_program",
+    "_inspect.residuals": "saved_residuals",
+    "_inspect.verify": "verify",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 
@@ -91,19 +92,34 @@ if TYPE_CHECKING:
         tree,
         tree_util,
     )
-    from pullback._autodiff import grad, jvp, linear_transpose, linearize, value_and_grad, vjp
-    from pullback._callbacks import pure_callback
-    from pullback._check_grads import check_grads
-    from pullback._checkpoint import checkpoint, remat
-    from pullback._custom import custom_jvp, custom_vjp
-    from pullback._devices import block_until_ready, device_put, devices
-    from pullback._gradients import gradients
-    from pullback._jacobians import hessian, hvp, jacfwd, jacobian, jacrev, value_and_jacobian
-    from pullback._jit import jit
-    from pullback._programs import Program, ShapeDtypeStruct, eval_shape, make_program
-    from pullback._residuals import saved_residuals
-    from pullback._verify import verify
-    from pullback._vmap import vmap
+    from pullback._frontend.devices import block_until_ready, device_put, devices
+    from pullback._frontend.placeholders import ShapeDtypeStruct
+    from pullback._inspect.check_grads import check_grads
+    from pullback._inspect.gradients import gradients
+    from pullback._inspect.programs import Program, eval_shape, make_program
+    from pullback._inspect.residuals import saved_residuals
+    from pullback._inspect.verify import verify
+    from pullback._transforms.autodiff import (
+        grad,
+        jvp,
+        linear_transpose,
+        linearize,
+        value_and_grad,
+        vjp,
+    )
+    from pullback._transforms.callbacks import pure_callback
+    from pullback._transforms.checkpoint import checkpoint, remat
+    from pullback._transforms.custom import custom_jvp, custom_vjp
+    from pullback._transforms.jacobians import (
+        hessian,
+        hvp,
+        jacfwd,
+        jacobian,
+        jacrev,
+        value_and_jacobian,
+    )
+    from pullback._transforms.jit.jitted import jit
+    from pullback._transforms.vmap import vmap
 else:
 
     def __getattr__(name: str) -> object:

@@ -8,17 +8,17 @@ from typing import TypeAlias
 
 import numpy as np
 
-from pullback._arrays import as_array
-from pullback._boundary import Function, as_pair, flatten_arrays, transformed
-from pullback._callbacks import checked_values
-from pullback._differentiable import instantiated, rule_tangents
-from pullback._programs import ShapeDtypeStruct, placeholders
+from pullback._frontend.arrays import as_array
+from pullback._frontend.boundary import Function, as_pair
+from pullback._frontend.placeholders import ShapeDtypeStruct, placeholders
+from pullback._frontend.trees import flatten_arrays
+from pullback._transforms.callbacks import checked_values
+from pullback._transforms.differentiable import instantiated, rule_tangents
+from pullback._transforms.entry import transformed
 from pullback.core import primitive as core
 from pullback.core import tree
-from pullback.core.algebra import algebra
 from pullback.core.array import Array
 from pullback.core.concrete import zeros
-from pullback.core.cotangent import Cotangent
 from pullback.core.errors import ShapeError, UnhashableError
 from pullback.core.flags import Flags
 from pullback.core.lazy import jax, jnp
@@ -27,10 +27,12 @@ from pullback.core.program import Atom, Var
 from pullback.core.trace import Params
 from pullback.core.tree import PyTreeDef
 from pullback.core.types import ArrayType, Value
-from pullback.interpreters.batch import batch_all
-from pullback.interpreters.masks import apply_mask
-from pullback.primitives.callbacks import Host, call_host
-from pullback.primitives.helpers import Primals, Tangents
+from pullback.interpreters.autodiff.cotangents import Cotangent
+from pullback.primitives.algebra import apply_mask
+from pullback.primitives.control.callbacks import Host, call_host
+from pullback.primitives.control.scan import lane_by_lane
+from pullback.primitives.rules import Primals, Tangents
+from pullback.primitives.structural.sums import batch_all
 
 __all__ = ["Primitive"]
 
@@ -83,10 +85,11 @@ class Primitive:
             abstract=lambda *types, **params: self._declared(types, params)[0],
             numpy=self._on_host,
             xla=partial(self._lower, xla),
-            jvp=jvp and partial(self._jvp, jvp),
-            transpose=transpose and partial(self._transpose, transpose),
+            jvp=partial(self._jvp, jvp) if jvp else core.missing,
+            transpose=partial(self._transpose, transpose) if transpose else core.missing,
             batch=partial(self._batch, batch),
             multiple=True,
+            may_raise=True,
         )
 
     @transformed
@@ -163,7 +166,7 @@ class Primitive:
     ) -> tuple[list[Array], Flags]:
         if rule is None:
             bind = self._primitive.bind
-            results = algebra.lane_by_lane(lambda *xs: bind(xs, params), size, operands, batched)
+            results = lane_by_lane(lambda *xs: bind(xs, params), size, operands, batched)
         else:
             arrays = batch_all(size, operands, batched)
             types, _ = self._declared([x.type.with_shape(x.shape[1:]) for x in arrays], params)

@@ -2,22 +2,22 @@
 
 from typing import Protocol
 
-from pullback import _dtypes
-from pullback._arrays import ArrayLike, as_array
-from pullback._axes import as_shape, refuse
-from pullback._boundary import public
-from pullback._operation import operation
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, as_array
+from pullback._frontend.axes import as_shape, refuse
+from pullback._frontend.boundary import public
+from pullback._frontend.operations import operation
 from pullback.core.array import Array
 from pullback.core.concrete import Concrete, Filled
 from pullback.core.errors import ConcretizationTypeError, ShapeError
 from pullback.core.types import INDEX
 from pullback.numpy._index import MODES
 from pullback.numpy._reductions import MONOIDS
-from pullback.primitives import scatter
-from pullback.primitives.arithmetic import div
-from pullback.primitives.casts import cast
-from pullback.primitives.gather import for_entries, scatter_add
-from pullback.primitives.kinks import maximum, minimum
+from pullback.primitives.elementwise.arithmetic import div
+from pullback.primitives.elementwise.casts import cast
+from pullback.primitives.elementwise.kinks import maximum, minimum
+from pullback.primitives.indexing import scatter
+from pullback.primitives.indexing.gather import for_entries, scatter_add
 
 __all__ = ["segment_max", "segment_mean", "segment_min", "segment_prod", "segment_sum"]
 
@@ -54,7 +54,7 @@ def _segments(data: Array, ids: Array, /, *, name: str, count: int, clip: bool) 
         ids = minimum(maximum(ids, 0), count - 1)
     if how != "mean":
         return _combine(how, data, ids, count)
-    sums = _combine("sum", cast(data, _dtypes.quotient(data.dtype)), ids, count)
+    sums = _combine("sum", cast(data, dtypes.quotient(data.dtype)), ids, count)
     sizes = maximum(_combine("sum", Filled(ids.type, 1), ids, count), 1)
     return div(sums, for_entries(cast(sizes, sums.dtype), sums))
 

@@ -6,10 +6,11 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from pullback._arrays import as_array
-from pullback._boundary import flatten_arrays, public
+from pullback._frontend.arrays import as_array
+from pullback._frontend.boundary import public
+from pullback._frontend.trees import flatten_arrays
 from pullback.core.types import Shape
-from pullback.primitives.sharding import require_automatic
+from pullback.primitives.compilation.sharding import require_automatic
 
 __all__ = [
     "Mesh",

@@ -4,9 +4,10 @@ import builtins
 import functools
 from collections.abc import Callable, Iterable
 
-from pullback._arrays import ArrayLike
-from pullback._boundary import flatten_arrays, public
-from pullback._ravel import Layout, raveled
+from pullback._frontend.arrays import ArrayLike
+from pullback._frontend.boundary import public
+from pullback._frontend.ravel import Layout, raveled
+from pullback._frontend.trees import flatten_arrays
 from pullback.core import tree as _tree
 from pullback.core.array import Array
 from pullback.core.tree import IsLeaf, PyTreeDef

@@ -60,7 +60,7 @@ def large() -> Iterator[Contest]:
         ("elementwise", programs.misfit, normal(size=10**6), normal(size=10**6)),
         ("Rosenbrock", programs.rosenbrock, normal(size=10**6)),
     ]:
-        contest = gradients(f"a million elements: {name}", 0.5, *program, wrap=pnp.asarray)
+        contest = gradients(f"a million elements: {name}", 0.5, *program, wrap=pnp.array)
         yield contest
         peers = {"autograd": contest.peers["autograd"]}
         yield Contest("its peak memory", contest.ours, peers, 1, memory=peak_memory)

@@ -40,6 +40,10 @@ class Array(_Base):
         """What a cached kernel needs to know about this operand; None if none can take it."""
         return None
 
+    def __init_subclass__(cls) -> None:
+        # Python and NumPy name a value's class in their errors, and only `Array` is public.
+        cls.__name__ = cls.__qualname__ = "Array"
+
     def __init__(self) -> None:
         raise TypeError("Array: make arrays with pullback.numpy.array(data).")
 
@@ -136,11 +140,11 @@ class Array(_Base):
         view.flags.writeable = False
         return np.asarray(view, dtype, copy=copy)
 
-    def __copy__(self) -> Self:
-        return self
+    def __copy__(self) -> Array:
+        return self._kept()
 
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
+    def __deepcopy__(self, memo: object) -> Array:
+        return self._kept()
 
     def __setitem__(self, index: object, value: object) -> None:
         raise TypeError(

@@ -33,6 +33,8 @@ def static_data(data: object) -> object:
 def _for_equinox(leaf: object) -> object:
     if not isinstance(leaf, Concrete):
         return leaf
+    if leaf.weak_type and not leaf.shape:
+        return leaf.item()
     # jax would narrow its own 64-bit array on first use.
     if isinstance(leaf, DeviceArray) and real_dtype(leaf.dtype).itemsize < 8:
         return leaf.buffer

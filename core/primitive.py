@@ -1,8 +1,10 @@
-"""`Primitive`: an operation, and a slot for each rule that a transformation may need."""
+"""`Primitive`: an operation, with the rule that each transformation needs for it."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, NoReturn, TypeAlias, TypeVar
 
 from pullback.core.array import Array
@@ -12,9 +14,7 @@ from pullback.core.types import ArrayType, Value
 if TYPE_CHECKING:
     import jax
 
-    from pullback.core.cotangent import Cotangent, Masking
-    from pullback.core.program import Equation
-    from pullback.core.reach import Reach
+    from pullback.core.program import Atom, Equation
 
 T = TypeVar("T")
 
@@ -25,36 +25,76 @@ AbstractRule: TypeAlias = Callable[..., ArrayType | list[ArrayType]]
 NumpyRule: TypeAlias = Callable[..., Value | list[Value]]
 XlaRule: TypeAlias = Callable[..., "jax.Array | list[jax.Array]"]
 JvpRule: TypeAlias = Callable[..., tuple[Array, Tangent] | tuple[list[Array], list[Tangent]]]
-TransposeRule: TypeAlias = Callable[..., Sequence["Cotangent"]]
+TransposeRule: TypeAlias = Callable[..., Sequence[object]]
 BatchRule: TypeAlias = Callable[..., Array | tuple[list[Array], Sequence[bool]]]
-
-
-class Origin(NamedTuple):
-    """The application that made an array."""
-
-    primitive: Primitive
-    operands: Sequence[Array]
-    params: Params
-
-
-Origins: TypeAlias = Callable[[Array], Origin | None]
-
-
+SparsityRule: TypeAlias = Callable[..., object]
 Iterate: TypeAlias = Callable[..., list[Array]]
+RewriteRule: TypeAlias = Callable[..., Array | list[Array] | None]
 
 
-class Sliding(NamedTuple):
-    """`separate(**params)` gives what must stay fixed, and the integers that may vary.
+class Masking(NamedTuple):
+    """How a mask crosses a linear primitive. `autodiff/masks.py` explains it, and has the kinds."""
 
-    `apply(operands, integers, **params)` is the primitive with arrays for those integers.
+    backward: Callable[..., Sequence[object]]
+    scales: Callable[[Sequence[Atom]], bool] = lambda operands: False
+    forward: Callable[..., object] | None = None
+
+
+class Control(NamedTuple):
+    """The further rules of a primitive that stands for other equations, such as a loop or a call.
+
+    unfold(iterate, *operands) -> results, by Python's own control flow, so that a trace sees each
+        primitive inside; `iterate(number, program, *inputs)` runs one iteration of a loop
+    split(recorder, operands, unknown) -> results; binds the known part and records the rest
     """
 
-    separate: Callable[..., tuple[object, tuple[int, ...]]]
-    apply: Callable[..., Array]
+    unfold: Callable[..., list[Array]]
+    split: Callable[..., list[Array]] | None = None
 
 
+class Hints(NamedTuple):
+    """What the optimiser may use. Leaving a hint out costs speed, and changes no result.
+
+    inline(*types) -> a Python expression in {0}, {1}, ... that equals `numpy`, or None
+    rewrite(origin, *operands) -> the results by a way that XLA runs quicker, or None;
+        `origin(x)` is the application that made an operand
+    prune(equation, used) -> the equation without the work that only unused results need
+    add_into(total, *other operands) -> for an update of the first operand: `total` plus the same
+        update of zeros, without making that
+    """
+
+    inline: Callable[..., str | None] | None = None
+    rewrite: RewriteRule | None = None
+    prune: Callable[[Equation, list[bool]], Equation] | None = None
+    add_into: Callable[..., Array] | None = None
+    # XLA can compile it as part of a fused loop.
+    fusible: bool = False
+    # It only stretches its operand, as NumPy does by itself before an elementwise operation.
+    broadcasts: bool = False
+    # It sums products of its two operands' entries.
+    contracts: bool = False
+
+
+NO_HINTS, FUSIBLE = Hints(), Hints(fusible=True)
+
+_LACKING = {
+    "abstract": "abstract evaluation rule.",
+    "numpy": "NumPy implementation rule.",
+    "xla": "XLA lowering rule.",
+    "jvp": "JVP rule.",
+    "transpose": "transpose rule. Only a function that is linear in its inputs can be transposed.",
+    "batch": "batching rule.",
+}
+
+
+def missing(*args: object, **params: object) -> NoReturn:
+    """Stands for a rule that was left out. A primitive gives it the message."""
+    raise NotImplementedError(args[0])
+
+
+@dataclass(eq=False, repr=False)
 class Primitive:
-    """An operation on arrays of matching dtypes and shapes, with its rules.
+    """An operation on arrays of matching dtypes and shapes. It cannot change once it is made.
 
     Every rule also receives the parameters, as keywords. With `multiple`, a list stands wherever
     one result is shown, and `batch` also returns which results are batched.
@@ -63,90 +103,57 @@ class Primitive:
     numpy(*values) -> value
     xla(*jax_arrays) -> jax_array
     jvp(primals, tangents) -> (primal, tangent)
-    transpose(cotangent, *operands) -> a cotangent for each operand; linear ones are `LinearVar`s
+    transpose(cotangent, *operands) -> a cotangent for each operand; linear ones are `Var`s
     batch(size, operands, batched) -> result; the batch is always the first axis
-
-    Optional, for speed or for primitives that hold programs:
-
-    execute(*arrays) -> results, for a primitive that chooses its own backend when un-jitted
-    inline(*types) -> a Python expression in {0}, {1}, ... that equals `numpy`, or None
-    masking: how a masked cotangent crosses `transpose`; by default the mask is applied first
-    split(recorder, operands, unknown) -> results; binds the known part and records the rest
-    prune(equation, used) -> the equation without the work that only unused results need
-    unfold(step, *operands) -> results, by Python's own control flow, so that a trace sees each
-        primitive inside; `step(number, program, *inputs)` runs one iteration of a loop
-    rewrite(origin, *operands) -> the results by a way that XLA runs quicker, or None;
-        `origin(x)` is the `Origin` of an operand, if an equation made it
     """
 
+    name: str
+    _: KW_ONLY
+    abstract: AbstractRule = missing
+    numpy: NumpyRule = missing
+    xla: XlaRule = missing
+    jvp: JvpRule = missing
+    transpose: TransposeRule = missing
+    batch: BatchRule = missing
+
+    # By default, a mask is applied before `transpose` runs.
+    masking: Masking | None = None
+    # sparsity(*reaches) -> reach: which inputs each entry of the result may depend on. By default,
+    # an elementwise primitive joins its operands' entries, and any other is dense.
+    sparsity: SparsityRule | None = None
+    # execute(*arrays) -> results, for a primitive that chooses its own backend when un-jitted
+    execute: Callable[..., list[Array]] | None = None
+    control: Control | None = None
+
+    # Its rules give lists of results.
+    multiple: bool = False
+    # It must run even if no result is used.
+    effect: bool = False
+    # It may raise, as a user's code may, so it never runs ahead of time or on an idle lane.
+    may_raise: bool = False
     # Each result entry depends on the same entry of each operand, and `numpy` can broadcast.
-    elementwise = False
-    # It only stretches its operand, as NumPy does by itself before an elementwise operation.
-    broadcasts = False
-    # Some entries of its result may be constants, where its tangent is zero for certain.
-    blanks = False
-    # How a loop makes its parameters differ from step to step.
-    sliding: Sliding | None = None
-    # For an update of its first operand. add_into(total, *other operands) gives `total` plus the
-    # same update of zeros, without making that.
-    add_into: Callable[..., Array] | None = None
-    # dependence(*operands) -> which inputs each entry of the result may depend on, where operands
-    # and result are `Reach`es. It is asked only of what tangents pass through. By default, an
-    # elementwise primitive joins its operands' entries, and any other is dense.
-    dependence: Callable[..., Reach | list[Reach]] | None = None
-    # Whether XLA can compile it as part of a loop that is one kernel.
-    fusible = False
-    # It sums products of its two operands' entries.
-    contracts = False
+    elementwise: bool = False
+    # Each result entry is a copy of an entry of the first operand.
+    moves: bool = False
+    # `numpy` may return memory that belongs to an operand.
+    view: bool = False
+    # Some result entries may be constants, whose tangents are zero whatever the operands' are.
+    inserts_constants: bool = False
 
-    def __init__(
-        self,
-        name: str,
-        *,
-        abstract: AbstractRule | None = None,
-        numpy: NumpyRule | None = None,
-        xla: XlaRule | None = None,
-        jvp: JvpRule | None = None,
-        transpose: TransposeRule | None = None,
-        batch: BatchRule | None = None,
-        execute: Callable[..., list[Array]] | None = None,
-        inline: Callable[..., str | None] | None = None,
-        masking: Masking | None = None,
-        split: Callable[..., list[Array]] | None = None,
-        prune: Callable[[Equation, list[bool]], Equation] | None = None,
-        unfold: Callable[..., list[Array]] | None = None,
-        rewrite: Callable[..., Array | list[Array] | None] | None = None,
-        multiple: bool = False,
-        view: bool = False,
-        effect: bool = False,
-    ) -> None:
-        self.name = name
-        self.abstract: AbstractRule = abstract or self._missing("abstract evaluation")
-        self.numpy: NumpyRule = numpy or self._missing("NumPy implementation")
-        self.xla: XlaRule = xla or self._missing("XLA lowering")
-        self.jvp: JvpRule = jvp or self._missing("JVP")
-        self.transpose: TransposeRule = transpose or self._missing(
-            "transpose", " Only a function that is linear in its inputs can be transposed."
-        )
-        self.batch: BatchRule = batch or self._missing("batching")
-        self.execute = execute
-        self.inline = inline
-        self.masking = masking
-        self.split = split
-        self.prune = prune
-        self.unfold = unfold
-        self.rewrite = rewrite
-        self.multiple = multiple
-        # Whether `numpy` may return memory that belongs to an operand.
-        self.view = view
-        # Whether it must run even if no result is used.
-        self.effect = effect
+    hints: Hints = NO_HINTS
 
-    def _missing(self, rule: str, advice: str = "") -> Callable[..., NoReturn]:
-        def refuse(*args: object, **params: object) -> NoReturn:
-            raise NotImplementedError(f"{self.name}: this primitive has no {rule} rule.{advice}")
+    _frozen = False
 
-        return refuse
+    def __post_init__(self) -> None:
+        for rule, lacking in _LACKING.items():
+            if getattr(self, rule) is missing:
+                setattr(self, rule, partial(missing, f"{self}: this primitive has no {lacking}"))
+        self._frozen = True
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if self._frozen:
+            raise AttributeError(f"{self}: a primitive cannot change. Give it {name} when made.")
+        super().__setattr__(name, value)
 
     def bind(self, operands: Sequence[Array], params: Params) -> list[Array]:
         """Apply this primitive under the current trace."""

@@ -76,9 +76,9 @@ def with_subprograms(params: Params, change: Callable[[Program], T]) -> Params:
 
 
 def has_effects(primitive: Primitive, params: Params) -> bool:
-    return primitive.multiple and (
-        primitive.effect or any(inner.has_effects for inner in _programs_in(params))
-    )
+    if primitive.control:
+        return any(inner.has_effects for inner in _programs_in(params))
+    return primitive.effect
 
 
 class Program:

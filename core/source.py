@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from functools import lru_cache
 from types import FrameType, TracebackType
-from typing import NamedTuple, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
 
 from pullback.core.primitive import Primitive
 from pullback.core.trace import active
@@ -56,21 +56,6 @@ class Source(str):
     def code(self) -> str:
         """The text of the line, if Python can still find it."""
         return linecache.getline(self.file, self.line).strip()
-
-
-class Lookup:
-    """The application of indices that may be out of range, to axes of these lengths."""
-
-    def __init__(self, lengths: tuple[int, ...]) -> None:
-        self.lengths = lengths
-
-
-class UncheckedIndex(NamedTuple):
-    """The application of a traced index with no `mode`, and the `outcome` if it is out of range."""
-
-    length: int
-    lowest: int
-    outcome: str
 
 
 _source_at = lru_cache(maxsize=1024)(Source.at)

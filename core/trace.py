@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from pullback.core import errors
 from pullback.core.array import Array
-from pullback.core.config import options
+from pullback.core.concrete import Concrete
+from pullback.core.options import options
 from pullback.core.types import Value
 
 if TYPE_CHECKING:
@@ -159,3 +160,11 @@ def escaped(tracer: Tracer) -> errors.UnexpectedTracerError:
     )
     error._tracer = tracer
     return error
+
+
+def concrete(x: Array) -> Concrete:
+    """An array that has reached the root, where any tracer is one that escaped."""
+    if isinstance(x, Concrete):
+        return x
+    assert isinstance(x, Tracer)
+    raise escaped(x)

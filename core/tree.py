@@ -198,6 +198,10 @@ def exact_data(spec: Spec) -> tuple[object, ...]:
     return tuple(keys)
 
 
+def exact_structure(structure: PyTreeDef) -> object:
+    return structure._spec, exact_data(structure._spec)
+
+
 def _insertion_orders(spec: Spec) -> list[object]:
     orders: list[object] = []
     if spec.type is defaultdict:

@@ -1,60 +1,8 @@
-"""The root of every thread's traces, which computes values; and replaying a program."""
-
-from collections.abc import Sequence
+"""Evaluating a program: binding its equations, so that the current trace gives them a meaning."""
 
 from pullback.core.array import Array
-from pullback.core.concrete import AcceleratorArray, Borrowed, Concrete, Filled, HostArray
-from pullback.core.primitive import Primitive
 from pullback.core.program import Program, Var
-from pullback.core.trace import Active, Params, Trace, Tracer, active, escaped
-from pullback.interpreters.xla import run_primitive
-
-
-class Evaluator(Trace):
-    """Runs each primitive on NumPy, or on the accelerator where an operand lives."""
-
-    __slots__ = ()
-
-    def __init__(self) -> None:
-        self.name = "evaluation"
-        self.parent = self
-        self.staging = self.observed = False
-        self.alive = True
-
-    def process(
-        self, primitive: Primitive, operands: Sequence[Array], params: Params
-    ) -> list[Array]:
-        if primitive.execute:
-            return primitive.execute(*map(concrete, operands), **params)
-        values = []
-        wrap: type[HostArray | Borrowed] = HostArray
-        # NumPy broadcasts a scalar by itself, as long as one operand has the full shape.
-        spare_scalars = len(operands) - 1 if primitive.elementwise else 0
-        for x in operands:
-            if type(x) is HostArray:
-                values.append(x.value)
-            elif type(x) is Filled and spare_scalars:
-                values.append(x.scalar)
-                spare_scalars -= 1
-            elif type(x) is AcceleratorArray:
-                return run_primitive(primitive, [concrete(x) for x in operands], params)
-            else:
-                values.append(concrete(x).value)
-                if type(x) is Borrowed and primitive.view:
-                    wrap = Borrowed
-        result = primitive.numpy(*values, **params)
-        return [wrap(value) for value in result] if isinstance(result, list) else [wrap(result)]
-
-
-EVALUATOR = Active.trace = Evaluator()
-
-
-def concrete(x: Array) -> Concrete:
-    """An array that has reached the root, where any tracer is one that escaped."""
-    if isinstance(x, Concrete):
-        return x
-    assert isinstance(x, Tracer)
-    raise escaped(x)
+from pullback.core.trace import active
 
 
 def evaluate(program: Program, *inputs: Array) -> list[Array]:

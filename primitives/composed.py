@@ -1,4 +1,4 @@
-"""Primitives that are defined by others, and exist because NumPy has a quicker kernel for them."""
+"""Primitives that are defined by others, and exist because NumPy has a quicker way to run them."""
 
 from __future__ import annotations
 
@@ -8,12 +8,13 @@ from functools import partial
 from pullback.core.array import Array
 from pullback.core.flags import Flags
 from pullback.core.lazy import jax
-from pullback.core.primitive import AbstractRule, NumpyRule, Primitive, Tangent
+from pullback.core.primitive import AbstractRule, Hints, NumpyRule, Primitive, Tangent
 from pullback.core.types import ArrayType
-from pullback.interpreters.batch import BatchTrace, batch_all
+from pullback.interpreters.backends.xla import lower
+from pullback.interpreters.batch import BatchTrace
 from pullback.interpreters.stage import stage_closed
-from pullback.interpreters.xla import lower
-from pullback.primitives.helpers import Primals, Tangents, jvp_through
+from pullback.primitives.rules import Primals, Tangents, jvp_through
+from pullback.primitives.structural.sums import batch_all
 
 
 def composed(
@@ -45,5 +46,5 @@ def composed(
         xla=xla,
         jvp=jvp,
         batch=batch,
-        rewrite=lambda origin, *operands, **params: definition(*operands, **params),
+        hints=Hints(rewrite=lambda origin, *operands, **params: definition(*operands, **params)),
     )

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 import pullback as pb
-from pullback import _operation
+from pullback.interpreters.eager import dispatch
 
 
 def rows_of(package, path):
@@ -79,13 +79,13 @@ def in_jax(function, *args):
 @contextlib.contextmanager
 def patience(calls):
     """Start with no kernels, and make one for an operation once it has had this many calls."""
-    saved = _operation.PATIENCE
-    _operation.PATIENCE = calls
-    _operation.kernels.clear()
+    saved = dispatch.PATIENCE
+    dispatch.PATIENCE = calls
+    dispatch.kernels.clear()
     try:
         yield
     finally:
-        _operation.PATIENCE = saved
+        dispatch.PATIENCE = saved
 
 
 def general(function):

@@ -11,9 +11,9 @@ import pytest
 
 import pullback as pb
 import pullback.numpy as pnp
-from pullback import _operation
 from pullback.core.cache import Cache
 from pullback.core.concrete import AcceleratorArray
+from pullback.interpreters.eager import dispatch
 from tests.support import assert_close, patience
 
 X = np.array([0.5, 1.0, 2.0])
@@ -159,7 +159,7 @@ def test_a_cache_stays_within_its_capacity_and_keeps_what_is_recent():
 def test_ever_new_shapes_do_not_fill_memory():
     for size in range(6000):
         pnp.negative(np.zeros((size, 0)))
-    assert len(_operation._sightings) <= 4096
+    assert len(dispatch._sightings) <= 4096
 
 
 def test_transformed_code_emits_no_floating_point_warnings(mode):
@@ -206,8 +206,10 @@ def test_float64_survives_and_the_configuration_of_jax_is_left_alone():
 
 def test_unjitted_code_stays_on_the_accelerator_where_its_arrays_are(monkeypatch):
     monkeypatch.setattr("pullback.core.lazy.jax.default_backend", lambda: "gpu")
-    monkeypatch.setattr("pullback.interpreters.xla.wrapper_for", lambda buffer: AcceleratorArray)
-    monkeypatch.setattr("pullback.interpreters.xla._single_primitives", Cache(100))
+    monkeypatch.setattr(
+        "pullback.interpreters.backends.xla.wrapper_for", lambda buffer: AcceleratorArray
+    )
+    monkeypatch.setattr("pullback.interpreters.backends.xla._single_primitives", Cache(100))
     placed = pb.device_put(X)
     x = AcceleratorArray(placed.buffer, placed.type)
 

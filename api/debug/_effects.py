@@ -3,14 +3,15 @@
 import sys
 from collections.abc import Sequence
 
-from pullback._boundary import Function, Mixed, call_with, check_callable, name_of, public
+from pullback._frontend.boundary import Function, call_with, check_callable, name_of, public
+from pullback._frontend.trees import FlatTree
 from pullback.core.array import Array
 from pullback.core.types import ArrayType, Value
-from pullback.primitives.callbacks import Host, effect
+from pullback.primitives.control.callbacks import Host, effect
 
 
 def _run(name: str, function: Function, arguments: Sequence[object]) -> None:
-    mixed = Mixed.of(arguments, (Array, Value))
+    mixed = FlatTree.mixed(arguments, (Array, Value))
 
     def run(types: Sequence[ArrayType], *values: Value) -> list[Value]:
         call_with(function, mixed.with_leaves(values))

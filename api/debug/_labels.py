@@ -1,9 +1,9 @@
 """Labelling a value, so that its variable can be found in a program."""
 
-from pullback._arrays import ArrayLike, as_array
-from pullback._boundary import public
+from pullback._frontend.arrays import ArrayLike, as_array
+from pullback._frontend.boundary import public
 from pullback.core.array import Array
-from pullback.primitives.casts import named
+from pullback.primitives.elementwise.casts import named
 
 
 @public

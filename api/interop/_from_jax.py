@@ -12,29 +12,22 @@ import jax
 import jax.extend.core
 import numpy as np
 
-from pullback._arrays import as_array
-from pullback._boundary import (
-    Function,
-    call_with,
-    check_callable,
-    name_of,
-    public,
-    transformed,
-    with_weak_types,
-)
-from pullback._skeleton import Skeleton
+from pullback._frontend.arrays import as_array
+from pullback._frontend.boundary import Function, call_with, check_callable, name_of, public
+from pullback._frontend.trees import FlatTree, with_weak_types
+from pullback._transforms.entry import transformed
 from pullback.core.array import Array
 from pullback.core.cache import Cache
 from pullback.core.concrete import Concrete, HostArray, zeros
-from pullback.core.config import options
 from pullback.core.flags import Flags, cut, merge, omit, pick, present, spread
+from pullback.core.options import options
 from pullback.core.primitive import Primitive, Tangent
 from pullback.core.program import Atom, Var
+from pullback.core.trace import concrete
 from pullback.core.types import ArrayType, Value, is_inexact
-from pullback.interpreters.evaluate import concrete
-from pullback.interpreters.xla import argument, wrapper_for
+from pullback.interpreters.backends.xla import argument, wrapper_for
 from pullback.optimize._training import Optimizer
-from pullback.primitives.helpers import Primals, Tangents
+from pullback.primitives.rules import Primals, Tangents
 
 JaxFunction: TypeAlias = Callable[..., Sequence[jax.Array]]
 
@@ -155,20 +148,21 @@ foreign: Primitive = Primitive(
     transpose=_transpose,
     batch=_batch,
     multiple=True,
+    may_raise=True,
 )
 
 
 class _Traced(NamedTuple):
     function: Foreign
-    result: Skeleton
+    result: FlatTree
     weak: list[bool]
 
 
-def _traced(fun: Function, skeleton: Skeleton, arrays: Sequence[Array]) -> _Traced:
+def _traced(fun: Function, skeleton: FlatTree, arrays: Sequence[Array]) -> _Traced:
     results = []
 
     def flat(*tracers: jax.Array) -> list[object]:
-        shell, leaves = Skeleton.of(call_with(fun, skeleton.holding(tracers)))
+        shell, leaves = FlatTree.skeleton(call_with(fun, skeleton.with_leaves(tracers)))
         results.append(shell)
         return leaves
 
@@ -195,7 +189,7 @@ def from_jax(fun: Function) -> Function:
     memory: Cache[object, _Traced] = Cache(128)
 
     def in_pullback(*args: object, **kwargs: object) -> object:
-        skeleton, leaves = Skeleton.of((args, kwargs))
+        skeleton, leaves = FlatTree.skeleton((args, kwargs))
         arrays = [as_array(leaf, "from_jax")._kept() for leaf in leaves]
         key = (
             options.default_float,
@@ -205,7 +199,9 @@ def from_jax(fun: Function) -> Function:
         function, result, weak = memory.get(key) or memory.store(
             key, _traced(fun, skeleton, arrays)
         )
-        return result.holding(with_weak_types(foreign.bind(arrays, {"function": function}), weak))
+        return result.with_leaves(
+            with_weak_types(foreign.bind(arrays, {"function": function}), weak)
+        )
 
     return transformed(in_pullback, like=fun)
 

@@ -13,23 +13,33 @@ import jax
 import jax.extend.core
 from jax.interpreters import ad, batching, mlir
 
-from pullback._boundary import Function, call_with, check_callable, name_of, named_like, public
-from pullback._programs import trace
-from pullback._skeleton import Skeleton
+from pullback._frontend.boundary import (
+    Function,
+    call_with,
+    check_callable,
+    name_of,
+    named_like,
+    public,
+)
+from pullback._frontend.config import config
+from pullback._frontend.trees import FlatTree
+from pullback._transforms.staging import trace
 from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.cache import Cache
 from pullback.core.concrete import Filled
-from pullback.core.config import config, options_key
 from pullback.core.flags import omit, pick, spread
 from pullback.core.program import Program, memoised
 from pullback.core.types import ArrayType
-from pullback.interpreters.batch import batch_program
-from pullback.interpreters.dead_code import prune_program, remove_dead_code
-from pullback.interpreters.jvp import jvp_program
-from pullback.interpreters.optimize.pipeline import optimize
-from pullback.interpreters.transpose import Form, Role, transpose_program
-from pullback.interpreters.xla import lower
+from pullback.interpreters.autodiff.jvp import jvp_program
+from pullback.interpreters.autodiff.packing import Form
+from pullback.interpreters.autodiff.transpose import Role, transpose_program
+from pullback.interpreters.backends.xla import lower
+from pullback.interpreters.passes.dead_code import prune_program, remove_dead_code
+from pullback.interpreters.passes.switches import options_key
+from pullback.primitives.algebra import ALGEBRA
+from pullback.primitives.compilation.pipeline import optimize
+from pullback.primitives.control.batching import batch_program
 
 _call = jax.extend.core.Primitive("pullback_call")
 _call.multiple_results = True
@@ -80,7 +90,7 @@ def _transpose(
     given = [not _is_zero(cotangent) for cotangent in cotangents]
     roles = tuple(Role.LINEAR if flag else Role.KNOWN for flag in linear)
     transposed, forms = transpose_program(
-        program, roles, tuple(Form.PLAIN if flag else Form.ZERO for flag in given)
+        program, ALGEBRA, roles, tuple(Form.PLAIN if flag else Form.ZERO for flag in given)
     )
     results = _bind(transposed, omit(operands, linear) + pick(cotangents, given))
     return spread((form is not Form.ZERO for form in forms), results)
@@ -108,12 +118,12 @@ batching.primitive_batchers[_call] = _batch
 
 
 def _staged(
-    fun: Function, skeleton: Skeleton, arrays: Sequence[jax.Array], x64: bool
-) -> tuple[Program, Skeleton]:
+    fun: Function, skeleton: FlatTree, arrays: Sequence[jax.Array], x64: bool
+) -> tuple[Program, FlatTree]:
     name, results = f"to_jax of {name_of(fun)}", []
 
     def flat(*tracers: Array) -> list[object]:
-        shell, leaves = Skeleton.of(call_with(fun, skeleton.holding(tracers)))
+        shell, leaves = FlatTree.skeleton(call_with(fun, skeleton.with_leaves(tracers)))
         results.append(shell)
         return leaves
 
@@ -140,10 +150,10 @@ def to_jax(fun: Function) -> Function:
     3.0
     """
     check_callable(fun, "to_jax")
-    memory: Cache[object, tuple[Program, Skeleton]] = Cache(128)
+    memory: Cache[object, tuple[Program, FlatTree]] = Cache(128)
 
     def in_jax(*args: object, **kwargs: object) -> object:
-        skeleton, leaves = Skeleton.of((args, kwargs))
+        skeleton, leaves = FlatTree.skeleton((args, kwargs))
         arrays, x64 = [jax.numpy.asarray(x) for x in leaves], bool(jax.enable_x64.value)
         key = (
             x64,
@@ -152,6 +162,6 @@ def to_jax(fun: Function) -> Function:
             *((x.shape, x.dtype, x.weak_type) for x in arrays),
         )
         program, result = memory.get(key) or memory.store(key, _staged(fun, skeleton, arrays, x64))
-        return result.holding(_bind(program, arrays))
+        return result.with_leaves(_bind(program, arrays))
 
     return named_like(fun, public(in_jax))

@@ -1,10 +1,10 @@
 """Control flow, solvers with implicit derivatives, convolution, and JAX's low-level names."""
 
 from pullback.lax import (
+    _arrays,
     _associative,
     _branches,
     _convolutions,
-    _everyday,
     _fixed_point,
     _implicit,
     _loops,
@@ -13,10 +13,10 @@ from pullback.lax import (
     _slicing,
     _windows,
 )
+from pullback.lax._arrays import *
 from pullback.lax._associative import *
 from pullback.lax._branches import *
 from pullback.lax._convolutions import *
-from pullback.lax._everyday import *
 from pullback.lax._fixed_point import *
 from pullback.lax._implicit import *
 from pullback.lax._loops import *
@@ -29,7 +29,7 @@ __all__: list[str] = []
 __all__ += _associative.__all__
 __all__ += _branches.__all__
 __all__ += _convolutions.__all__
-__all__ += _everyday.__all__
+__all__ += _arrays.__all__
 __all__ += _fixed_point.__all__
 __all__ += _implicit.__all__
 __all__ += _loops.__all__

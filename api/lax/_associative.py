@@ -3,23 +3,24 @@
 from collections.abc import Sequence
 
 import pullback.numpy as pnp
-from pullback._axes import one_axis
-from pullback._boundary import Function, check_callable, public, transformed
+from pullback._frontend.axes import one_axis
+from pullback._frontend.boundary import Function, check_callable, public
+from pullback._frontend.trees import FlatTree, flatten_arrays
+from pullback._transforms.entry import transformed
 from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.lax._operations import mul
-from pullback.lax._staging import Tree
-from pullback.primitives.casts import cast, widened
-from pullback.primitives.joining import concatenate
-from pullback.primitives.layout import reshaped
-from pullback.primitives.slicing import along, sliced
+from pullback.primitives.elementwise.casts import cast, widened
+from pullback.primitives.structural.joining import concatenate
+from pullback.primitives.structural.layout import reshaped
+from pullback.primitives.structural.slicing import along, sliced
 
 __all__ = ["associative_scan"]
 
 
 class _Scan:
-    def __init__(self, fn: Function, elems: Tree, axis: int) -> None:
+    def __init__(self, fn: Function, elems: FlatTree, axis: int) -> None:
         self.fn = fn
         self.elems = elems
         self.axis = axis
@@ -30,7 +31,7 @@ class _Scan:
 
     def combine(self, left: Sequence[Array], right: Sequence[Array]) -> list[Array]:
         value = self.fn(self.elems.holding(left), self.elems.holding(right))
-        arrays, structure = Tree.of(value, "associative_scan: the result")
+        arrays, structure = flatten_arrays(value, "associative_scan: the result")
         if structure != self.elems.structure:
             complaint = "associative_scan: fn must return the structure of elems"
             raise tree.mismatch(self.elems.structure, structure, complaint)
@@ -80,7 +81,7 @@ def associative_scan(fn: Function, elems: object, reverse: bool = False, axis: i
     Array([2, 2, 5, 5])
     """
     check_callable(fn, "associative_scan")
-    given = Tree.of(elems, "associative_scan: elems")
+    given = FlatTree.of(elems, "associative_scan: elems")
     if not given.arrays:
         return elems
     position = one_axis(axis, given.arrays[0].ndim, "associative_scan")

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 
-from pullback._boundary import Function, public, transformed, with_weak_types
-from pullback._plain import known_value
+from pullback._frontend.boundary import Function, public
+from pullback._frontend.known_values import known_value
+from pullback._frontend.trees import FlatTree, with_weak_types
+from pullback._transforms.entry import transformed
 from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.types import BOOL, INDEX
 from pullback.interpreters.evaluate import evaluate
 from pullback.lax._staging import (
-    Tree,
     as_index,
     closed,
     common_type,
@@ -20,9 +21,9 @@ from pullback.lax._staging import (
     stand_ins,
     with_dtypes,
 )
-from pullback.primitives.casts import cast
 from pullback.primitives.control.cond import cond as choose
-from pullback.primitives.kinks import maximum, minimum
+from pullback.primitives.elementwise.casts import cast
+from pullback.primitives.elementwise.kinks import maximum, minimum
 
 __all__ = ["cond", "switch"]
 
@@ -34,7 +35,7 @@ def _branch(
     name: str, index: Array | int, functions: dict[str, Function], operands: Sequence[object]
 ) -> object:
     """Every function is staged even if the index is known, so that `jit` changes no type."""
-    given = Tree.of(tuple(operands), f"{name}: operand ")
+    given = FlatTree.of(tuple(operands), f"{name}: operand ")
     traced = [stage_call(f, operands, name) for f in functions.values()]
     labels, structure = list(functions), traced[0].structure
     for label, other in zip(labels, traced):

@@ -10,7 +10,8 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
-from pullback._programs import Traced
+from pullback._frontend.trees import FlatTree
+from pullback._transforms.staging import Traced
 from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
@@ -18,19 +19,19 @@ from pullback.core.flags import Flags, cut, merge, omit, pick
 from pullback.core.program import Program
 from pullback.core.tree import PyTreeDef
 from pullback.core.types import ArrayType, DType
-from pullback.lax._staging import Tree, common_type, stand_ins, with_dtypes
-from pullback.primitives.casts import cast
+from pullback.lax._staging import common_type, stand_ins, with_dtypes
 from pullback.primitives.control.loop import Loop
+from pullback.primitives.elementwise.casts import cast
 
 # The type of each leaf, and whether it is weak.
 _Types: TypeAlias = tuple[tuple[ArrayType, bool], ...]
 
 
-def _types(carry: Tree) -> _Types:
+def _types(carry: FlatTree) -> _Types:
     return tuple((x.type, x.weak_type) for x in carry.arrays)
 
 
-def _converted(carry: Tree, types: _Types) -> Tree:
+def _converted(carry: FlatTree, types: _Types) -> FlatTree:
     pairs = zip(carry.arrays, types)
     return carry._replace(arrays=[cast(x, t.dtype)._with_weak_type(weak) for x, (t, weak) in pairs])
 
@@ -80,7 +81,7 @@ class _Staging(threading.local):
 _staging = _Staging()
 
 
-def _types_after_step(carry: Tree, traced: Traced, name: str) -> _Types:
+def _types_after_step(carry: FlatTree, traced: Traced, name: str) -> _Types:
     types = []
     for position, (old, new) in enumerate(zip(carry.arrays, stand_ins(traced))):
         if (type := common_type([old, new])) is None:
@@ -98,16 +99,16 @@ def stage_body(
     carried: Callable[[Traced], PyTreeDef],
     start: object,
     name: str,
-) -> tuple[Traced, Tree]:
+) -> tuple[Traced, FlatTree]:
     """Stage a loop's body until its carry keeps its types: a weak start adopts what it becomes.
 
     `stage(carry)` returns a function whose first results are the `carried` tree.
     """
-    carry = Tree.of(start, f"{name}: the initial carry")
+    carry = FlatTree.of(start, f"{name}: the initial carry")
     first, outer = _types(carry), _staging.site
     site = outer.next_inner() if outer else _Site(None)
 
-    def step(carry: Tree) -> tuple[Traced, _Types]:
+    def step(carry: FlatTree) -> tuple[Traced, _Types]:
         site.dtypes = [(type.dtype, x.dtype) for (type, _), x in zip(first, carry.arrays)]
         try:
             _staging.site, site.inner_count = site, 0

@@ -7,16 +7,16 @@ from typing import NamedTuple, TypeAlias
 from numpy.typing import DTypeLike
 
 import pullback.numpy as pnp
-from pullback._arrays import ArrayLike, as_array
-from pullback._axes import Ints, as_ints, optional_ints
-from pullback._boundary import public
-from pullback._operation import operation
+from pullback._frontend.arrays import ArrayLike, as_array
+from pullback._frontend.axes import Ints, as_ints, optional_ints
+from pullback._frontend.boundary import public
+from pullback._frontend.operations import operation
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.types import Axes, DType, Shape
 from pullback.numpy._products import common_operands, product_settings
-from pullback.primitives.convolution import Sweep, Sweeps, convolution, dilated
-from pullback.primitives.layout import inverse, move_axis, permuted, reshaped
+from pullback.primitives.linalg.convolution import Sweep, Sweeps, convolution, dilated
+from pullback.primitives.structural.layout import inverse, move_axis, permuted, reshaped
 
 __all__ = [
     "ConvDimensionNumbers",

@@ -7,8 +7,9 @@ from functools import partial, reduce
 from typing import NamedTuple
 
 import pullback.numpy as pnp
-from pullback._arrays import ArrayLike
-from pullback._boundary import Function, name_of, public
+from pullback._frontend.arrays import ArrayLike
+from pullback._frontend.boundary import Function, name_of, public
+from pullback._frontend.trees import FlatTree
 from pullback.core.array import Array
 from pullback.core.errors import ConvergenceError
 from pullback.core.trace import active
@@ -17,14 +18,16 @@ from pullback.interpreters.evaluate import evaluate
 from pullback.lax._carry import stage_body
 from pullback.lax._implicit import custom_linear_solve, custom_root, on_trees
 from pullback.lax._loops import while_loop
-from pullback.lax._staging import Tree, scalar, stage_call
-from pullback.primitives.callbacks import require
+from pullback.lax._staging import scalar, stage_call
+from pullback.primitives.control.callbacks import require
 from pullback.tree import map as tree_map
 
 __all__ = ["fixed_point"]
 
 # After this many steps without a smaller change, what is left of it is taken for rounding error.
 _STALLED_STEPS = 16
+# The error that one step may make in a large entry, in roundings.
+_ROUNDINGS = 16
 
 
 class _State(NamedTuple):
@@ -39,7 +42,7 @@ class _State(NamedTuple):
 
 
 def _arrays(value: object) -> list[Array]:
-    return Tree.of(value, "fixed_point").arrays
+    return FlatTree.of(value, "fixed_point").arrays
 
 
 def _largest(sizes: Iterable[Array]) -> Array:
@@ -48,6 +51,10 @@ def _largest(sizes: Iterable[Array]) -> Array:
 
 def _size(value: object) -> Array:
     return _largest(map(pnp.abs, _arrays(value)))
+
+
+def _precision(value: object) -> float:
+    return max(float(float_info(x.dtype).eps) for x in _arrays(value))
 
 
 def _iterate(
@@ -59,6 +66,7 @@ def _iterate(
     is less. Some never do: they tend to zero, or are the rounding error of larger entries.
     """
     start_size = _size(x0)
+    noise = _ROUNDINGS * _precision(x0)
 
     def unsettled(x: Array, following: Array) -> Array:
         change = pnp.abs(following - x)
@@ -68,14 +76,19 @@ def _iterate(
         following = f(x)
         return following, _largest(map(unsettled, _arrays(x), _arrays(following)))
 
+    def has_stalled(state: _State) -> Array:
+        return pnp.subtract(state.steps, state.steps_at_least) >= _STALLED_STEPS
+
     def is_close(state: _State) -> Array:
-        size = _size(state.x)
-        vanished = pnp.maximum(size, state.change) <= tol * start_size
-        return ((state.change <= tol * size) | vanished) & pnp.isfinite(size)
+        size, pairs = _size(state.x), zip(_arrays(state.x), _arrays(state.following))
+        moving = _largest(pnp.where(unsettled(x, y) == 0, 0, abs(x) + abs(y)) for x, y in pairs)
+        tends_to_zero = moving <= tol * pnp.minimum(pnp.maximum(size, start_size), unit)
+        is_noise = state.change <= pnp.maximum(tol * pnp.minimum(size, unit), noise * size)
+        return (tends_to_zero | (is_noise & has_stalled(state))) & pnp.isfinite(size)
 
     def goes_on(state: _State) -> Array:
-        stalled = pnp.subtract(state.steps, state.steps_at_least) >= _STALLED_STEPS
-        return pnp.less(state.steps, max_steps) & (state.change > 0) & ~(stalled & is_close(state))
+        is_stuck = has_stalled(state) & is_close(state)
+        return pnp.less(state.steps, max_steps) & (state.change > 0) & ~is_stuck
 
     def step(state: _State) -> _State:
         steps, (following, change) = pnp.add(state.steps, 1), look_ahead(state.following)
@@ -98,10 +111,11 @@ def fixed_point(
 ) -> object:
     """Repeat `x = f(x)` from `x0`, until no entry of `f(x) - x` exceeds `tol * min(abs(x), 1)`.
 
-    If rounding or `max_steps` prevents that, it is enough that no entry exceeds `tol` times the
-    largest of `x`, or that all of `x` has shrunk below `tol` times the largest of `x0`. Otherwise
-    it raises `ConvergenceError`; in compiled or staged code, it gives NaN. `tol` defaults to about
-    1e-12 in float64 and 1e-5 in float32.
+    An entry that tends to zero never gets there, so it need only fall below `tol` times the
+    largest entry of `x` or `x0`, and below `tol`. A change that has stopped shrinking is accepted
+    if it is no more than the rounding error of the largest entry. Otherwise it raises
+    `ConvergenceError` after `max_steps`; in compiled or staged code, it gives NaN. `tol` defaults
+    to about 1e-12 in float64 and 1e-5 in float32.
 
     Derivatives, in whatever `f` closes over, solve a linear fixed point of their own, to the same
     tolerance relative to their size.
@@ -117,8 +131,7 @@ def fixed_point(
     if not start.arrays or not all(is_inexact(x.dtype) for x in start.arrays):
         raise TypeError(f"{name}: x0 must hold floats, but is {[x.type for x in start.arrays]}.")
     apply = on_trees(partial(evaluate, traced.program, *traced.captured), start, name)
-    precision = max(float(float_info(x.dtype).eps) for x in start.arrays)
-    bound = scalar(precision**0.75 if tol is None else tol, f"{name}: tol")
+    bound = scalar(_precision(start.value) ** 0.75 if tol is None else tol, f"{name}: tol")
     raises = not active.trace.staging
 
     def failure(what: str) -> str | None:

@@ -3,36 +3,32 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from pullback._boundary import Function, check_callable, name_of, public, transformed
-from pullback._programs import Traced
+from pullback._frontend.boundary import Function, check_callable, name_of, public
+from pullback._frontend.trees import FlatTree, flatten_arrays
+from pullback._transforms.entry import transformed
+from pullback._transforms.staging import Traced
 from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.flags import cut
 from pullback.core.primitive import Tangent
-from pullback.interpreters.dead_code import without_effects
+from pullback.interpreters.autodiff.jvp import JvpTrace
+from pullback.interpreters.autodiff.linearize import Linearization
 from pullback.interpreters.evaluate import evaluate
-from pullback.interpreters.jvp import JvpTrace
-from pullback.interpreters.linearize import Linearization
+from pullback.interpreters.passes.dead_code import without_effects
 from pullback.lax._carry import stage_body
-from pullback.lax._staging import (
-    Tree,
-    closed,
-    common_type,
-    stage_call,
-    stand_ins,
-    with_dtypes,
-)
-from pullback.primitives.arithmetic import neg
+from pullback.lax._staging import closed, common_type, stage_call, stand_ins, with_dtypes
+from pullback.primitives.algebra import ALGEBRA
 from pullback.primitives.control.custom import Rule, custom_jvp
 from pullback.primitives.control.linear_solve import linear_solve, transposed_matvec
-from pullback.primitives.helpers import instantiate
+from pullback.primitives.elementwise.arithmetic import neg
+from pullback.primitives.rules import instantiate
 from pullback.tree import leaves
 
 __all__ = ["custom_linear_solve", "custom_root"]
 
 
-def _like(traced: Traced, x: Tree, what: str, has_aux: bool = False) -> Traced:
+def _like(traced: Traced, x: FlatTree, what: str, has_aux: bool = False) -> Traced:
     """A function whose result, or the first of a pair, must have the types of `x`."""
     parts = traced.structure.children() if has_aux else [traced.structure]
     if has_aux and len(parts) != 2:
@@ -48,18 +44,18 @@ def _like(traced: Traced, x: Tree, what: str, has_aux: bool = False) -> Traced:
     return with_dtypes(traced, [array.dtype for array in x.arrays])
 
 
-def on_trees(function: Callable[..., Sequence[Array]], x: Tree, name: str) -> Function:
+def on_trees(function: Callable[..., Sequence[Array]], x: FlatTree, name: str) -> Function:
     def call(value: object) -> object:
-        return x.holding(function(*Tree.of(value, f"{name}: the argument").arrays))
+        return x.holding(function(*FlatTree.of(value, f"{name}: the argument").arrays))
 
     return call
 
 
-def _strong(value: object, what: str) -> Tree:
-    arrays, structure = Tree.of(value, what)
+def _strong(value: object, what: str) -> FlatTree:
+    arrays, structure = flatten_arrays(value, what)
     if not arrays:
         raise ValueError(f"{what} holds no arrays, so there is nothing to solve for.")
-    return Tree([x._with_weak_type(False) for x in arrays], structure)
+    return FlatTree([x._with_weak_type(False) for x in arrays], structure)
 
 
 @public
@@ -143,7 +139,7 @@ def custom_root(
     def correct(x: object, y: object) -> object:
         point = leaves(x)
         quiet = partial(evaluate, without_effects(residual.program), *residual.captured)
-        linear = Linearization(quiet, Tree.of(point, name).arrays, name, eager=False)
+        linear = Linearization(ALGEBRA, quiet, FlatTree.of(point, name).arrays, name)
 
         def jacobian(*tangents: Array) -> list[Array]:
             return list(map(instantiate, linear.push_forward(tangents), linear.outputs))

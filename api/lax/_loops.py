@@ -4,31 +4,23 @@ import operator
 from functools import partial
 from typing import NamedTuple, SupportsIndex
 
-from pullback._arrays import describe, promoted
-from pullback._boundary import (
-    Flattened,
-    Function,
-    as_pair,
-    check_callable,
-    named_like,
-    public,
-    transformed,
-    weak_types,
-    with_weak_types,
-)
-from pullback._chunks import checked_chunk_size, map_in_chunks
-from pullback._plain import known_value
-from pullback._programs import Traced
+from pullback._frontend.arrays import describe, promoted
+from pullback._frontend.boundary import Function, as_pair, check_callable, named_like, public
+from pullback._frontend.known_values import known_value
+from pullback._frontend.trees import Flattened, FlatTree, weak_types, with_weak_types
+from pullback._transforms.chunks import checked_chunk_size, map_in_chunks
+from pullback._transforms.entry import transformed
+from pullback._transforms.staging import Traced
 from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
 from pullback.core.errors import ShapeError
 from pullback.core.types import BOOL, ArrayType
-from pullback.interpreters.batch import batch_all
 from pullback.lax._carry import Carry, stage_body
-from pullback.lax._staging import Tree, closed, scalar, stage_call
+from pullback.lax._staging import closed, scalar, stage_call
 from pullback.primitives.control.scan import run_scan
 from pullback.primitives.control.while_loop import while_
+from pullback.primitives.structural.sums import batch_all
 
 __all__ = ["fori_loop", "map", "scan", "while_loop"]
 
@@ -40,7 +32,7 @@ class _Counted(NamedTuple):
     value: object
 
 
-def _length(xs: Tree, length: SupportsIndex | None, name: str) -> int:
+def _length(xs: FlatTree, length: SupportsIndex | None, name: str) -> int:
     found = {} if length is None else {operator.index(length): "length"}
     for position, x in enumerate(xs.arrays):
         where = f"xs{tree.leaf_path(xs.structure, position)}"
@@ -67,7 +59,7 @@ def _scan(
     unroll: int,
 ) -> tuple[object, object]:
     check_callable(f, name)
-    rows = Tree.of(xs, f"{name}: xs")
+    rows = FlatTree.of(xs, f"{name}: xs")
     steps = _length(rows, length, name)
     if operator.index(unroll) < 0:
         raise ValueError(f"{name}: unroll must be a boolean or not negative, but is {unroll}.")
@@ -205,8 +197,8 @@ def map(f: Function, xs: object, *, batch_size: SupportsIndex | None = None) -> 
     check_callable(f, "map")
     if batch_size is None:
         return _scan("map", named_like(f, lambda _, x: (None, f(x))), None, xs, None, False, 1)[1]
-    rows = Tree.of((xs,), "map: xs")
-    size = _length(Tree.of(xs, "map: xs"), None, "map")
+    rows = FlatTree.of((xs,), "map: xs")
+    size = _length(FlatTree.of(xs, "map: xs"), None, "map")
     function = Flattened(f, rows.structure, weak_types(rows.arrays), "map")
     chunk = checked_chunk_size(batch_size or None, "map")
     run = transformed(map_in_chunks)

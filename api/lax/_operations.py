@@ -6,16 +6,16 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 import pullback.numpy as pnp
-from pullback import _dtypes
-from pullback._arrays import ArrayLike, describe, promoted
-from pullback._boundary import public
-from pullback._operation import binary, operation, unary
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, describe, promoted
+from pullback._frontend.boundary import public
+from pullback._frontend.operations import binary, operation, unary
 from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.trace import Tracer
 from pullback.numpy._elementwise import apply, floating
-from pullback.primitives import arithmetic, casts, smooth
+from pullback.primitives.elementwise import arithmetic, casts, smooth
 
 __all__ = ["add_n", "complex", "logistic", "mul", "rsqrt", "stop_gradient"]
 
@@ -49,7 +49,7 @@ def complex(x: Array, y: Array, /) -> Array:
         "complex",
         x,
         y,
-        adjust=lambda dtype: _dtypes.promote(_dtypes.inexact(dtype), single),
+        adjust=lambda dtype: dtypes.promote(dtypes.inexact(dtype), single),
     )
 
 

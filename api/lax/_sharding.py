@@ -1,7 +1,8 @@
 """Constraining how an intermediate value is spread over devices."""
 
-from pullback._boundary import flatten_arrays, public
-from pullback._devices import constrained, places
+from pullback._frontend.boundary import public
+from pullback._frontend.devices import constrained, places
+from pullback._frontend.trees import flatten_arrays
 
 __all__ = ["with_sharding_constraint"]
 

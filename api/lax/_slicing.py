@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 
-from pullback._arrays import ArrayLike, as_array, converted
-from pullback._axes import Ints, as_ints, as_shape, one_axis
-from pullback._boundary import public
-from pullback._plain import known_value
+from pullback._frontend.arrays import ArrayLike, as_array, converted
+from pullback._frontend.axes import Ints, as_ints, as_shape, one_axis
+from pullback._frontend.boundary import public
+from pullback._frontend.known_values import known_value
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.types import Axes, Shape
 from pullback.lax._staging import as_index, integer
-from pullback.primitives import dynamic
-from pullback.primitives.arithmetic import add
-from pullback.primitives.kinks import maximum, minimum
-from pullback.primitives.logic import less, select
-from pullback.primitives.slicing import Window, overwritten, sliced
+from pullback.primitives.elementwise.base import add
+from pullback.primitives.elementwise.kinks import maximum, minimum
+from pullback.primitives.elementwise.logic import less, select
+from pullback.primitives.indexing import dynamic
+from pullback.primitives.structural.slicing import Window, overwritten, sliced
 
 __all__ = [
     "dynamic_index_in_dim",

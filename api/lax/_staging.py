@@ -1,51 +1,31 @@
 """Staging the functions that branches and loops take, so that their types agree."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from pullback import _dtypes
-from pullback._boundary import Function, check_callable, flatten_arrays, name_of, with_weak_types
-from pullback._programs import Traced, trace
+from pullback._frontend import dtypes
+from pullback._frontend.boundary import Function, check_callable, name_of
+from pullback._frontend.trees import flatten_arrays
+from pullback._transforms.staging import Traced, trace
 from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
 from pullback.core.errors import ShapeError
 from pullback.core.program import Program
-from pullback.core.tree import PyTreeDef
 from pullback.core.types import INDEX, ArrayType, DType
-from pullback.interpreters.dead_code import remove_dead_code
 from pullback.interpreters.evaluate import evaluate
-from pullback.interpreters.rewire import share_captured
+from pullback.interpreters.passes.dead_code import remove_dead_code
+from pullback.interpreters.passes.rewire import share_captured
 from pullback.interpreters.stage import stage_closed
-from pullback.primitives.casts import cast
-from pullback.primitives.kinks import minimum
-
-
-class Tree(NamedTuple):
-    """A tree of arrays, flattened."""
-
-    arrays: list[Array]
-    structure: PyTreeDef
-
-    @classmethod
-    def of(cls, value: object, what: str) -> "Tree":
-        return cls(*flatten_arrays(value, what))
-
-    def holding(self, arrays: Sequence[Array]) -> object:
-        """The same tree, with other leaves of the same types."""
-        return self.structure.unflatten(with_weak_types(arrays, [x.weak_type for x in self.arrays]))
-
-    @property
-    def value(self) -> object:
-        return self.structure.unflatten(self.arrays)
+from pullback.primitives.elementwise.casts import cast
+from pullback.primitives.elementwise.kinks import minimum
 
 
 def stage_call(function: Function, arguments: Sequence[object], name: str) -> Traced:
     """Stage a function for arguments that are trees of arrays."""
     check_callable(function, name)
-    arrays, structure = Tree.of(tuple(arguments), f"{name}: argument ")
+    arrays, structure = flatten_arrays(tuple(arguments), f"{name}: argument ")
     traced = trace(function, structure, arrays, f"{name} of {name_of(function)}")
     return traced._replace(program=remove_dead_code(traced.program))
 
@@ -70,7 +50,7 @@ def with_dtypes(traced: Traced, dtypes: Sequence[DType]) -> Traced:
 
 def common_type(arrays: Sequence[Array]) -> ArrayType | None:
     """The one type of values that meet, if only weak ones have to change to get it."""
-    type = arrays[0].type.with_dtype(_dtypes.result_dtype(arrays))
+    type = arrays[0].type.with_dtype(dtypes.result_dtype(arrays))
     fits = all(x.shape == type.shape and (x.weak_type or x.dtype == type.dtype) for x in arrays)
     return type if fits else None
 
@@ -81,7 +61,7 @@ def closed(*functions: Traced) -> tuple[list[Program], list[Array]]:
 
 
 def scalar(value: object, what: str) -> Array:
-    arrays, structure = Tree.of(value, what)
+    arrays, structure = flatten_arrays(value, what)
     if structure != tree.LEAF or arrays[0].shape:
         found = arrays[0].type if structure == tree.LEAF else tree.describe(structure)
         raise ShapeError(

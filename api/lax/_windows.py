@@ -8,25 +8,26 @@ from functools import partial
 import numpy as np
 
 import pullback.numpy as pnp
-from pullback._arrays import ArrayLike, as_array, converted
-from pullback._axes import Ints, as_ints, as_shape, reduction_axes
-from pullback._boundary import Function, check_callable, public, transformed, with_weak_types
-from pullback._operation import operation
+from pullback._frontend.arrays import ArrayLike, as_array, converted
+from pullback._frontend.axes import Ints, as_ints, as_shape, reduction_axes
+from pullback._frontend.boundary import Function, check_callable, public
+from pullback._frontend.operations import operation
+from pullback._frontend.trees import FlatTree, flatten_arrays, with_weak_types
+from pullback._transforms.entry import transformed
 from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.flags import cut
 from pullback.core.types import Shape, is_inexact
-from pullback.interpreters.batch import BatchTrace, batch_all
+from pullback.interpreters.batch import BatchTrace
 from pullback.lax._convolutions import Padding, sweeps_of
-from pullback.lax._staging import Tree
-from pullback.primitives.casts import cast, widened
-from pullback.primitives.convolution import Sweep, Sweeps, dilated
-from pullback.primitives.joining import concatenate
-from pullback.primitives.layout import move_axis, permuted, reshaped
-from pullback.primitives.pinning import pinned
-from pullback.primitives.slicing import along, overwritten, sliced
-from pullback.primitives.sums import stretched
+from pullback.primitives.elementwise.casts import cast, widened
+from pullback.primitives.elementwise.pinning import pinned
+from pullback.primitives.linalg.convolution import Sweep, Sweeps, dilated
+from pullback.primitives.structural.joining import concatenate
+from pullback.primitives.structural.layout import move_axis, permuted, reshaped
+from pullback.primitives.structural.slicing import along, overwritten, sliced
+from pullback.primitives.structural.sums import batch_all, stretched
 
 __all__ = ["pad", "reduce", "reduce_window"]
 
@@ -121,8 +122,8 @@ class _Reduction:
     def __init__(self, name: str, operands: object, starts: object, function: Function) -> None:
         check_callable(function, name)
         self.name, self.function = name, function
-        self.given = Tree.of(operands, f"{name}: operand")
-        arrays, structure = Tree.of(starts, f"{name}: the initial value")
+        self.given = FlatTree.of(operands, f"{name}: operand")
+        arrays, structure = flatten_arrays(starts, f"{name}: the initial value")
         if structure != self.given.structure:
             complaint = f"{name}: the initial value must have the operand's structure"
             raise tree.mismatch(self.given.structure, structure, complaint)
@@ -138,7 +139,7 @@ class _Reduction:
     def _on_scalars(self, *scalars: Array) -> list[Array]:
         left, right = cut(scalars, len(self.starts))
         value = self.function(*map(self.given.structure.unflatten, (left, right)))
-        arrays, structure = Tree.of(value, f"{self.name}: the result")
+        arrays, structure = flatten_arrays(value, f"{self.name}: the result")
         if structure != self.given.structure or any(x.shape for x in arrays):
             raise ShapeError(
                 f"{self.name}: the function must return a scalar for each operand, but returned "

@@ -28,13 +28,7 @@ from pullback.nn._activations import (
     swish,
 )
 from pullback.nn._attention import dot_product_attention
-from pullback.nn._normalising import (
-    log_softmax,
-    logmeanexp,
-    one_hot,
-    softmax,
-    standardize,
-)
+from pullback.nn._normalising import log_softmax, logmeanexp, one_hot, softmax, standardize
 from pullback.numpy._elementwise import tanh
 from pullback.scipy._log_space import logsumexp
 

@@ -3,15 +3,15 @@
 import math
 
 import pullback.numpy as pnp
-from pullback import _dtypes
-from pullback._arrays import ArrayLike, as_array, promoted
-from pullback._operation import operation, unary
-from pullback._plain import composite
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, as_array, promoted
+from pullback._frontend.boundary import composite
+from pullback._frontend.operations import operation, unary
 from pullback.core.array import Array
 from pullback.core.quiet import quiet
 from pullback.numpy._elementwise import floating
-from pullback.primitives import smooth
-from pullback.primitives.casts import cast, widened
+from pullback.primitives.elementwise import smooth
+from pullback.primitives.elementwise.casts import cast, widened
 from pullback.scipy import special
 
 
@@ -67,7 +67,7 @@ def log1mexp(x: Array, /) -> Array:
 @composite
 def squareplus(x: ArrayLike, b: ArrayLike = 4) -> Array:
     """`(x + sqrt(x**2 + b)) / 2`."""
-    x, b = promoted([as_array(x, "squareplus"), as_array(b, "squareplus")], _dtypes.inexact)
+    x, b = promoted([as_array(x, "squareplus"), as_array(b, "squareplus")], dtypes.inexact)
     root = pnp.hypot(x, pnp.sqrt(b))
     return pnp.where(x < 0, b / (root - x), x + root) / 2
 

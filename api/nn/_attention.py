@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from functools import reduce
 
 import pullback.numpy as pnp
-from pullback import _dtypes
-from pullback._arrays import ArrayLike, as_array, promoted
-from pullback._axes import Ints, as_ints
-from pullback._plain import composite
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, as_array, promoted
+from pullback._frontend.axes import Ints, as_ints
+from pullback._frontend.boundary import composite
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
-from pullback.primitives.casts import cast, stop_gradient, widened
+from pullback.primitives.elementwise.casts import cast, stop_gradient, widened
 from pullback.scipy._log_space import logsumexp, normalised
 
 _NAME = "dot_product_attention"
@@ -76,7 +76,7 @@ def dot_product_attention(
     """
     if implementation not in (None, "xla"):
         raise NotImplementedError(f"{_NAME}: implementation={implementation!r} is not supported.")
-    operands = promoted([as_array(x, _NAME) for x in (query, key, value)], _dtypes.quotient)
+    operands = promoted([as_array(x, _NAME) for x in (query, key, value)], dtypes.quotient)
     q, k, v = map(widened, operands)
     _check_shapes(q, k, v)
     k, v = (pnp.repeat(x, q.shape[-2] // x.shape[-2], -2) for x in (k, v))

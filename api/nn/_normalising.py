@@ -3,15 +3,14 @@
 from numpy.typing import DTypeLike
 
 import pullback.numpy as pnp
-from pullback import _dtypes
-from pullback._arrays import ArrayLike, as_array
-from pullback._axes import Ints
-from pullback._boundary import public
-from pullback._plain import composite
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, as_array
+from pullback._frontend.axes import Ints
+from pullback._frontend.boundary import composite, public
 from pullback.core.array import Array
 from pullback.core.types import is_inexact
-from pullback.primitives import smooth
-from pullback.primitives.casts import cast, widened
+from pullback.primitives.elementwise import smooth
+from pullback.primitives.elementwise.casts import cast, widened
 from pullback.scipy._log_space import logsumexp, normalised
 
 
@@ -39,7 +38,7 @@ def logmeanexp(
     terms = as_array(x, "logmeanexp")
     total = logsumexp(widened(terms), axis, keepdims=keepdims, where=where)
     count = pnp.sum(pnp.ones_like(terms, total.dtype), axis, keepdims=keepdims, where=where)
-    return cast(total - pnp.log(count), _dtypes.quotient(terms.dtype))
+    return cast(total - pnp.log(count), dtypes.quotient(terms.dtype))
 
 
 @composite

@@ -8,10 +8,11 @@ from typing import Protocol
 from numpy.typing import DTypeLike
 
 import pullback.numpy as pnp
-from pullback import _dtypes, random
-from pullback._arrays import ArrayLike
-from pullback._axes import Ints, as_ints, as_shape, distinct_axes, one_axis
-from pullback._boundary import documented, public
+from pullback import random
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike
+from pullback._frontend.axes import Ints, as_ints, as_shape, distinct_axes, one_axis
+from pullback._frontend.boundary import documented, public
 from pullback.core.array import Array
 from pullback.core.types import DType, Shape, real_dtype
 
@@ -53,7 +54,7 @@ def _initializer(
 ) -> Initializer:
     @public
     def initialize(key: ArrayLike, shape: Ints, dtype: DTypeLike | None = default) -> Array:
-        resolved = _dtypes.resolve(float if dtype is None else dtype, "initializer")
+        resolved = dtypes.resolve(float if dtype is None else dtype, "initializer")
         return draw(key, as_shape(shape, "initializer"), resolved).astype(resolved)
 
     return initialize

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 import pullback.numpy as pnp
-from pullback import _dtypes
-from pullback._arrays import ArrayLike, as_array
-from pullback._axes import refuse
-from pullback._plain import deciding_value, known_value
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, as_array
+from pullback._frontend.axes import refuse
+from pullback._frontend.known_values import deciding_value, known_value
 from pullback.core.array import Array
 from pullback.core.errors import TracerArrayConversionError
 from pullback.core.quiet import quietly
@@ -75,7 +75,7 @@ def _pinv(
     if rtol is None:
         # The array API standard's default.
         x = as_array(a, "np.linalg.pinv")
-        rtol = max(x.shape[-2:]) * pnp.finfo(_dtypes.quotient(x.dtype)).eps
+        rtol = max(x.shape[-2:]) * pnp.finfo(dtypes.quotient(x.dtype)).eps
     return pnp.linalg.pinv(a, rtol if rcond is None else rcond, hermitian)
 
 
@@ -121,7 +121,7 @@ def _at_least(letter: str, function: Callable[..., object], *names: str) -> Call
 
     def widened(x: object) -> Array:
         array = as_array(x, function.__name__)
-        return array.astype(_dtypes.promote(array.dtype, _dtypes.default(letter)))
+        return array.astype(dtypes.promote(array.dtype, dtypes.default(letter)))
 
     @wraps(function)
     def call(*args: object, **kwargs: object) -> object:
@@ -257,7 +257,7 @@ def _in_loop_dtypes(
     arrays = [as_array(x, called) for x in inputs]
     given = [_WEAK_TYPES.get(x.dtype.kind, x.dtype) if x.weak_type else x.dtype for x in arrays]
     resolve: Callable[..., tuple[DType, ...]] = ufunc.resolve_dtypes
-    outputs = (None if dtype is None else _dtypes.named(cast(DTypeLike, dtype)),) * ufunc.nout
+    outputs = (None if dtype is None else dtypes.named(cast(DTypeLike, dtype)),) * ufunc.nout
     signature = (
         {} if dtype is None else {"signature": (None,) * ufunc.nin + outputs, "casting": "unsafe"}
     )

@@ -8,8 +8,8 @@ from typing import Literal, SupportsIndex, overload
 import numpy as np
 from numpy.typing import DTypeLike
 
-from pullback import _dtypes
-from pullback._arrays import (
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import (
     ArrayLike,
     as_array,
     broadcast_to,
@@ -18,10 +18,11 @@ from pullback._arrays import (
     from_sequence,
     promoted,
 )
-from pullback._axes import Ints, as_shape, one_axis
-from pullback._boundary import checked, public, sharing
-from pullback._devices import Device, placed
-from pullback._operation import operation
+from pullback._frontend.axes import Ints, as_shape, one_axis
+from pullback._frontend.boundary import public, sharing
+from pullback._frontend.devices import Device, placed
+from pullback._frontend.operations import operation
+from pullback._frontend.trees import checked
 from pullback.core.array import Array
 from pullback.core.concrete import AcceleratorArray, Borrowed, Concrete, Filled, HostArray
 from pullback.core.trace import Tracer, active
@@ -34,12 +35,12 @@ from pullback.core.types import (
     accumulation_dtype,
     is_inexact,
 )
-from pullback.interpreters.xla import put
+from pullback.interpreters.backends.xla import put
 from pullback.numpy._elementwise import clip, floor, where
-from pullback.primitives.arithmetic import add
-from pullback.primitives.casts import cast
-from pullback.primitives.layout import iota, move_axis, reshaped
-from pullback.primitives.logic import equal
+from pullback.primitives.elementwise.base import add
+from pullback.primitives.elementwise.casts import cast
+from pullback.primitives.elementwise.logic import equal
+from pullback.primitives.structural.layout import iota, move_axis, reshaped
 
 __all__ = [
     "arange",
@@ -62,7 +63,7 @@ __all__ = [
 
 
 def _dtype_or(dtype: DTypeLike | None, otherwise: DType, name: str) -> DType:
-    return otherwise if dtype is None else _dtypes.resolve(dtype, name)
+    return otherwise if dtype is None else dtypes.resolve(dtype, name)
 
 
 @operation
@@ -75,17 +76,17 @@ def astype(
     x: ArrayLike, dtype: DTypeLike | None, /, *, copy: bool = False, device: Device = None
 ) -> Array:
     """The array in another dtype. A gradient comes back in the original one."""
-    return placed(_astype(x, dtype=_dtype_or(dtype, _dtypes.default("f"), "astype")), device)
+    return placed(_astype(x, dtype=_dtype_or(dtype, dtypes.default("f"), "astype")), device)
 
 
 def _convert(a: object, dtype: DTypeLike | None, name: str) -> Array:
     if dtype is not None and isinstance(a, list | tuple):
         # Python's integers may not fit a default dtype on the way.
-        return from_sequence(a, name, _dtypes.resolve(dtype, name))
+        return from_sequence(a, name, dtypes.resolve(dtype, name))
     x = checked(as_array(a, name))
     if dtype is None:
         return x
-    return converted(x, _dtypes.resolve(dtype, name))._with_weak_type(False)
+    return converted(x, dtypes.resolve(dtype, name))._with_weak_type(False)
 
 
 @public
@@ -143,7 +144,7 @@ def full(
 
 
 def _filled(name: str, shape: Ints, number: int, dtype: DTypeLike | None) -> Array:
-    resolved = _dtype_or(dtype, _dtypes.default("f"), name)
+    resolved = _dtype_or(dtype, dtypes.default("f"), name)
     return Filled(ArrayType(as_shape(shape, name), resolved), number)
 
 
@@ -253,7 +254,7 @@ def eye(
     elif k:
         rows = add(rows, min(max(operator.index(k), -shape[0]), shape[1]))
     diagonal = equal(rows, columns)
-    return placed(cast(diagonal, _dtype_or(dtype, _dtypes.default("f"), "eye")), device)
+    return placed(cast(diagonal, _dtype_or(dtype, dtypes.default("f"), "eye")), device)
 
 
 @public
@@ -275,8 +276,8 @@ def arange(
     bounds = (0, start, step) if stop is None else (start, stop, step)
     values = [x._peek("index()") if isinstance(x, Array) else x for x in bounds]
     make: Callable[..., Value] = np.arange
-    numbers = make(*values, dtype=None if dtype is None else _dtypes.resolve(dtype, "arange"))
-    return placed(HostArray(numbers.astype(_dtypes.narrowed(numbers.dtype), copy=False)), device)
+    numbers = make(*values, dtype=None if dtype is None else dtypes.resolve(dtype, "arange"))
+    return placed(HostArray(numbers.astype(dtypes.narrowed(numbers.dtype), copy=False)), device)
 
 
 @overload
@@ -317,7 +318,7 @@ def linspace(
 ) -> Array | tuple[Array, Array]:
     """`num` evenly spaced numbers, differentiable in `start` and `stop`."""
     (count,) = as_shape(num, "linspace")
-    ends = promoted([as_array(end, "linspace") for end in (start, stop)], _dtypes.quotient)
+    ends = promoted([as_array(end, "linspace") for end in (start, stop)], dtypes.quotient)
     common = ends[0].dtype
     ends = [cast(x, accumulation_dtype(common)) for x in broadcast_together(ends, "linspace")]
     first, last = (x._with_weak_type(False) for x in ends)
@@ -340,4 +341,4 @@ def result_type(*args: ArrayLike | DTypeLike) -> DType:
         zeros((), x) if isinstance(x, str | type | np.dtype) else as_array(x, "result_type")
         for x in args
     ]
-    return _dtypes.result_dtype(arrays)
+    return dtypes.result_dtype(arrays)

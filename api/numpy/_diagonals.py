@@ -7,28 +7,28 @@ from typing import SupportsIndex
 import numpy as np
 from numpy.typing import DTypeLike
 
-from pullback import _dtypes
-from pullback._arrays import ArrayLike, as_array
-from pullback._axes import as_ints, as_shape, distinct_axes, refuse
-from pullback._boundary import public
-from pullback._operation import operation
-from pullback._plain import from_numpy
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, as_array
+from pullback._frontend.axes import as_ints, as_shape, distinct_axes, refuse
+from pullback._frontend.boundary import public
+from pullback._frontend.known_values import from_numpy
+from pullback._frontend.operations import operation
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
 from pullback.core.errors import ShapeError
 from pullback.core.trace import Tracer, under
 from pullback.core.types import ArrayType, Axes, Shape
-from pullback.interpreters.evaluate import EVALUATOR
+from pullback.interpreters.backends.evaluator import EVALUATOR
 from pullback.numpy._creation import diagonal_offset
 from pullback.numpy._reductions import sum
 from pullback.numpy._selecting import cycled, nonzero, numbers_below, require_copy
 from pullback.numpy._shapes import moveaxis, ravel
-from pullback.primitives.arithmetic import add
-from pullback.primitives.casts import cast
-from pullback.primitives.layout import iota, reshaped
-from pullback.primitives.logic import keep, less, less_equal
-from pullback.primitives.slicing import along, embedded, sliced
-from pullback.primitives.sums import stretched
+from pullback.primitives.elementwise.base import add
+from pullback.primitives.elementwise.casts import cast
+from pullback.primitives.elementwise.logic import keep, less, less_equal
+from pullback.primitives.structural.layout import iota, reshaped
+from pullback.primitives.structural.slicing import along, embedded, sliced
+from pullback.primitives.structural.sums import stretched
 
 __all__ = [
     "diag",
@@ -134,7 +134,7 @@ def tri(
 ) -> Array:
     """An `N` by `M` matrix with ones on and below diagonal `k`."""
     rows, columns = as_shape((N, N if M is None else M), "tri")
-    resolved = _dtypes.resolve(float if dtype is None else dtype, "tri")
+    resolved = dtypes.resolve(float if dtype is None else dtype, "tri")
     if isinstance(k, Tracer):
         last = numbers_below(rows)[:, None] + diagonal_offset(k, (rows, columns), "tri")
         return cast(numbers_below(columns) <= last, resolved)
@@ -234,7 +234,7 @@ def mask_indices(
     size: SupportsIndex | None = None,
 ) -> tuple[Array, ...]:
     """The rows and columns that a function such as `triu` keeps of an `n` by `n` matrix."""
-    ones = Filled(ArrayType(as_shape((n, n), "mask_indices"), _dtypes.default("i")), 1)
+    ones = Filled(ArrayType(as_shape((n, n), "mask_indices"), dtypes.default("i")), 1)
     return nonzero(
         under(EVALUATOR, mask_func, ones, k) if size is None else mask_func(ones, k), size=size
     )

@@ -7,10 +7,10 @@ from typing import cast as cast_type
 
 from numpy.typing import DTypeLike
 
-from pullback._arrays import ArrayLike, as_array
-from pullback._axes import refuse
-from pullback._boundary import public
-from pullback._operation import operation
+from pullback._frontend.arrays import ArrayLike, as_array
+from pullback._frontend.axes import refuse
+from pullback._frontend.boundary import public
+from pullback._frontend.operations import operation
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.lazy import opt_einsum
@@ -23,9 +23,9 @@ from pullback.numpy._products import (
     term_product,
     unstretched,
 )
-from pullback.primitives.dot import fresh_label
-from pullback.primitives.gather import gather
-from pullback.primitives.layout import iota, permuted
+from pullback.primitives.indexing.gather import gather
+from pullback.primitives.linalg.dot import fresh_label
+from pullback.primitives.structural.layout import iota, permuted
 
 __all__ = ["einsum", "einsum_path"]
 

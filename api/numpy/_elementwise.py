@@ -8,16 +8,16 @@ from typing import overload
 import numpy as np
 
 import pullback.numpy
-from pullback import _dtypes
-from pullback._arrays import ArrayLike, as_array, broadcast_together, promoted
-from pullback._boundary import public
-from pullback._operation import binary, operation, unary
-from pullback._plain import known_value
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, as_array, broadcast_together, promoted
+from pullback._frontend.boundary import public
+from pullback._frontend.known_values import known_value
+from pullback._frontend.operations import binary, operation, unary
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
 from pullback.core.types import BOOL, DType, is_inexact, kind
-from pullback.primitives import arithmetic, casts, kinks, logic, powers, smooth
-from pullback.primitives.helpers import Elementwise
+from pullback.primitives.elementwise import arithmetic, base, casts, kinks, logic, powers, smooth
+from pullback.primitives.elementwise.base import Elementwise
 
 __all__ = [
     "abs",
@@ -80,7 +80,7 @@ def apply(
 
 
 def floating(x: Array) -> Array:
-    return casts.cast(x, _dtypes.inexact(x.type.dtype))
+    return casts.cast(x, dtypes.inexact(x.type.dtype))
 
 
 def real_floating(x: Array, name: str) -> Array:
@@ -93,7 +93,7 @@ def in_floats(primitive: Elementwise, name: str, x: Array, y: Array) -> Array:
     """`apply`, for a primitive that takes no integers. NumPy converts each before it promotes."""
     if not (x.weak_type or y.weak_type or is_inexact(x.dtype) or is_inexact(y.dtype)):
         x, y = floating(x), floating(y)
-    return apply(primitive, name, x, y, adjust=_dtypes.inexact)
+    return apply(primitive, name, x, y, adjust=dtypes.inexact)
 
 
 def numeric(dtype: DType) -> DType:
@@ -104,7 +104,7 @@ def numeric(dtype: DType) -> DType:
 @binary
 def add(x: Array, y: Array, /) -> Array:
     """`x + y`."""
-    return apply(arithmetic.add, "add", x, y)
+    return apply(base.add, "add", x, y)
 
 
 @binary
@@ -122,7 +122,7 @@ def multiply(x: Array, y: Array, /) -> Array:
 @binary
 def divide(x: Array, y: Array, /) -> Array:
     """`x / y`, in floating point."""
-    return apply(arithmetic.div, "divide", x, y, adjust=_dtypes.quotient)
+    return apply(arithmetic.div, "divide", x, y, adjust=dtypes.quotient)
 
 
 @binary
@@ -144,7 +144,7 @@ def _power(x: Array, y: Array, /) -> Array:
 
 @operation
 def _whole_power(x: Array, /, *, n: int, as_float: bool, name: str) -> Array:
-    dtype = _dtypes.quotient(x.dtype) if as_float else numeric(x.dtype)
+    dtype = dtypes.quotient(x.dtype) if as_float else numeric(x.dtype)
     if n < 0 and not is_inexact(dtype):
         raise ValueError(_NEGATIVE_POWER)
     return powers.raised(casts.cast(x, dtype), n)
@@ -172,8 +172,8 @@ def power(x: ArrayLike, y: ArrayLike, /) -> Array:
 @binary
 def float_power(x: Array, y: Array, /) -> Array:
     """`x ** y`, in the default float's precision at least."""
-    default = _dtypes.default("f")
-    return apply(powers.power, "float_power", x, y, adjust=partial(_dtypes.promote, default))
+    default = dtypes.default("f")
+    return apply(powers.power, "float_power", x, y, adjust=partial(dtypes.promote, default))
 
 
 def complex_order(primitive: Elementwise, x: Array, y: Array) -> Array:
@@ -300,7 +300,7 @@ def ceil(x: Array, /) -> Array:
 @unary
 def reciprocal(x: Array, /) -> Array:
     """`1 / x`, in floating point."""
-    return arithmetic.div(1, casts.cast(x, _dtypes.quotient(x.dtype)))
+    return arithmetic.div(1, casts.cast(x, dtypes.quotient(x.dtype)))
 
 
 @unary

@@ -6,11 +6,10 @@ from typing import SupportsIndex
 
 import numpy as np
 
-from pullback._arrays import ArrayLike, as_array, broadcast_together, converted
-from pullback._axes import refuse
-from pullback._boundary import public
-from pullback._operation import binary, operation, unary
-from pullback._plain import composite
+from pullback._frontend.arrays import ArrayLike, as_array, broadcast_together, converted
+from pullback._frontend.axes import refuse
+from pullback._frontend.boundary import composite, public
+from pullback._frontend.operations import binary, operation, unary
 from pullback.core.array import Array
 from pullback.core.types import float_info, is_inexact
 from pullback.numpy._elementwise import (
@@ -23,7 +22,7 @@ from pullback.numpy._elementwise import (
     real_floating,
     remainder,
 )
-from pullback.primitives import arithmetic, casts, floats, kinks, logic
+from pullback.primitives.elementwise import arithmetic, casts, floats, kinks, logic
 
 __all__ = [
     "around", "copysign", "divmod", "fabs", "fix", "fmod", "frexp", "heaviside", "ldexp", "modf",

@@ -9,11 +9,10 @@ from itertools import repeat
 from numpy.typing import DTypeLike
 
 import pullback.numpy as pnp
-from pullback._arrays import ArrayLike, as_array, common_shape, describe
-from pullback._axes import Ints, as_ints, distinct_axes, one_axis
-from pullback._boundary import Function, check_callable, named_like, public
-from pullback._plain import composite
-from pullback._vmap import vmap
+from pullback._frontend.arrays import ArrayLike, as_array, common_shape, describe
+from pullback._frontend.axes import Ints, as_ints, distinct_axes, one_axis
+from pullback._frontend.boundary import Function, check_callable, composite, named_like, public
+from pullback._transforms.vmap import vmap
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.flags import merge, omit, pick

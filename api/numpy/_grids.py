@@ -7,17 +7,18 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 import pullback.numpy as pnp
-from pullback import _dtypes
-from pullback._arrays import ArrayLike, as_array, describe, promoted
-from pullback._axes import Ints, as_shape
-from pullback._plain import composite, deciding_value
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, as_array, describe, promoted
+from pullback._frontend.axes import Ints, as_shape
+from pullback._frontend.boundary import composite
+from pullback._frontend.known_values import deciding_value
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.types import BOOL, accumulation_dtype
 from pullback.numpy._reductions import widened
 from pullback.numpy._selecting import as_integers
 from pullback.numpy._validity import checked, spoiled
-from pullback.primitives.casts import cast, stop_gradient
+from pullback.primitives.elementwise.casts import cast, stop_gradient
 
 __all__ = [
     "c_",
@@ -48,7 +49,7 @@ def logspace(
 ) -> Array:
     """Powers of `base`, with evenly spaced exponents."""
     given = [as_array(x, "logspace") for x in (start, stop, base)]
-    natural = _dtypes.quotient(_dtypes.result_dtype(given))
+    natural = dtypes.quotient(dtypes.result_dtype(given))
     first, last, base = pnp.broadcast_arrays(*(cast(x, accumulation_dtype(natural)) for x in given))
     points = pnp.moveaxis(pnp.power(base, pnp.linspace(first, last, num, endpoint)), 0, axis)
     return points.astype(natural if dtype is None else dtype)
@@ -67,7 +68,7 @@ def geomspace(
     ends = [as_array(x, "geomspace") for x in (start, stop)]
     error = ValueError("geomspace: a geometric progression cannot include zero.")
     valid = [checked(lambda end: end != 0, end, error=error) for end in ends]
-    ends = promoted(ends, _dtypes.quotient)
+    ends = promoted(ends, dtypes.quotient)
     first, last = pnp.broadcast_arrays(*map(widened, ends))
     sign = stop_gradient(pnp.sign(first))
     points = sign * logspace(pnp.log10(first / sign), pnp.log10(last / sign), num, endpoint)
@@ -145,7 +146,7 @@ def ravel_multi_index(
 ) -> Array:
     """Positions in the flattened array. Under `jit`, `mode` must be "clip", "wrap" or "ignore"."""
     name = "ravel_multi_index"
-    shape, resolved = as_shape(dims, name), _dtypes.resolve(int if dtype is None else dtype, name)
+    shape, resolved = as_shape(dims, name), dtypes.resolve(int if dtype is None else dtype, name)
     modes = [mode] * len(shape) if isinstance(mode, str) else mode
     if not len(shape) == len(multi_index) == len(modes):
         raise ValueError(f"{name}: needs an index and a mode for each axis of shape {shape}.")

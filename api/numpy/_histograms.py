@@ -8,17 +8,18 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 import pullback.numpy as pnp
-from pullback import _dtypes
-from pullback._arrays import ArrayLike, as_array, describe, promoted
-from pullback._plain import composite, deciding_value
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, as_array, describe, promoted
+from pullback._frontend.boundary import composite
+from pullback._frontend.known_values import deciding_value
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.types import INDEX, DType, Shape, accumulation_dtype, is_inexact
 from pullback.numpy._reductions import widened
 from pullback.numpy._validity import checked, spoiled
-from pullback.primitives.casts import cast
-from pullback.primitives.gather import scatter_add
-from pullback.primitives.pinning import pinned
+from pullback.primitives.elementwise.casts import cast
+from pullback.primitives.elementwise.pinning import pinned
+from pullback.primitives.indexing.gather import scatter_add
 
 __all__ = ["bincount", "histogram", "histogram2d", "histogram_bin_edges", "histogramdd"]
 
@@ -32,7 +33,7 @@ def _amounts(weights: ArrayLike | None, shape: Shape, name: str) -> Array:
     amounts = pnp.ones(shape, int) if weights is None else as_array(weights, name)
     if amounts.shape != shape:
         raise ShapeError(f"{name}: the weights {amounts.type} must have the shape {shape}.")
-    return cast(amounts, _dtypes.accumulator(amounts.dtype))
+    return cast(amounts, dtypes.accumulator(amounts.dtype))
 
 
 def _totals(shape: Shape, index: Sequence[Array], amounts: Array, in_range: bool) -> Array:
@@ -125,7 +126,7 @@ def _axis(x: Array, bins: Bins, span: Span, name: str) -> _Axis:
             checked(np.isfinite, end, error=error)
         valid = checked(lambda a, b: np.isfinite(a) & np.isfinite(b) & (a <= b), *ends, error=error)
         low, high = ends
-    dtype = _dtypes.quotient(_dtypes.result_dtype([x, low, high]))
+    dtype = dtypes.quotient(dtypes.result_dtype([x, low, high]))
     return _Axis(spoiled(_equal_bins(low, high, count, dtype), valid), valid, holds_all)
 
 
@@ -138,7 +139,7 @@ def _counts(
     if density:
         widths = [pnp.diff(widened(axis.edges)) for axis in axes]
         counts = counts / counts.sum() / reduce(pnp.multiply, pnp.ix_(*widths))
-        dtype = _dtypes.quotient(_dtypes.result_dtype([amounts, *(a.edges for a in axes)]))
+        dtype = dtypes.quotient(dtypes.result_dtype([amounts, *(a.edges for a in axes)]))
     return spoiled(cast(counts, dtype), *(axis.valid for axis in axes))
 
 

@@ -8,10 +8,10 @@ from typing import BinaryIO, Protocol
 import numpy as np
 
 import pullback.numpy as pnp
-from pullback import _dtypes
-from pullback._arrays import ArrayLike
-from pullback._boundary import documented, public, sharing
-from pullback._devices import Device, placed
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike
+from pullback._frontend.boundary import documented, public, sharing
+from pullback._frontend.devices import Device, placed
 from pullback.core.array import Array
 from pullback.core.lazy import jax, jnp
 from pullback.core.types import Value
@@ -34,7 +34,7 @@ frombuffer, fromfile, fromiter, fromstring = map(
 
 def _with_stored_dtype(value: Value) -> Value:
     """NumPy's format has no name for bfloat16, and records it as two bytes of no type."""
-    return value.view(_dtypes.named("bfloat16")) if value.dtype == "V2" else value
+    return value.view(dtypes.named("bfloat16")) if value.dtype == "V2" else value
 
 
 class _Archive(np.lib.npyio.NpzFile):
@@ -53,7 +53,7 @@ def load(file: str | os.PathLike[str] | BinaryIO, *args: object, **kwargs: objec
     if not isinstance(contents, np.ndarray):
         return contents
     value = _with_stored_dtype(contents)
-    return array(value) if _dtypes.is_supported(value.dtype) else value
+    return array(value) if dtypes.is_supported(value.dtype) else value
 
 
 class _Exporter(Protocol):

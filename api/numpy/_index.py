@@ -5,20 +5,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pullback._arrays import as_array, common_shape
+from pullback._frontend.arrays import as_array, common_shape
 from pullback.core.array import Array
 from pullback.core.concrete import Borrowed, Concrete, HostArray
 from pullback.core.errors import ConcretizationTypeError, NonConcreteBooleanIndexError, ShapeError
-from pullback.core.source import UncheckedIndex, attributed, current_source
+from pullback.core.source import attributed, current_source
 from pullback.core.trace import Tracer
 from pullback.core.types import BOOL, INDEX, Axes, Shape, Value
-from pullback.primitives.arithmetic import add
-from pullback.primitives.casts import cast
-from pullback.primitives.kinks import maximum, minimum
-from pullback.primitives.layout import reshaped
-from pullback.primitives.logic import less, select
-from pullback.primitives.slicing import Window
-from pullback.primitives.sums import stretched
+from pullback.interpreters.analysis.index_marks import UncheckedIndex
+from pullback.primitives.elementwise.base import add
+from pullback.primitives.elementwise.casts import cast
+from pullback.primitives.elementwise.kinks import maximum, minimum
+from pullback.primitives.elementwise.logic import less, select
+from pullback.primitives.structural.layout import reshaped
+from pullback.primitives.structural.slicing import Window
+from pullback.primitives.structural.sums import stretched
 
 MODES = (None, "fill", "drop", "clip", "promise_in_bounds")
 _IN_NUMPY = (HostArray, Borrowed)

@@ -1,7 +1,6 @@
 """Reading with `x[index]`, and making changed copies with `x.at[index]`."""
 
 import math
-import typing
 from collections.abc import Callable
 from functools import partial, reduce
 from typing import TypedDict, Unpack
@@ -9,39 +8,28 @@ from typing import TypedDict, Unpack
 import numpy as np
 
 import pullback
-from pullback import _dtypes
-from pullback._arrays import ArrayLike, as_array, broadcast_to, converted
-from pullback._boundary import public
-from pullback._operation import operation
-from pullback._plain import known_value
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, as_array, broadcast_to, converted
+from pullback._frontend.boundary import public
+from pullback._frontend.known_values import known_value
+from pullback._frontend.operations import operation
 from pullback.core.array import Array
-from pullback.core.buffers import snapshot
-from pullback.core.concrete import Borrowed, Filled, HostArray
-from pullback.core.cotangent import LinearVar
-from pullback.core.source import Lookup, attributed, current_source, hide_our_frames
+from pullback.core.concrete import Filled
+from pullback.core.source import attributed, current_source, hide_our_frames
 from pullback.core.trace import active
-from pullback.core.types import (
-    BOOL,
-    INDEX,
-    ArrayType,
-    Axes,
-    DType,
-    Scalar,
-    Shape,
-    Value,
-    is_inexact,
-    kind,
-)
-from pullback.interpreters.partial_eval import Recorder, Unknown
-from pullback.interpreters.tape import Entry, Pending, Step, Store, Taped, owned_buffer
+from pullback.core.types import BOOL, INDEX, Axes, DType, Scalar, Shape, Value, is_inexact, kind
+from pullback.interpreters.analysis.index_marks import Lookup
+from pullback.interpreters.eager.indexing import Views
 from pullback.numpy._elementwise import power, where
 from pullback.numpy._index import MODES, Plan, block_shape, known_block, plan, without_traced_mask
-from pullback.primitives import arithmetic, kinks, scatter
-from pullback.primitives.casts import cast
-from pullback.primitives.gather import gather, read, scatter_add
-from pullback.primitives.layout import inverse, permuted, reshaped
-from pullback.primitives.slicing import Window, overwritten, sliced, window_shape
-from pullback.primitives.sums import stretched
+from pullback.primitives.algebra import ALGEBRA
+from pullback.primitives.elementwise import arithmetic, base, kinks
+from pullback.primitives.elementwise.casts import cast
+from pullback.primitives.indexing import scatter
+from pullback.primitives.indexing.gather import gather, read, scatter_add
+from pullback.primitives.structural.layout import inverse, permuted, reshaped
+from pullback.primitives.structural.slicing import Window, overwritten, sliced, window_shape
+from pullback.primitives.structural.sums import stretched
 
 
 def _missing(dtype: DType) -> Scalar:
@@ -111,39 +99,7 @@ def _get_block(x: Array, first: int, end: int, positions: list[Value]) -> Array:
     return _read_block(x, *positions, first=first, end=end)._with_weak_type(x.weak_type)
 
 
-class _ViewStep(Step):
-    """Goes back over entries `(step, output, operand, index)` that basic indexing leaves.
-
-    The transpose places a cotangent in an array of zeros. Adding it in place instead keeps a
-    Python loop over `x[i]` linear in the length of `x`.
-    """
-
-    def __init__(self) -> None:
-        self.backward = self._add
-
-    @staticmethod
-    def _add(
-        entry: tuple[Step, LinearVar, LinearVar, int],
-        ct: Value,
-        store: Store,
-        live: Value | bool = True,
-    ) -> None:
-        _, _, operand, index = entry
-        buffer = owned_buffer(store, operand)
-        buffer.value[index] += ct
-        if buffer.mask is not None:
-            buffer.mask[index] |= live
-
-    def backward_masked(self, entry: Entry, cotangent: Pending, store: Store) -> None:
-        self.backward(entry, cotangent.applied(), store, cotangent.mask)
-
-    def replay(self, entry: Entry, recorder: Recorder) -> Array:
-        operand, index = list(entry[2:])
-        assert isinstance(operand, LinearVar)
-        return _get(Unknown(recorder, operand), plan(operand.shape, index))
-
-
-_VIEW_STEP = _ViewStep()
+_VIEWS = Views(ALGEBRA, lambda x, index: _get(x, plan(x.shape, index)))
 _BASIC = frozenset({int, slice, type(None), type(...), np.int64, np.int32})
 
 
@@ -152,7 +108,8 @@ def getitem(x: Array, index: object) -> Array:
         basic = (
             _BASIC.issuperset(map(type, index)) if type(index) is tuple else type(index) in _BASIC
         )
-        if basic and (view := _view(x, index)) is not None:
+        is_as_given = basic and dtypes.narrowed(x.type.dtype) is x.type.dtype
+        if is_as_given and (view := _VIEWS.view(x, index)) is not None:
             return view
         if block := known_block(x.type.shape, index):
             return _get_block(x, *block)
@@ -162,31 +119,9 @@ def getitem(x: Array, index: object) -> Array:
         raise
 
 
-def _view(x: Array, index: object) -> Array | None:
-    """Basic indexing of a plain value, by NumPy itself: a kernel for each index would not pay."""
-    trace = active.trace
-    taped = type(x) is Taped and x.owner is trace
-    if (
-        not (taped or (type(x) in (HostArray, Borrowed) and not trace.observed))
-        or _dtypes.narrowed(x.type.dtype) is not x.type.dtype
-    ):
-        return None
-    assert isinstance(x, (Taped, HostArray, Borrowed))
-    try:
-        value = x.value[typing.cast(slice, index)]
-    except (IndexError, TypeError):
-        # The general path words the error.
-        return None
-    if not isinstance(x, Taped):
-        return HostArray(value if type(x) is HostArray else snapshot(value), x.weak_type)
-    var = LinearVar(ArrayType(value.shape, x.type.dtype), x._variable.fragile)
-    x.owner.entries.append((_VIEW_STEP, var, x._variable, index))
-    return Taped(x.owner, value, var, x.weak_type)
-
-
 _UPDATES: dict[str, tuple[Callable[..., Array], Callable[[Array, Array], Array]]] = {
     "set": (partial(scatter.scatter_set, unique=False), lambda old, new: new),
-    "add": (scatter_add, arithmetic.add),
+    "add": (scatter_add, base.add),
     "subtract": (
         lambda x, values, *indices, in_range: scatter_add(
             x, arithmetic.neg(values), *indices, in_range=in_range
@@ -281,7 +216,7 @@ class IndexedAt:
         """`x[index]`."""
         mode = "fill" if mode is None and fill_value is not None else mode
         # As bytes, so that 0.0 and -0.0 do not share a kernel.
-        dtype = _dtypes.narrowed(self._array.dtype)
+        dtype = dtypes.narrowed(self._array.dtype)
         fill = None if fill_value is None else np.asarray(fill_value, dtype).tobytes()
         if mode in MODES and (block := known_block(self._array.shape, self._index)):
             return _get_block(self._array, *block)
@@ -326,7 +261,7 @@ class IndexedAt:
     def _product(self, name: str, values: ArrayLike, options: _Options) -> Array:
         """At each position, the product of the values that the index sends there."""
         factors = as_array(values, f"at[...].{name}")
-        dtype = _dtypes.result_dtype([self._array, factors])
+        dtype = dtypes.result_dtype([self._array, factors])
         return self._starting_from(1, dtype)._update("multiply", factors, **options)
 
     @public
@@ -374,7 +309,7 @@ class IndexedAt:
     @public
     def apply(self, func: Callable[[Array], Array], **options: Unpack[_Options]) -> Array:
         """A copy after `x[index] = func(x[index])`, for an elementwise function."""
-        counts = self._starting_from(0, _dtypes.default("i"))._update("add", 1, **options)
+        counts = self._starting_from(0, dtypes.default("i"))._update("add", 1, **options)
 
         def once(done: ArrayLike, x: Array) -> Array:
             return where(counts > done, cast(func(x), x.dtype), x)

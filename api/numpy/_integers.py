@@ -4,19 +4,19 @@ from typing import SupportsIndex
 
 import numpy as np
 
-from pullback._arrays import ArrayLike, as_array
-from pullback._axes import one_axis
-from pullback._boundary import public
-from pullback._operation import binary, unary
+from pullback._frontend.arrays import ArrayLike, as_array
+from pullback._frontend.axes import one_axis
+from pullback._frontend.boundary import public
+from pullback._frontend.operations import binary, unary
 from pullback.core.array import Array
 from pullback.core.concrete import Filled, HostArray
 from pullback.core.types import BOOL, is_inexact
 from pullback.numpy._elementwise import apply, numeric
-from pullback.primitives import bits
-from pullback.primitives.casts import cast
-from pullback.primitives.joining import concatenate
-from pullback.primitives.layout import move_axis, reshaped
-from pullback.primitives.sums import summed
+from pullback.primitives.elementwise import bits
+from pullback.primitives.elementwise.casts import cast
+from pullback.primitives.structural.joining import concatenate
+from pullback.primitives.structural.layout import move_axis, reshaped
+from pullback.primitives.structural.sums import summed
 
 __all__ = [
     "bitwise_count", "bitwise_left_shift", "bitwise_right_shift", "gcd", "lcm", "left_shift",

@@ -10,13 +10,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from pullback._boundary import public
+from pullback._frontend.boundary import public
 from pullback.core import tree
 from pullback.core.array import Array
-from pullback.core.config import options
+from pullback.core.options import options
 from pullback.core.trace import Tracer, under
 from pullback.core.types import Scalar
-from pullback.interpreters.evaluate import EVALUATOR
+from pullback.interpreters.backends.evaluator import EVALUATOR
 
 IN_PLACE = {"put", "place", "put_along_axis", "fill_diagonal", "copyto", "putmask"}
 _NUMPY_HOOK = np.ndarray.__array_function__

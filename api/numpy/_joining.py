@@ -9,12 +9,12 @@ from typing import SupportsIndex
 import numpy as np
 from numpy.typing import DTypeLike
 
-from pullback import _dtypes
-from pullback._arrays import ArrayLike, as_array, converted
-from pullback._axes import Ints, as_ints, as_shape, one_axis
-from pullback._boundary import public
-from pullback._operation import operation
-from pullback._plain import deciding_value, known_value
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, as_array, converted
+from pullback._frontend.axes import Ints, as_ints, as_shape, one_axis
+from pullback._frontend.boundary import public
+from pullback._frontend.known_values import deciding_value, known_value
+from pullback._frontend.operations import operation
 from pullback.core.array import Array
 from pullback.core.concrete import Filled, HostArray
 from pullback.core.errors import ShapeError
@@ -41,8 +41,8 @@ from pullback.numpy._shapes import (
     with_rank,
 )
 from pullback.numpy._sorting import argsort
-from pullback.primitives.layout import reshaped
-from pullback.primitives.sums import stretched
+from pullback.primitives.structural.layout import reshaped
+from pullback.primitives.structural.sums import stretched
 
 __all__ = [
     "append",
@@ -233,7 +233,7 @@ def repeat(
     if (known := known_value(counts)) is not None and known.min(initial=0) < 0:
         raise ValueError("repeat: a count cannot be negative.")
     if total_repeat_length is not None:
-        total = ArrayType(as_shape(total_repeat_length, "repeat"), _dtypes.default("i"))
+        total = ArrayType(as_shape(total_repeat_length, "repeat"), dtypes.default("i"))
         ends = cumsum(broadcast_to(counts, length))[:-1]
         result = take(x, cumsum(Filled(total, 0).at[ends].add(1, mode="drop")), axis)
         return spoiled_if((counts < 0).any(), result) if known is None else result
@@ -310,7 +310,7 @@ def insert(
     if value is not None and value.size == 1:
         before, after = split(x, [value.item()], axis)
         return concatenate([before, new, after], axis)
-    places = converted(places, _dtypes.default("i"))
+    places = converted(places, dtypes.default("i"))
     outside = ((places < -length) | (places > length)).any() if value is None else None
     places = broadcast_to(where(places < 0, places + length, places), count)
     # The sort is stable, so new entries for one place keep their order.

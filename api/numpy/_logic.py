@@ -2,19 +2,19 @@
 
 import math
 
-from pullback import _dtypes
-from pullback._arrays import ArrayLike, as_array, broadcast_together, promoted
-from pullback._axes import refuse
-from pullback._boundary import public
-from pullback._operation import binary, operation, unary
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, as_array, broadcast_together, promoted
+from pullback._frontend.axes import refuse
+from pullback._frontend.boundary import public
+from pullback._frontend.operations import binary, operation, unary
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
 from pullback.core.types import BOOL, INDEX, DType
 from pullback.numpy import _reductions
 from pullback.numpy._elementwise import absolute, apply, complex_order, imag, real_floating
-from pullback.primitives import logic
-from pullback.primitives.casts import cast
-from pullback.primitives.helpers import Elementwise
+from pullback.primitives.elementwise import logic
+from pullback.primitives.elementwise.base import Elementwise
+from pullback.primitives.elementwise.casts import cast
 
 __all__ = [
     "allclose",
@@ -198,7 +198,7 @@ def isreal(x: Array, /) -> Array:
 
 @operation
 def _isclose(a: Array, b: Array, rtol: Array, atol: Array, /, *, equal_nan: bool) -> Array:
-    a, b = broadcast_together(promoted([a, b], _dtypes.quotient), "isclose")
+    a, b = broadcast_together(promoted([a, b], dtypes.quotient), "isclose")
     finite = isfinite(a) & isfinite(b)
     a_finite, b_finite = (logic.keep(finite, x) for x in (a, b))
     close = finite & (absolute(a_finite - b_finite) <= atol + rtol * absolute(b_finite)) | (a == b)

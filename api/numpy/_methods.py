@@ -9,13 +9,13 @@ from types import ModuleType
 from typing import cast
 
 import pullback.numpy
-from pullback._arrays import ArrayLike, as_array
-from pullback._axes import Ints
-from pullback._boundary import public
-from pullback._devices import Device, device_of, placed, sharding_of, shards_of
-from pullback._operation import operator
+from pullback._frontend.arrays import ArrayLike, as_array
+from pullback._frontend.axes import Ints
+from pullback._frontend.boundary import public
+from pullback._frontend.config import config
+from pullback._frontend.devices import Device, device_of, placed, sharding_of, shards_of
+from pullback._frontend.operations import operator
 from pullback.core.array import Array
-from pullback.core.config import config
 from pullback.core.types import Value
 from pullback.numpy._indexing import At, getitem
 from pullback.numpy._view import view

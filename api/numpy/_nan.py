@@ -7,10 +7,9 @@ from typing import Protocol, SupportsIndex
 from numpy.typing import DTypeLike
 
 import pullback.numpy as pnp
-from pullback._arrays import ArrayLike, as_array
-from pullback._axes import Ints
-from pullback._boundary import documented
-from pullback._plain import composite
+from pullback._frontend.arrays import ArrayLike, as_array
+from pullback._frontend.axes import Ints
+from pullback._frontend.boundary import composite, documented
 from pullback.core.array import Array
 from pullback.core.types import is_inexact
 from pullback.numpy._quantiles import quantiles

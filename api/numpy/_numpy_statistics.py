@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 import pullback.numpy as pnp
-from pullback import _dtypes
-from pullback._arrays import ArrayLike, as_array
-from pullback._axes import Ints, as_shape, optional_ints, refuse
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, as_array
+from pullback._frontend.axes import Ints, as_shape, optional_ints, refuse
 from pullback.core.array import Array
 from pullback.core.types import is_inexact
 from pullback.numpy._histograms import Bins, Span
@@ -19,7 +19,7 @@ from pullback.numpy._validity import checked, spoiled
 
 def _double(x: ArrayLike) -> Array:
     array = as_array(x, "a NumPy function")
-    return array.astype(_dtypes.promote(array.dtype, _dtypes.default("f")))
+    return array.astype(dtypes.promote(array.dtype, dtypes.default("f")))
 
 
 def _average(
@@ -105,7 +105,7 @@ def _quantile(
     refuse(f"np.{name}", out=out)
     x = as_array(a, name)
     if method not in CHOOSING:
-        x = x.astype(_dtypes.quotient(_dtypes.result_dtype([x, as_array(q, name)])))
+        x = x.astype(dtypes.quotient(dtypes.result_dtype([x, as_array(q, name)])))
     return order_statistics(name, x, q, axis, method, keepdims, weights)
 
 
@@ -142,7 +142,7 @@ def _polyfit(
 ) -> Array | tuple[Array, ...]:
     points = as_array(x, "np.polyfit")
     if rcond is None:
-        rcond = points.size * float(pnp.finfo(_dtypes.quotient(points.dtype)).eps)
+        rcond = points.size * float(pnp.finfo(dtypes.quotient(points.dtype)).eps)
     fit = pnp.polyfit(_double(points), _double(y), deg, rcond, full, w, cov)
     return (*fit[:2], fit[2].astype(np.int32), *fit[3:]) if full else fit
 

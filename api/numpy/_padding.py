@@ -7,19 +7,19 @@ from functools import partial
 import numpy as np
 
 import pullback.numpy as pnp
-from pullback._arrays import ArrayLike, as_array, broadcast_to, common_shape, converted
-from pullback._axes import one_axis
-from pullback._operation import operation
-from pullback._plain import composite
+from pullback._frontend.arrays import ArrayLike, as_array, broadcast_to, common_shape, converted
+from pullback._frontend.axes import one_axis
+from pullback._frontend.boundary import composite
+from pullback._frontend.operations import operation
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.flags import pick
 from pullback.core.types import Axes, Value, is_inexact
-from pullback.primitives.casts import cast
-from pullback.primitives.joining import concatenate
-from pullback.primitives.layout import move_axis
-from pullback.primitives.slicing import sliced
-from pullback.primitives.sums import stretched
+from pullback.primitives.elementwise.casts import cast
+from pullback.primitives.structural.joining import concatenate
+from pullback.primitives.structural.layout import move_axis
+from pullback.primitives.structural.slicing import sliced
+from pullback.primitives.structural.sums import stretched
 
 __all__ = ["pad"]
 

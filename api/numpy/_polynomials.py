@@ -4,14 +4,14 @@ import math
 from functools import reduce
 
 import pullback.numpy as pnp
-from pullback import _dtypes
-from pullback._arrays import ArrayLike, as_array, promoted
-from pullback._plain import composite
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, as_array, promoted
+from pullback._frontend.boundary import composite
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.types import accumulation_dtype, float_info
 from pullback.numpy._reductions import widened
-from pullback.primitives.casts import cast, stop_gradient
+from pullback.primitives.elementwise.casts import cast, stop_gradient
 
 __all__ = [
     "poly",
@@ -76,7 +76,7 @@ def polymul(a1: ArrayLike, a2: ArrayLike, *, trim_leading_zeros: bool = False) -
 @composite
 def polydiv(u: ArrayLike, v: ArrayLike, *, trim_leading_zeros: bool = False) -> tuple[Array, Array]:
     """The quotient and the remainder, which is as long as `u` unless it is trimmed."""
-    rest, divisor = promoted([_coefficients(p, "polydiv") for p in (u, v)], _dtypes.quotient)
+    rest, divisor = promoted([_coefficients(p, "polydiv") for p in (u, v)], dtypes.quotient)
     digits, dtype = [], rest.dtype
     rest, divisor = widened(rest), widened(divisor)
     for place in range(len(rest) - len(divisor) + 1):
@@ -95,7 +95,7 @@ def polyder(p: ArrayLike, m: int = 1) -> Array:
         raise ValueError("polyder: the order must not be negative. Use polyint.")
     x = _coefficients(p, "polyder")
     factors = [math.perm(power, m) for power in range(len(x) - 1, m - 1, -1)]
-    dtype = _dtypes.accumulator(x.dtype)
+    dtype = dtypes.accumulator(x.dtype)
     return cast(x[: len(factors)] * pnp.array(factors, accumulation_dtype(dtype)), dtype)
 
 
@@ -108,7 +108,7 @@ def polyint(p: ArrayLike, m: int = 1, k: ArrayLike | None = None) -> Array:
     constants = pnp.zeros(m, x.dtype) if k is None else as_array(k, "polyint")
     if constants.ndim > 1 or 1 != constants.size < m:
         raise ValueError(f"polyint: k must be one constant or {m}, but is {constants.type}.")
-    dtype = _dtypes.quotient(_dtypes.result_dtype([x, constants]))
+    dtype = dtypes.quotient(dtypes.result_dtype([x, constants]))
     x, constants = (cast(part, accumulation_dtype(dtype)).ravel() for part in (x, constants))
     for n in range(m):
         x = x / pnp.arange(len(x), 0, -1, dtype=x.real.dtype)
@@ -123,10 +123,10 @@ def poly(seq_of_zeros: ArrayLike) -> Array:
     if x.ndim > 2:
         raise ShapeError(f"poly: takes a vector or a square matrix, but got {x.type}.")
     x = pnp.linalg.eigvals(x) if x.ndim == 2 else x
-    p = pnp.ones(1, accumulation_dtype(_dtypes.quotient(x.dtype)))
+    p = pnp.ones(1, accumulation_dtype(dtypes.quotient(x.dtype)))
     for root in widened(x):
         p = pnp.pad(p, (0, 1)) - root * pnp.pad(p, (1, 0))
-    return cast(p, _dtypes.quotient(x.dtype))
+    return cast(p, dtypes.quotient(x.dtype))
 
 
 def _companion_roots(p: Array) -> Array:
@@ -179,7 +179,7 @@ def polyfit(
     cov: bool | str = False,
 ) -> Array | tuple[Array, ...]:
     """The least-squares polynomial, with weights `w`; if asked, its diagnostics or covariance."""
-    points, values = promoted([as_array(x, "polyfit"), as_array(y, "polyfit")], _dtypes.quotient)
+    points, values = promoted([as_array(x, "polyfit"), as_array(y, "polyfit")], dtypes.quotient)
     if points.ndim != 1 or not points.size or values.ndim > 2 or values.shape[:1] != points.shape:
         raise ShapeError(
             f"polyfit: y needs a row for each x, but got {points.type} and {values.type}."

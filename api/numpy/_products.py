@@ -8,22 +8,23 @@ from typing import cast as cast_type
 
 from numpy.typing import DTypeLike
 
-from pullback import _dtypes
-from pullback._arrays import ArrayLike, as_array, common_shape, promoted
-from pullback._axes import Ints, as_ints, as_shape, distinct_axes, one_axis, refuse
-from pullback._boundary import public
-from pullback._operation import operation
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, as_array, common_shape, promoted
+from pullback._frontend.axes import Ints, as_ints, as_shape, distinct_axes, one_axis, refuse
+from pullback._frontend.boundary import public
+from pullback._frontend.config import CHOICES
+from pullback._frontend.operations import operation
 from pullback.core.array import Array
-from pullback.core.config import CHOICES, options
 from pullback.core.errors import ShapeError
+from pullback.core.options import options
 from pullback.core.types import BOOL, INDEX, Axes, DType, accumulation_dtype
 from pullback.numpy._elementwise import conjugate, multiply
 from pullback.numpy._selecting import flat_or_along
 from pullback.numpy._shapes import expand_dims, ndim, ravel, stack, with_rank
-from pullback.primitives.casts import cast
-from pullback.primitives.dot import dot as dot_primitive
-from pullback.primitives.layout import move_axis, reshaped
-from pullback.primitives.sums import summed
+from pullback.primitives.elementwise.casts import cast
+from pullback.primitives.linalg.dot import dot as dot_primitive
+from pullback.primitives.structural.layout import move_axis, reshaped
+from pullback.primitives.structural.sums import summed
 
 __all__ = [
     "cross",
@@ -68,7 +69,7 @@ def product_settings(name: str, precision: object, dtype: DTypeLike | None) -> d
         chosen = max(pair, key=("default", "high", "highest").index)
     else:
         chosen = _precision(name, precision)
-    return {"precision": chosen, "dtype": None if dtype is None else _dtypes.resolve(dtype, name)}
+    return {"precision": chosen, "dtype": None if dtype is None else dtypes.resolve(dtype, name)}
 
 
 def summed_down(term: Term, needed: str) -> Term:
@@ -323,7 +324,7 @@ def kron(a: ArrayLike, b: ArrayLike) -> Array:
 
 @operation
 def _cross(x: Array, y: Array, /, *, axes: Axes) -> Array:
-    dtype = _dtypes.result_dtype([x, y])
+    dtype = dtypes.result_dtype([x, y])
     u, v = (
         list(move_axis(cast(z, accumulation_dtype(dtype)), one_axis(axis, z.ndim, "cross"), 0))
         for z, axis in zip(promoted([x, y]), axes)

@@ -7,20 +7,19 @@ from typing import Protocol
 import numpy as np
 
 import pullback.numpy as pnp
-from pullback import _dtypes
-from pullback._arrays import ArrayLike, as_array
-from pullback._axes import Ints, distinct_axes, optional_ints, reduction_axes, refuse
-from pullback._boundary import documented
-from pullback._operation import operation
-from pullback._plain import composite
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, as_array
+from pullback._frontend.axes import Ints, distinct_axes, optional_ints, reduction_axes, refuse
+from pullback._frontend.boundary import composite, documented
+from pullback._frontend.operations import operation
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.types import Axes, is_inexact
 from pullback.numpy._reductions import widened
 from pullback.numpy._validity import checked, spoiled
-from pullback.primitives.casts import cast, stop_gradient
-from pullback.primitives.pinning import pinned
-from pullback.primitives.sums import kept_shape, reduced_type
+from pullback.primitives.elementwise.casts import cast, stop_gradient
+from pullback.primitives.elementwise.pinning import pinned
+from pullback.primitives.structural.sums import kept_shape, reduced_type
 
 # From a quantile and a count, the position among the sorted entries. These choose one entry.
 CHOOSING: dict[str, Callable[[Array, Array], Array]] = {
@@ -130,7 +129,7 @@ def order_statistics(
     axes = reduction_axes(optional_ints(axis), x.ndim, name)
     rows, skips_nan = _as_rows(x, axes), name.startswith("nan")
     if not rows.shape[-1]:
-        result = pnp.full((*rows.shape[:-1], given.size), math.nan, _dtypes.quotient(x.dtype))
+        result = pnp.full((*rows.shape[:-1], given.size), math.nan, dtypes.quotient(x.dtype))
     elif weights is None:
         result = _unweighted(rows, fractions, method=method, skips_nan=skips_nan)
     elif method == "inverted_cdf":
@@ -180,7 +179,7 @@ def quantiles(name: str, summary: str) -> Quantile:
         # `overwrite_input` only gives a permission, which is never used.
         refuse(name, out=out)
         x = as_array(a, name)
-        x = cast(x, _dtypes.quotient(x.dtype))
+        x = cast(x, dtypes.quotient(x.dtype))
         return order_statistics(name, x, q, axis, method, keepdims, weights)
 
     return documented(composite(compute), name, summary)

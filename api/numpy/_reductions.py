@@ -9,29 +9,29 @@ from typing import NamedTuple, SupportsIndex
 import numpy as np
 from numpy.typing import DTypeLike
 
-from pullback import _dtypes
-from pullback._arrays import ArrayLike, as_array, broadcast_to, converted
-from pullback._axes import Ints, one_axis, optional_ints, reduction_axes, refuse
-from pullback._boundary import public
-from pullback._operation import operation
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, as_array, broadcast_to, converted
+from pullback._frontend.axes import Ints, one_axis, optional_ints, reduction_axes, refuse
+from pullback._frontend.boundary import public
+from pullback._frontend.operations import operation
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
-from pullback.core.types import (
-    BOOL,
-    Axes,
-    DType,
-    Scalar,
-    accumulation_dtype,
-    is_inexact,
+from pullback.core.types import BOOL, Axes, DType, Scalar, accumulation_dtype, is_inexact
+from pullback.primitives.elementwise import arithmetic, base, kinks
+from pullback.primitives.elementwise.casts import cast, imag, make_complex, real
+from pullback.primitives.elementwise.logic import bit_or, equal, is_nan, keep
+from pullback.primitives.elementwise.pinning import pinned
+from pullback.primitives.reductions import cumulative, extremes
+from pullback.primitives.reductions.counting import count_true
+from pullback.primitives.structural.joining import concatenate
+from pullback.primitives.structural.layout import reshaped
+from pullback.primitives.structural.sums import (
+    kept_shape,
+    reduce_sum,
+    reduced_type,
+    summed,
+    unreduced,
 )
-from pullback.primitives import arithmetic, cumulative, kinks, reductions
-from pullback.primitives.casts import cast, imag, make_complex, real
-from pullback.primitives.counting import count_true
-from pullback.primitives.joining import concatenate
-from pullback.primitives.layout import reshaped
-from pullback.primitives.logic import bit_or, equal, is_nan, keep
-from pullback.primitives.pinning import pinned
-from pullback.primitives.sums import kept_shape, reduce_sum, reduced_type, summed, unreduced
 
 __all__ = [
     "all",
@@ -74,25 +74,25 @@ class Monoid(NamedTuple):
 
 
 MONOIDS = {
-    "sum": Monoid(reduce_sum, arithmetic.add, lambda dtype: 0),
-    "prod": Monoid(reductions.reduce_prod, arithmetic.mul, lambda dtype: 1),
-    "max": Monoid(reductions.reduce_max, kinks.maximum, _lowest),
-    "min": Monoid(reductions.reduce_min, kinks.minimum, _highest),
-    "any": Monoid(reductions.reduce_max, kinks.maximum, _lowest),
-    "all": Monoid(reductions.reduce_min, kinks.minimum, _highest),
+    "sum": Monoid(reduce_sum, base.add, lambda dtype: 0),
+    "prod": Monoid(extremes.reduce_prod, arithmetic.mul, lambda dtype: 1),
+    "max": Monoid(extremes.reduce_max, kinks.maximum, _lowest),
+    "min": Monoid(extremes.reduce_min, kinks.minimum, _highest),
+    "any": Monoid(extremes.reduce_max, kinks.maximum, _lowest),
+    "all": Monoid(extremes.reduce_min, kinks.minimum, _highest),
 }
 
 
 def widened(x: Array) -> Array:
     """`x` as floats of at least single precision, for a formula of several steps."""
-    return cast(x, accumulation_dtype(_dtypes.quotient(x.dtype)))
+    return cast(x, accumulation_dtype(dtypes.quotient(x.dtype)))
 
 
 def _reduction_dtype(name: str, x: Array, dtype: DType | None) -> DType:
     if name in ("any", "all"):
         return BOOL
     if name in ("sum", "prod"):
-        return dtype or _dtypes.accumulator(x.dtype)
+        return dtype or dtypes.accumulator(x.dtype)
     if x.dtype.kind == "c" and name.startswith("arg"):
         raise TypeError(f"{name}: complex numbers have no order. Take abs or real first.")
     return x.dtype
@@ -170,7 +170,7 @@ def _reduction(
         name=name,
         axes=optional_ints(axis),
         keepdims=bool(keepdims),
-        dtype=None if dtype is None else _dtypes.resolve(dtype, name),
+        dtype=None if dtype is None else dtypes.resolve(dtype, name),
         has_initial=initial is not None,
     )
 
@@ -283,7 +283,7 @@ def _mean(
     x: Array, /, *masks: Array, axes: Axes | None, keepdims: bool, dtype: DType | None
 ) -> Array:
     axes = reduction_axes(axes, x.ndim, "mean")
-    dtype = dtype or _dtypes.quotient(x.dtype)
+    dtype = dtype or dtypes.quotient(x.dtype)
     # For an integer `dtype`, each term is rounded first, as in a sum.
     terms = widened(cast(x, accumulation_dtype(dtype)))
     count: Array | int = math.prod(x.shape[axis] for axis in axes)
@@ -306,7 +306,7 @@ def mean(
 ) -> Array:
     """The average over `axis` of the entries that `where` selects. Of no entries it is NaN."""
     refuse("mean", out=out)
-    resolved = None if dtype is None else _dtypes.resolve(dtype, "mean")
+    resolved = None if dtype is None else dtypes.resolve(dtype, "mean")
     masks = () if where is None else (where,)
     return _mean(a, *masks, axes=optional_ints(axis), keepdims=bool(keepdims), dtype=resolved)
 
@@ -323,7 +323,7 @@ def _locate(x: Array, /, *, name: str, axis: int | None, keepdims: bool, dtype: 
     line, position = along_or_flat(cast(x, _reduction_dtype(name, x, None)), axis, name)
     if not line.shape[position]:
         raise ValueError(f"{name}: there is nothing to compare along an axis of {x.type}.")
-    primitive = reductions.argmax if name == "argmax" else reductions.argmin
+    primitive = extremes.argmax if name == "argmax" else extremes.argmin
     result = cast(primitive(line, axis=position), dtype)
     axes = tuple(range(x.ndim)) if axis is None else (position,)
     return reshaped(result, kept_shape(x.shape, axes)) if keepdims else result
@@ -334,7 +334,7 @@ def _location(
 ) -> Array:
     refuse(name, out=out)
     position = None if axis is None else operator.index(axis)
-    return _locate(a, name=name, axis=position, keepdims=bool(keepdims), dtype=_dtypes.default("i"))
+    return _locate(a, name=name, axis=position, keepdims=bool(keepdims), dtype=dtypes.default("i"))
 
 
 @public
@@ -355,7 +355,7 @@ def argmin(
 
 @operation
 def _run(x: Array, /, *, name: str, axis: int | None, dtype: DType | None) -> Array:
-    dtype = dtype or _dtypes.accumulator(x.dtype)
+    dtype = dtype or dtypes.accumulator(x.dtype)
     line, position = along_or_flat(cast(cast(x, dtype), accumulation_dtype(dtype)), axis, name)
     primitive = cumulative.cumsum if name == "cumsum" else cumulative.cumprod
     return cast(primitive(line, axis=position, reverse=False), dtype)
@@ -366,7 +366,7 @@ def _running(
 ) -> Array:
     refuse(name, out=out)
     position = None if axis is None else operator.index(axis)
-    resolved = None if dtype is None else _dtypes.resolve(dtype, name)
+    resolved = None if dtype is None else dtypes.resolve(dtype, name)
     return _run(a, name=name, axis=position, dtype=resolved)
 
 
@@ -455,7 +455,7 @@ def _count_nonzero(x: Array, /, *, axes: Axes | None, keepdims: bool, dtype: DTy
 def count_nonzero(a: ArrayLike, axis: Ints | None = None, keepdims: bool = False) -> Array:
     """The number of entries over `axis` that are not zero."""
     return _count_nonzero(
-        a, axes=optional_ints(axis), keepdims=bool(keepdims), dtype=_dtypes.default("i")
+        a, axes=optional_ints(axis), keepdims=bool(keepdims), dtype=dtypes.default("i")
     )
 
 

@@ -6,11 +6,11 @@ from typing import SupportsIndex
 
 import numpy as np
 
-from pullback import _dtypes
-from pullback._arrays import ArrayLike, as_array, common_shape, converted
-from pullback._axes import Ints, as_shape, one_axis, optional_ints, reduction_axes, refuse
-from pullback._boundary import public
-from pullback._plain import deciding_value, from_numpy, known_value
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, as_array, common_shape, converted
+from pullback._frontend.axes import Ints, as_shape, one_axis, optional_ints, reduction_axes, refuse
+from pullback._frontend.boundary import public
+from pullback._frontend.known_values import deciding_value, from_numpy, known_value
 from pullback.core.array import Array
 from pullback.core.concrete import Filled, HostArray
 from pullback.core.errors import ShapeError
@@ -19,8 +19,8 @@ from pullback.numpy._elementwise import clip, where
 from pullback.numpy._reductions import cumsum
 from pullback.numpy._shapes import broadcast_to, ravel, stack
 from pullback.numpy._validity import spoiled
-from pullback.primitives.casts import cast
-from pullback.primitives.layout import iota, reshaped
+from pullback.primitives.elementwise.casts import cast
+from pullback.primitives.structural.layout import iota, reshaped
 
 __all__ = [
     "argwhere",
@@ -43,7 +43,7 @@ PASS_SIZE = "Pass size=, to have the result cut or padded to that length."
 
 def numbers_below(length: int) -> Array:
     """`arange`, which a compiled program computes rather than stores."""
-    return iota(shape=(length,), axis=0, dtype=_dtypes.default("i"))
+    return iota(shape=(length,), axis=0, dtype=dtypes.default("i"))
 
 
 def flat_or_along(a: ArrayLike, axis: SupportsIndex | None, name: str) -> tuple[Array, int]:
@@ -64,7 +64,7 @@ def as_integers(indices: ArrayLike, name: str) -> Array:
         return x
     if x.size and x.dtype != BOOL:
         raise TypeError(f"{name}: expected integers, but got {x.type}. Use .astype(int).")
-    return cast(x, _dtypes.default("i"))
+    return cast(x, dtypes.default("i"))
 
 
 def spoiled_if(invalid: Array, x: Array) -> Array:
@@ -259,7 +259,7 @@ def select(
             f"for {len(condlist)}."
         )
     choices = [as_array(choice, "select") for choice in [*choicelist, default]]
-    dtype = _dtypes.result_dtype(choices)
+    dtype = dtypes.result_dtype(choices)
     result = converted(choices.pop(), dtype)
     for condition, choice in reversed(list(zip(condlist, choices))):
         result = where(condition, converted(choice, dtype), result)
@@ -272,9 +272,7 @@ def true_positions(flags: Array, size: SupportsIndex | None, name: str) -> Array
         value = deciding_value(flags, name, PASS_SIZE)
         return from_numpy((value if value.dtype == BOOL else value != 0).nonzero()[0])
     chosen = cast(flags, BOOL)
-    blank = Filled(
-        ArrayType(as_shape(operator.index(size), name), _dtypes.default("i")), len(flags)
-    )
+    blank = Filled(ArrayType(as_shape(operator.index(size), name), dtypes.default("i")), len(flags))
     slots = where(chosen, cumsum(chosen) - 1, blank.size)
     return blank.at[slots].set(numbers_below(len(flags)), mode="drop")
 

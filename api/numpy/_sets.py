@@ -4,16 +4,16 @@ import math
 from typing import NamedTuple
 
 import pullback.numpy as pnp
-from pullback._arrays import ArrayLike, as_array, promoted
-from pullback._axes import one_axis
-from pullback._plain import composite
+from pullback._frontend.arrays import ArrayLike, as_array, promoted
+from pullback._frontend.axes import one_axis
+from pullback._frontend.boundary import composite
 from pullback.core.array import Array
 from pullback.core.flags import Flags
 from pullback.core.types import is_inexact
 from pullback.numpy._selecting import read_or_fill, true_positions
-from pullback.primitives.casts import stop_gradient
-from pullback.primitives.gather import for_entries
-from pullback.primitives.sorting import contains
+from pullback.primitives.elementwise.casts import stop_gradient
+from pullback.primitives.indexing.gather import for_entries
+from pullback.primitives.indexing.sorting import contains
 
 __all__ = [
     "intersect1d",

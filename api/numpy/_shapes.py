@@ -8,19 +8,28 @@ from typing import SupportsIndex, overload
 import numpy as np
 from numpy.typing import DTypeLike
 
-from pullback import _arrays, _dtypes
-from pullback._arrays import ArrayLike, as_array, common_shape, describe, promoted
-from pullback._axes import Ints, as_ints, as_shape, distinct_axes, one_axis, optional_ints, refuse
-from pullback._boundary import public
-from pullback._operation import operation
-from pullback._plain import known_value
+from pullback._frontend import arrays as _arrays
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, as_array, common_shape, describe, promoted
+from pullback._frontend.axes import (
+    Ints,
+    as_ints,
+    as_shape,
+    distinct_axes,
+    one_axis,
+    optional_ints,
+    refuse,
+)
+from pullback._frontend.boundary import public
+from pullback._frontend.known_values import known_value
+from pullback._frontend.operations import operation
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.types import INDEX, Axes, DType, Shape
-from pullback.primitives import joining, slicing
-from pullback.primitives.casts import cast
-from pullback.primitives.gather import gather
-from pullback.primitives.layout import iota, move_axis, permuted, reshaped
+from pullback.primitives.elementwise.casts import cast
+from pullback.primitives.indexing.gather import gather
+from pullback.primitives.structural import joining, slicing
+from pullback.primitives.structural.layout import iota, move_axis, permuted, reshaped
 
 __all__ = [
     "atleast_1d",
@@ -299,7 +308,7 @@ def joined(
 ) -> Array:
     _require_list(arrays, name)
     position = None if axis is None else operator.index(axis)
-    resolved = None if dtype is None else _dtypes.resolve(dtype, name)
+    resolved = None if dtype is None else dtypes.resolve(dtype, name)
     return _join(*arrays, name=name, axis=position, dtype=resolved)
 
 

@@ -10,23 +10,23 @@ from numpy.typing import DTypeLike
 
 import pullback
 import pullback.numpy as pnp
-from pullback import _dtypes
-from pullback._arrays import ArrayLike, as_array
-from pullback._axes import Ints, as_ints, distinct_axes, one_axis
-from pullback._boundary import documented
-from pullback._operation import operation
-from pullback._plain import composite, from_numpy
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, as_array
+from pullback._frontend.axes import Ints, as_ints, distinct_axes, one_axis
+from pullback._frontend.boundary import composite, documented
+from pullback._frontend.known_values import from_numpy
+from pullback._frontend.operations import operation
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.types import BOOL, DType, accumulation_dtype, is_inexact, real_dtype
 from pullback.numpy._products import common_operands, product_settings
 from pullback.numpy._reductions import widened
 from pullback.numpy._validity import checked, spoiled
-from pullback.primitives.casts import cast, stop_gradient
-from pullback.primitives.correlation import slide, zero_padded
-from pullback.primitives.interpolation import interpolate
-from pullback.primitives.slicing import along, sliced
-from pullback.primitives.sums import kept_shape
+from pullback.primitives.elementwise.casts import cast, stop_gradient
+from pullback.primitives.indexing.interpolation import interpolate
+from pullback.primitives.linalg.correlation import slide, zero_padded
+from pullback.primitives.structural.slicing import along, sliced
+from pullback.primitives.structural.sums import kept_shape
 
 __all__ = [
     "bartlett",
@@ -122,7 +122,7 @@ def gradient(
 ) -> Array | tuple[Array, ...]:
     """Finite-difference slopes along each axis, given a spacing or coordinates for each."""
     x = as_array(f, "gradient")
-    x, dtype = widened(x), _dtypes.quotient(x.dtype)
+    x, dtype = widened(x), dtypes.quotient(x.dtype)
     edge_order = 1 if edge_order is None else edge_order
     axes = (
         tuple(range(x.ndim)) if axis is None else distinct_axes(as_ints(axis), x.ndim, "gradient")
@@ -143,7 +143,7 @@ def gradient(
 
 @operation
 def _trapezoid(y: Array, spacing: Array, /, *, axis: int, has_points: bool) -> Array:
-    dtype = _dtypes.quotient(_dtypes.result_dtype([y, spacing]))
+    dtype = dtypes.quotient(dtypes.result_dtype([y, spacing]))
     heights, widths = (cast(part, accumulation_dtype(dtype)) for part in (y, spacing))
     # Counted from the end, it is the same axis in everything that broadcasts together.
     axis = one_axis(axis, heights.ndim, "trapezoid") - heights.ndim
@@ -200,7 +200,7 @@ def interp(
     at, knots, values = (as_array(part, "interp") for part in (x, xp, fp))
     if "c" in (at.dtype.kind, knots.dtype.kind):
         raise TypeError("interp: x and xp must be real.")
-    dtype = _dtypes.promote(_dtypes.quotient(_dtypes.result_dtype([at, knots])), values.dtype)
+    dtype = dtypes.promote(dtypes.quotient(dtypes.result_dtype([at, knots])), values.dtype)
     values = cast(values, accumulation_dtype(dtype))
     at, knots = (cast(part, real_dtype(values.dtype)) for part in (at, knots))
     if knots.ndim != 1 or knots.shape != values.shape or not knots.size:
@@ -296,8 +296,8 @@ def unwrap(
 ) -> Array:
     """Angles with whole periods added, so that no jump exceeds `discont` or half a period."""
     given = [as_array(part, "unwrap") for part in (p, period)]
-    dtype = _dtypes.result_dtype(given)
-    working = accumulation_dtype(dtype) if is_inexact(dtype) else _dtypes.default("i")
+    dtype = dtypes.result_dtype(given)
+    working = accumulation_dtype(dtype) if is_inexact(dtype) else dtypes.default("i")
     x, whole = (cast(part, working) for part in given)
     x, half = pnp.moveaxis(x, axis, -1), whole / 2 if is_inexact(dtype) else whole // 2
     jumps = stop_gradient(diff(x, prepend=x[..., :1]))

@@ -7,12 +7,12 @@ from typing import SupportsIndex
 import numpy as np
 from numpy.typing import DTypeLike
 
-from pullback import _dtypes
-from pullback._arrays import ArrayLike, as_array, describe, promoted
-from pullback._axes import Ints, as_ints, one_axis, refuse
-from pullback._boundary import public
-from pullback._operation import operation
-from pullback._plain import known_value
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, as_array, describe, promoted
+from pullback._frontend.axes import Ints, as_ints, one_axis, refuse
+from pullback._frontend.boundary import public
+from pullback._frontend.known_values import known_value
+from pullback._frontend.operations import operation
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.types import DType
@@ -21,10 +21,10 @@ from pullback.numpy._reductions import along_or_flat
 from pullback.numpy._selecting import flat_or_along, take
 from pullback.numpy._shapes import flip
 from pullback.numpy._validity import checked, spoiled
-from pullback.primitives import reductions, sorting
-from pullback.primitives.arithmetic import sub
-from pullback.primitives.casts import cast
-from pullback.primitives.gather import gather_along
+from pullback.primitives.elementwise.arithmetic import sub
+from pullback.primitives.elementwise.casts import cast
+from pullback.primitives.indexing import ordering, sorting
+from pullback.primitives.indexing.gather import gather_along
 
 __all__ = [
     "argpartition",
@@ -79,9 +79,9 @@ def sort(
 def _argsort(x: Array, /, *, axis: int | None, descending: bool, dtype: DType) -> Array:
     x, axis = along_or_flat(x, axis, "argsort")
     if not descending:
-        return cast(reductions.argsort(x, axis=axis), dtype)
+        return cast(ordering.argsort(x, axis=axis), dtype)
     # Reversing before and after keeps ties in their order.
-    backwards = sub(x.shape[axis] - 1, reductions.argsort(flip(x, axis), axis=axis))
+    backwards = sub(x.shape[axis] - 1, ordering.argsort(flip(x, axis), axis=axis))
     return flip(cast(backwards, dtype), axis)
 
 
@@ -101,7 +101,7 @@ def argsort(
         a,
         axis=_sorting_axis("argsort", axis, kind, order),
         descending=bool(descending),
-        dtype=_dtypes.resolve(int if dtype is None else dtype, "argsort"),
+        dtype=dtypes.resolve(int if dtype is None else dtype, "argsort"),
     )
 
 
@@ -126,11 +126,11 @@ def lexsort(keys: Sequence[ArrayLike] | Array, axis: SupportsIndex = -1) -> Arra
     if not arrays[0].ndim:
         return argsort(arrays[0])[0]
     position = one_axis(axis, arrays[0].ndim, "lexsort")
-    order = reductions.argsort(arrays[0], axis=position)
+    order = ordering.argsort(arrays[0], axis=position)
     for key in arrays[1:]:
-        refined = reductions.argsort(gather_along(key, order, position), axis=position)
+        refined = ordering.argsort(gather_along(key, order, position), axis=position)
         order = gather_along(order, refined, position)
-    return cast(order, _dtypes.default("i"))
+    return cast(order, dtypes.default("i"))
 
 
 def _partitioned(name: str, a: ArrayLike, kth: Ints, axis: SupportsIndex | None) -> Array:
@@ -171,7 +171,7 @@ def _searchsorted(table: Array, queries: Array, /, *, name: str, side: str, dtyp
 def _search(name: str, table: ArrayLike, queries: ArrayLike, side: str, method: str) -> Array:
     if method not in _METHODS:
         raise ValueError(f"{name}: method must be one of {_METHODS}, not {method!r}.")
-    return _searchsorted(table, queries, name=name, side=side, dtype=_dtypes.default("i"))
+    return _searchsorted(table, queries, name=name, side=side, dtype=dtypes.default("i"))
 
 
 @public

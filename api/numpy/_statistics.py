@@ -8,23 +8,22 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 import pullback.numpy as pnp
-from pullback import _dtypes
-from pullback._arrays import ArrayLike, as_array, describe
-from pullback._axes import Ints, optional_ints, reduction_axes, refuse
-from pullback._boundary import documented
-from pullback._operation import operation
-from pullback._plain import composite
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, as_array, describe
+from pullback._frontend.axes import Ints, optional_ints, reduction_axes, refuse
+from pullback._frontend.boundary import composite, documented
+from pullback._frontend.operations import operation
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.types import Axes, DType, accumulation_dtype, is_inexact, real_dtype
 from pullback.numpy._quantiles import aligned_weights, median, percentile, quantile
 from pullback.numpy._reductions import where_mask
 from pullback.numpy._validity import checked, spoiled
-from pullback.primitives.casts import cast, stop_gradient
-from pullback.primitives.layout import reshaped
-from pullback.primitives.logic import keep
-from pullback.primitives.norms import euclidean_norm
-from pullback.primitives.sums import kept_shape
+from pullback.primitives.elementwise.casts import cast, stop_gradient
+from pullback.primitives.elementwise.logic import keep
+from pullback.primitives.reductions.norms import euclidean_norm
+from pullback.primitives.structural.layout import reshaped
+from pullback.primitives.structural.sums import kept_shape
 
 __all__ = ["average", "corrcoef", "cov", "median", "percentile", "ptp", "quantile", "std", "var"]
 
@@ -43,13 +42,13 @@ def _spread(
 ) -> Array:
     """`extras` are the mean if it is given, and then the mask if there is one."""
     axes = reduction_axes(axes, x.ndim, name)
-    result_dtype = dtype or real_dtype(_dtypes.quotient(x.dtype))
+    result_dtype = dtype or real_dtype(dtypes.quotient(x.dtype))
     if not is_inexact(result_dtype):
         raise TypeError(f"{name}: dtype must be a float, not {result_dtype}.")
     x = cast(
         x,
         accumulation_dtype(
-            _dtypes.promote(_dtypes.quotient(x.dtype), result_dtype)
+            dtypes.promote(dtypes.quotient(x.dtype), result_dtype)
             if x.dtype.kind == "c"
             else result_dtype
         ),
@@ -122,7 +121,7 @@ def spread(name: str, summary: str) -> Spread:
             name=name.removeprefix("nan"),
             axes=optional_ints(axis),
             keepdims=bool(keepdims),
-            dtype=None if dtype is None else _dtypes.resolve(dtype, name),
+            dtype=None if dtype is None else dtypes.resolve(dtype, name),
             has_mean=mean is not None,
         )
 
@@ -145,7 +144,7 @@ def ptp(a: ArrayLike, axis: Ints | None = None, out: None = None, keepdims: bool
 
 @operation
 def _weighted_mean(x: Array, w: Array, /, *, axes: Axes | None, keepdims: bool) -> Array:
-    dtype = _dtypes.quotient(_dtypes.result_dtype([x, w]))
+    dtype = dtypes.quotient(dtypes.result_dtype([x, w]))
     x, w = (cast(array, accumulation_dtype(dtype)) for array in (x, w))
     total = pnp.sum(w, axes, keepdims=keepdims)
     return cast(spoiled(pnp.sum(x * w, axes, keepdims=keepdims) / total, total != 0), dtype)
@@ -202,8 +201,8 @@ def _variables(
         raise ShapeError(f"{name}: takes vectors or matrices, but got {describe(given)}.")
     rows = [pnp.atleast_2d(x if rowvar else x.T) for x in given]
     if dtype is None:
-        dtype = reduce(_dtypes.promote, [x.dtype for x in rows], _dtypes.default("f"))
-    resolved = _dtypes.resolve(dtype, name)
+        dtype = reduce(dtypes.promote, [x.dtype for x in rows], dtypes.default("f"))
+    resolved = dtypes.resolve(dtype, name)
     if not is_inexact(resolved):
         raise TypeError(f"{name}: dtype must be a float, not {resolved}.")
     rows = [cast(x, accumulation_dtype(resolved)) for x in rows]

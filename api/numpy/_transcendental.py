@@ -2,15 +2,15 @@
 
 import math
 
-from pullback import _dtypes
-from pullback._arrays import ArrayLike, broadcast_together, promoted
-from pullback._boundary import public
-from pullback._operation import binary, unary
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, broadcast_together, promoted
+from pullback._frontend.boundary import public
+from pullback._frontend.operations import binary, unary
 from pullback.core.array import Array
 from pullback.numpy._elementwise import floating, in_floats, maximum, real_floating, where
-from pullback.primitives import casts, smooth, trigonometric
-from pullback.primitives import sinc as cardinal
-from pullback.primitives.arithmetic import mul
+from pullback.primitives.elementwise import casts, smooth, trigonometric
+from pullback.primitives.elementwise import sinc as cardinal
+from pullback.primitives.elementwise.arithmetic import mul
 
 __all__ = [
     "acos", "acosh", "angle", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2",
@@ -157,7 +157,7 @@ def sinc(x: Array, /) -> Array:
     >>> pb.grad(pb.grad(pnp.sinc))(1e-9) / pnp.pi**2
     Array(-0.33333333)
     """
-    return cardinal.sinc(casts.cast(x, _dtypes.quotient(x.dtype)), order=0)
+    return cardinal.sinc(casts.cast(x, dtypes.quotient(x.dtype)), order=0)
 
 
 @unary

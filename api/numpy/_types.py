@@ -22,15 +22,15 @@ from numpy import (
 )
 from numpy.typing import DTypeLike
 
-from pullback import _dtypes
-from pullback._arrays import ArrayLike, as_array
-from pullback._boundary import public
-from pullback._devices import Device
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, as_array
+from pullback._frontend.boundary import public
+from pullback._frontend.devices import Device
 from pullback.core import types
 from pullback.core.array import Array
 from pullback.core.lazy import jax
 from pullback.core.types import DType, float_info
-from pullback.interpreters.xla import host_device
+from pullback.interpreters.backends.xla import host_device
 from pullback.numpy._creation import array
 
 __all__ = [
@@ -123,7 +123,7 @@ complex_ = cdouble = complex128
 
 
 def _dtype_of(x: DTypeLike | Array) -> DType:
-    return x.dtype if isinstance(x, Array | np.ndarray) else _dtypes.named(x)
+    return x.dtype if isinstance(x, Array | np.ndarray) else dtypes.named(x)
 
 
 class _FloatInfo:
@@ -160,7 +160,7 @@ def iinfo(dtype: DTypeLike | Array, /) -> np.iinfo[np.integer]:
 @public
 def promote_types(a: DTypeLike, b: DTypeLike) -> DType:
     """The dtype in which values of these two are combined."""
-    return _dtypes.promote(_dtypes.named(a), _dtypes.named(b))
+    return dtypes.promote(dtypes.named(a), dtypes.named(b))
 
 
 @public
@@ -170,13 +170,13 @@ def can_cast(
     casting: Literal["no", "equiv", "safe", "same_kind", "unsafe"] = "safe",
 ) -> builtins.bool:
     """Whether NumPy's `casting` rule allows the conversion."""
-    return np.can_cast(_dtype_of(from_), _dtypes.named(to), casting)
+    return np.can_cast(_dtype_of(from_), dtypes.named(to), casting)
 
 
 @public
 def issubdtype(arg1: DTypeLike, arg2: DTypeLike) -> builtins.bool:
     """Whether a dtype is of a kind such as `floating`, which bfloat16 is."""
-    arg1, arg2 = (_dtypes.named(x) if isinstance(x, str) else x for x in (arg1, arg2))
+    arg1, arg2 = (dtypes.named(x) if isinstance(x, str) else x for x in (arg1, arg2))
     if np.issubdtype(arg1, arg2):
         return True
     name = getattr(arg1, "__name__", str(arg1))
@@ -195,10 +195,10 @@ def isdtype(dtype: DTypeLike, kind: Kind) -> builtins.bool:
     if isinstance(kind, tuple):
         return any(isdtype(dtype, one) for one in kind)
     if not isinstance(kind, str):
-        return _dtypes.named(dtype) == _dtypes.named(kind)
+        return dtypes.named(dtype) == dtypes.named(kind)
     if kind not in _KINDS:
         raise ValueError(f"isdtype: kind must be a dtype or one of {list(_KINDS)}, not {kind!r}.")
-    return types.kind(_dtypes.named(dtype)) in _KINDS[kind]
+    return types.kind(dtypes.named(dtype)) in _KINDS[kind]
 
 
 @public
@@ -232,8 +232,8 @@ class NamespaceInfo:
 
     def default_dtypes(self, *, device: Device = None) -> dict[str, DType]:
         letters = {"real floating": "f", "complex floating": "c", "integral": "i", "indexing": "i"}
-        return {name: _dtypes.default(letter) for name, letter in letters.items()}
+        return {name: dtypes.default(letter) for name, letter in letters.items()}
 
     def dtypes(self, *, device: Device = None, kind: Kind | None = None) -> dict[str, DType]:
-        every = [_dtypes.narrowed(np.dtype(letter)) for letter in "?bhilBHILfdFD"]
+        every = [dtypes.narrowed(np.dtype(letter)) for letter in "?bhilBHILfdFD"]
         return {x.name: x for x in every if kind is None or isdtype(x, kind)}

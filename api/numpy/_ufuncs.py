@@ -10,18 +10,18 @@ from numpy.typing import DTypeLike
 
 import pullback
 import pullback.numpy as pnp
-from pullback import _dtypes
-from pullback._arrays import ArrayLike, as_array, broadcast_to, converted
-from pullback._axes import Ints, one_axis, optional_ints, reduction_axes, refuse
-from pullback._boundary import documented
-from pullback._plain import known_value
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, as_array, broadcast_to, converted
+from pullback._frontend.axes import Ints, one_axis, optional_ints, reduction_axes, refuse
+from pullback._frontend.boundary import documented
+from pullback._frontend.known_values import known_value
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
 from pullback.core.errors import ConcretizationTypeError
 from pullback.core.types import BOOL, ArrayType, Scalar, accumulation_dtype
 from pullback.numpy import _elementwise, _logic, _transcendental
 from pullback.numpy._selecting import as_integers
-from pullback.primitives.casts import cast
+from pullback.primitives.elementwise.casts import cast
 
 Binary = Callable[[Array, Array], Array]
 
@@ -39,7 +39,7 @@ _ASSOCIATIVE = {*_REDUCTIONS, *_IDENTITIES, "fmax", "fmin"}
 def _operand(function: Binary, name: str, a: ArrayLike, dtype: DTypeLike | None) -> Array:
     """The array in the dtype that folding it gives."""
     x = as_array(a, name)._kept()._with_weak_type(False)
-    x = x if dtype is None else cast(x, _dtypes.resolve(dtype, name))
+    x = x if dtype is None else cast(x, dtypes.resolve(dtype, name))
     example = Filled(x.type.with_shape((0,)), 0)
     folded = function(example, example).dtype
     if folded == BOOL != x.dtype and not name.startswith("logical"):

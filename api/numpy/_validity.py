@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pullback._arrays import ArrayLike, as_array
-from pullback._plain import known_value
+from pullback._frontend.arrays import ArrayLike, as_array
+from pullback._frontend.known_values import known_value
 from pullback.core.array import Array
 from pullback.core.types import is_inexact
 from pullback.numpy._elementwise import where

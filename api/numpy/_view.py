@@ -4,11 +4,11 @@ from numpy.typing import DTypeLike
 
 import pullback
 import pullback.numpy as pnp
-from pullback import _dtypes
-from pullback._boundary import public
+from pullback._frontend import dtypes
+from pullback._frontend.boundary import public
 from pullback.core.array import Array
 from pullback.core.types import BOOL, real_dtype
-from pullback.primitives.casts import make_complex
+from pullback.primitives.elementwise.casts import make_complex
 
 
 @public
@@ -17,7 +17,7 @@ def view(self: Array, dtype: DTypeLike | None = None) -> Array:
 
     Only a view between complex numbers and their parts carries a gradient.
     """
-    target = self.dtype if dtype is None else _dtypes.resolve(dtype, "view")
+    target = self.dtype if dtype is None else dtypes.resolve(dtype, "view")
     row_bytes = self.itemsize * (self.shape[-1] if self.ndim else 1)
     if row_bytes % target.itemsize or (not self.ndim and row_bytes != target.itemsize):
         raise ValueError(f"view: the last axis of {self.type} does not divide into {target.name}.")

@@ -7,18 +7,25 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 import pullback.numpy as pnp
-from pullback import _dtypes
-from pullback._arrays import ArrayLike, as_array
-from pullback._axes import Ints, as_ints, distinct_axes, one_axis, optional_ints, reduction_axes
-from pullback._boundary import documented
-from pullback._devices import Device, placed
-from pullback._operation import operation
-from pullback._plain import composite, from_numpy
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, as_array
+from pullback._frontend.axes import (
+    Ints,
+    as_ints,
+    distinct_axes,
+    one_axis,
+    optional_ints,
+    reduction_axes,
+)
+from pullback._frontend.boundary import composite, documented
+from pullback._frontend.devices import Device, placed
+from pullback._frontend.known_values import from_numpy
+from pullback._frontend.operations import operation
 from pullback.core.array import Array
 from pullback.core.types import Value, accumulation_dtype
-from pullback.primitives import fourier
-from pullback.primitives.casts import cast
-from pullback.primitives.slicing import along, embedded, sliced, whole
+from pullback.primitives.elementwise.casts import cast
+from pullback.primitives.linalg import fourier
+from pullback.primitives.structural.slicing import along, embedded, sliced, whole
 
 __all__ = [
     "fft",
@@ -61,7 +68,7 @@ def _transform(x: Array, /, *, name: str, n: int | None, axis: int, norm: str | 
         raise ValueError(f"{name}: needs at least one point, but has {length}.")
     if from_real and x.dtype.kind == "c":
         raise ValueError(f"{name}: takes real numbers, but got {x.type}. Use fft.")
-    dtype = accumulation_dtype(_dtypes.quotient(x.dtype))
+    dtype = accumulation_dtype(dtypes.quotient(x.dtype))
     x = cast(x, dtype if from_real else np.promote_types(dtype, np.complex64))
     if not length:
         return x

@@ -8,8 +8,9 @@ import numpy as np
 import scipy.optimize
 from scipy.optimize import Bounds, OptimizeResult
 
-from pullback._boundary import Function, transformed
-from pullback._ravel import Layout
+from pullback._frontend.boundary import Function
+from pullback._frontend.ravel import Layout
+from pullback._transforms.entry import transformed
 from pullback.optimize._problem import DIFFERENCE_SCHEMES, Problem
 from pullback.optimize._standard_errors import standard_errors
 

@@ -15,9 +15,10 @@ from scipy.optimize import (
 )
 
 from pullback import sparse as sparse_derivatives
-from pullback._autodiff import value_and_grad
-from pullback._boundary import Function, name_of, transformed
-from pullback._jacobians import hessian, hvp
+from pullback._frontend.boundary import Function, name_of
+from pullback._transforms.autodiff import value_and_grad
+from pullback._transforms.entry import transformed
+from pullback._transforms.jacobians import hessian, hvp
 from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.concrete import HostArray
@@ -59,6 +60,11 @@ def _bounds(problem: Problem, bounds: object) -> Bounds | None:
     bounds = list(bounds) if isinstance(bounds, Iterator) else bounds
     pairs = _scalar_pairs(bounds)
     if pairs is not None and len(pairs) in (1, layout.size):
+        if len(pairs) == 2 and type(bounds) is tuple and all(hasattr(x, "shape") for x in bounds):
+            raise ValueError(
+                "minimize: two arrays of two entries could be (lows, highs), or a pair for each "
+                "unknown. Pass scipy.optimize.Bounds(lows, highs), or a list of pairs."
+            )
         if len(set(pairs)) > 1:
             problem.require_one_order("bounds")
         pairs, shapes = pairs * (layout.size // len(pairs)), [()] * layout.size

@@ -13,27 +13,27 @@ from typing import TypeAlias
 import numpy as np
 from scipy.optimize import OptimizeResult
 
-from pullback import _dtypes
 from pullback import sparse as sparse_derivatives
-from pullback._boundary import (
+from pullback._frontend import dtypes
+from pullback._frontend.boundary import (
     Function,
     check_callable,
-    flatten_arrays,
     name_of,
     named_like,
     require_top_level,
-    transformed,
 )
-from pullback._jacobians import value_and_jacobian
-from pullback._jit import jit
-from pullback._ravel import Layout, is_numbers, point_arrays, raveled
+from pullback._frontend.ravel import Layout, is_numbers, point_arrays, raveled
+from pullback._frontend.trees import flatten_arrays
+from pullback._transforms.entry import transformed
+from pullback._transforms.jacobians import value_and_jacobian
+from pullback._transforms.jit.jitted import jit
 from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.concrete import HostArray
 from pullback.core.errors import NotFiniteError
 from pullback.core.quiet import quietly
 from pullback.core.types import Value
-from pullback.primitives.casts import cast
+from pullback.primitives.elementwise.casts import cast
 
 _SECONDS_BETWEEN_REPORTS = 1.0
 
@@ -85,7 +85,7 @@ class Problem:
                 f"{name}: x0 must hold real numbers, at least one. Split a complex one into its "
                 "parts."
             )
-        arrays = [cast(x, _dtypes.default("f")) for x in arrays]
+        arrays = [cast(x, dtypes.default("f")) for x in arrays]
         self.name, self.compiles, self.sparse, self.progress = name, jit, sparse, progress
         self.layout = Layout.of(arrays, structure)
         self.reordered = next(filter(_is_reordered, tree.flatten(x0, _is_reordered)[0]), None)

@@ -8,7 +8,8 @@ import scipy.sparse
 import scipy.sparse.linalg
 from scipy.optimize import OptimizeResult
 
-from pullback._boundary import Function, transformed
+from pullback._frontend.boundary import Function
+from pullback._transforms.entry import transformed
 from pullback.core.types import Value
 from pullback.optimize._problem import Problem, without_derivative
 

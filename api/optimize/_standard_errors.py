@@ -7,7 +7,7 @@ import scipy.sparse
 import scipy.sparse.linalg
 from scipy.optimize import OptimizeResult
 
-from pullback._ravel import Layout
+from pullback._frontend.ravel import Layout
 from pullback.core.quiet import quiet
 from pullback.core.types import Value
 

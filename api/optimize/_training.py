@@ -5,9 +5,9 @@ from typing import NamedTuple, TypeAlias
 
 from pullback import numpy as pnp
 from pullback import tree
-from pullback._arrays import ArrayLike, as_array
-from pullback._autodiff import value_and_grad
-from pullback._boundary import Function, check_callable, public
+from pullback._frontend.arrays import ArrayLike, as_array
+from pullback._frontend.boundary import Function, check_callable, public
+from pullback._transforms.autodiff import value_and_grad
 from pullback.core.array import Array
 
 Rate: TypeAlias = ArrayLike | Callable[[Array], ArrayLike]

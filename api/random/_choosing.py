@@ -5,20 +5,19 @@ import operator
 from typing import SupportsIndex
 
 import pullback.numpy as pnp
-from pullback import _dtypes
-from pullback._arrays import ArrayLike, as_array, broadcast_to
-from pullback._axes import Ints, as_shape, one_axis
-from pullback._boundary import public
-from pullback._operation import operation
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, as_array, broadcast_to
+from pullback._frontend.axes import Ints, as_shape, one_axis
+from pullback._frontend.boundary import public
+from pullback._frontend.operations import operation
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.quiet import quietly
 from pullback.core.types import INDEX, Shape
-from pullback.primitives.casts import cast, stop_gradient, widened
-from pullback.primitives.gather import gather, gather_along
-from pullback.primitives.layout import move_axis, reshaped
-from pullback.primitives.reductions import argsort
-from pullback.primitives.top_k import top_positions
+from pullback.primitives.elementwise.casts import cast, stop_gradient, widened
+from pullback.primitives.indexing.gather import gather, gather_along
+from pullback.primitives.indexing.ordering import argsort, top_positions
+from pullback.primitives.structural.layout import move_axis, reshaped
 from pullback.random._continuous import gumbel, uniform
 from pullback.random._discrete import randint
 from pullback.random._keys import check_key, split, unsigned
@@ -32,7 +31,7 @@ def _check_supply(name: str, wanted: int, available: int, replace: bool) -> None
 
 def _as_weights(x: Array) -> Array:
     """Half precision has so few random numbers that rare choices would never be made."""
-    return widened(cast(stop_gradient(x), _dtypes.quotient(x.dtype)))
+    return widened(cast(stop_gradient(x), dtypes.quotient(x.dtype)))
 
 
 @operation
@@ -51,7 +50,7 @@ def _categorical(
         return pnp.argmax(logits + gumbel(key, full, logits.dtype, mode), extra + axis)
     scores = pnp.moveaxis(logits + gumbel(key, full[extra:], logits.dtype, mode), axis, -1)
     best = top_positions(scores, k=math.prod(shape[:extra]))
-    return cast(reshaped(move_axis(best, len(lanes), 0), shape), _dtypes.default("i"))
+    return cast(reshaped(move_axis(best, len(lanes), 0), shape), dtypes.default("i"))
 
 
 @public
@@ -138,7 +137,7 @@ def _choice(
         return categorical(key, quietly(pnp.log, p), shape=shape, replace=False, mode=mode)
     ends = pnp.cumsum(p)
     found = pnp.searchsorted(ends, ends[-1] * (1 - uniform(key, shape, p.dtype)))
-    return cast(pnp.minimum(found, length - 1), _dtypes.default("i"))
+    return cast(pnp.minimum(found, length - 1), dtypes.default("i"))
 
 
 @public

@@ -5,12 +5,12 @@ import math
 from numpy.typing import DTypeLike
 
 import pullback.numpy as pnp
-from pullback._arrays import ArrayLike
-from pullback._axes import Ints
-from pullback._boundary import public
+from pullback._frontend.arrays import ArrayLike
+from pullback._frontend.axes import Ints
+from pullback._frontend.boundary import public
 from pullback.core.array import Array
 from pullback.core.types import DType, Shape, float_info, real_dtype
-from pullback.primitives.casts import cast, make_complex, widened
+from pullback.primitives.elementwise.casts import cast, make_complex, widened
 from pullback.primitives.special.error_functions import rough_erfinv
 from pullback.random._keys import split
 from pullback.random._sampling import between, fractions, is_fine, sampler

@@ -4,22 +4,23 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 import pullback.numpy as pnp
-from pullback import _dtypes
-from pullback._arrays import ArrayLike, as_array, broadcast_to, common_shape
-from pullback._axes import Ints, as_shape
-from pullback._boundary import public
-from pullback._operation import operation
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, as_array, broadcast_to, common_shape
+from pullback._frontend.axes import Ints, as_shape
+from pullback._frontend.boundary import public
+from pullback._frontend.operations import operation
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
 from pullback.core.errors import ShapeError
 from pullback.core.quiet import quietly
 from pullback.core.types import ArrayType, DType, Shape, float_info, is_inexact, kind
-from pullback.primitives.arithmetic import add, mul, remainder, sub
-from pullback.primitives.casts import cast, widened
-from pullback.primitives.kinks import maximum, minimum
-from pullback.primitives.logic import equal, is_nan, replace, select
+from pullback.primitives.elementwise.arithmetic import mul, remainder, sub
+from pullback.primitives.elementwise.base import add
+from pullback.primitives.elementwise.casts import cast, widened
+from pullback.primitives.elementwise.kinks import maximum, minimum
+from pullback.primitives.elementwise.logic import equal, is_nan, replace, select
 from pullback.primitives.random.rejection import binomial_draw, poisson_draw
-from pullback.primitives.sums import stretched
+from pullback.primitives.structural.sums import stretched
 from pullback.random._keys import check_key, fold_in, split, unsigned
 from pullback.random._sampling import chosen_dtype, fractions, is_fine, sampler
 
@@ -64,7 +65,7 @@ def _limited(bound: ArrayLike, less: int, dtype: DType) -> Array:
     if isinstance(bound, int | np.integer):
         return Filled(ArrayType((), dtype), min(max(int(bound) - less, least), most))
     x = as_array(bound, "randint")
-    x = x if x.dtype.kind in "iu" else cast(x, _dtypes.default("i"))
+    x = x if x.dtype.kind in "iu" else cast(x, dtypes.default("i"))
     own = np.iinfo(x.dtype)
     x = minimum(maximum(x, max(least, own.min) + less), min(most + less, own.max))
     return cast(sub(x, less), dtype)
@@ -118,7 +119,7 @@ def _as_count(x: Array, dtype: DType) -> Array:
 
 @sampler("iu")
 def _geometric(key: Array, shape: Shape, dtype: DType, p: Array) -> Array:
-    p = widened(cast(p, _dtypes.quotient(p.dtype)))
+    p = widened(cast(p, dtypes.quotient(p.dtype)))
     u = fractions(key, shape, p.dtype)
     failures = pnp.floor(pnp.log(pnp.where(u == 0, 1, u)) / pnp.log1p(-p))
     return _as_count(pnp.where(p < 0, np.nan, failures + 1), dtype)
@@ -201,8 +202,8 @@ def multinomial(
         raise ShapeError(f"multinomial: p needs an axis of categories, but is {p.type}.")
     if shape is None:
         shape = common_shape([(*n.shape, 1), p.shape], "multinomial")
-    shape, working = as_shape(shape, "multinomial"), _dtypes.default("f")
+    shape, working = as_shape(shape, "multinomial"), dtypes.default("f")
     trials = broadcast_to(cast(n, working), shape[:-1], "multinomial")
     weights = broadcast_to(quietly(cast, p, working), shape, "multinomial")
     counts = quietly(_shared_out, as_array(key, "multinomial"), trials, weights)
-    return pnp.astype(counts, _dtypes.quotient(p.dtype) if dtype is None else dtype)
+    return pnp.astype(counts, dtypes.quotient(p.dtype) if dtype is None else dtype)

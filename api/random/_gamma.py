@@ -5,15 +5,15 @@ import operator
 from numpy.typing import DTypeLike
 
 import pullback.numpy as pnp
-from pullback._arrays import ArrayLike, as_array
-from pullback._axes import Ints, as_shape
-from pullback._boundary import public
+from pullback._frontend.arrays import ArrayLike, as_array
+from pullback._frontend.axes import Ints, as_shape
+from pullback._frontend.boundary import public
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.types import DType, Shape
-from pullback.primitives.casts import widened
+from pullback.primitives.elementwise.casts import widened
 from pullback.primitives.random.rejection import log_gamma_draw
-from pullback.primitives.sums import stretched
+from pullback.primitives.structural.sums import stretched
 from pullback.random._continuous import exponential, normal
 from pullback.random._discrete import rademacher
 from pullback.random._keys import split

@@ -5,19 +5,19 @@ import math
 import numpy as np
 from numpy.typing import DTypeLike
 
-from pullback import _dtypes
-from pullback._arrays import ArrayLike, as_array
-from pullback._axes import Ints, as_shape
-from pullback._boundary import public
-from pullback._operation import operation
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, as_array
+from pullback._frontend.axes import Ints, as_shape
+from pullback._frontend.boundary import public
+from pullback._frontend.operations import operation
 from pullback.core.array import Array
 from pullback.core.concrete import HostArray, zeros
 from pullback.core.types import ArrayType, DType, Shape
-from pullback.primitives.bits import shift_right
-from pullback.primitives.casts import cast
-from pullback.primitives.joining import concatenate
-from pullback.primitives.layout import iota, reshaped
+from pullback.primitives.elementwise.bits import shift_right
+from pullback.primitives.elementwise.casts import cast
 from pullback.primitives.random.threefry import WORD, derive_keys, random_bits
+from pullback.primitives.structural.joining import concatenate
+from pullback.primitives.structural.layout import iota, reshaped
 
 _KEY = ArrayType((2,), WORD)
 _GENERATOR = "threefry2x32"
@@ -55,7 +55,7 @@ def key(seed: ArrayLike, *, impl: str | None = None) -> Array:
     if type(seed) is int:
         if not -(2**63) <= seed < 2**64:
             raise OverflowError(f"key: the seed must fit in 64 bits, but is {seed}.")
-        wrapped = seed % 2 ** (8 * _dtypes.default("i").itemsize)
+        wrapped = seed % 2 ** (8 * dtypes.default("i").itemsize)
         return HostArray(np.array(divmod(wrapped, 2**32), WORD))
     x = reshaped(_integer_scalar(seed, "key", "the seed"), (1,))
     high = shift_right(x, 32) if x.itemsize == 8 else zeros(x.type)
@@ -128,7 +128,7 @@ def _bits(key: Array, /, *, shape: Shape, dtype: DType) -> Array:
 @public
 def bits(key: ArrayLike, shape: Ints = (), dtype: DTypeLike | None = None) -> Array:
     """Unsigned integers whose every bit is random."""
-    chosen = _dtypes.resolve(np.uint64 if dtype is None else dtype, "bits")
+    chosen = dtypes.resolve(np.uint64 if dtype is None else dtype, "bits")
     return _bits(key, shape=as_shape(shape, "bits"), dtype=chosen)
 
 

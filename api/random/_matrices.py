@@ -5,13 +5,13 @@ import operator
 from numpy.typing import DTypeLike
 
 import pullback.numpy as pnp
-from pullback import _dtypes
-from pullback._arrays import ArrayLike, as_array, broadcast_to, common_shape, promoted
-from pullback._axes import Ints, as_shape
-from pullback._boundary import public
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, as_array, broadcast_to, common_shape, promoted
+from pullback._frontend.axes import Ints, as_shape
+from pullback._frontend.boundary import public
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
-from pullback.primitives.casts import widened
+from pullback.primitives.elementwise.casts import widened
 from pullback.random._continuous import normal
 from pullback.random._sampling import chosen_dtype
 
@@ -47,7 +47,7 @@ def multivariate_normal(
     `method` says how `cov` is factorised. For a singular one, choose "eigh" or "svd".
     """
     name = "multivariate_normal"
-    mean, cov = promoted([as_array(mean, name), as_array(cov, name)], _dtypes.quotient)
+    mean, cov = promoted([as_array(mean, name), as_array(cov, name)], dtypes.quotient)
     if not mean.ndim or cov.shape[-2:] != mean.shape[-1:] * 2:
         raise ShapeError(
             f"{name}: mean and cov must have shapes (..., n) and (..., n, n), "

@@ -6,17 +6,17 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import DTypeLike
 
-from pullback import _dtypes
-from pullback._arrays import ArrayLike, broadcast_to, common_shape
-from pullback._axes import Ints, as_shape
-from pullback._operation import operation
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, broadcast_to, common_shape
+from pullback._frontend.axes import Ints, as_shape
+from pullback._frontend.operations import operation
 from pullback.core.array import Array
 from pullback.core.quiet import quietly
 from pullback.core.types import DType, Shape, float_info, kind
-from pullback.primitives.arithmetic import sub
-from pullback.primitives.bits import bitcast, shift_right
-from pullback.primitives.casts import cast
-from pullback.primitives.logic import bit_or
+from pullback.primitives.elementwise.arithmetic import sub
+from pullback.primitives.elementwise.bits import bitcast, shift_right
+from pullback.primitives.elementwise.casts import cast
+from pullback.primitives.elementwise.logic import bit_or
 from pullback.random._keys import check_key, unsigned
 
 _KINDS = {"f": "float", "c": "complex", "i": "signed integer", "u": "unsigned integer"}
@@ -36,7 +36,7 @@ class Sampler(Protocol):
 
 def chosen_dtype(dtype: DTypeLike | None, kinds: str, name: str) -> DType:
     """A user's `dtype`, which must be of one of these kinds, and by default is of the first."""
-    chosen = _dtypes.default(kinds[0]) if dtype is None else _dtypes.resolve(dtype, name)
+    chosen = dtypes.default(kinds[0]) if dtype is None else dtypes.resolve(dtype, name)
     if kind(chosen) not in kinds:
         allowed = " or ".join(_KINDS[letter] for letter in kinds)
         raise ValueError(f"{name}: dtype must be a {allowed} type, not {chosen}.")

@@ -5,20 +5,20 @@ from typing import Literal, overload
 
 import numpy as np
 
-from pullback import _dtypes
-from pullback._arrays import ArrayLike, broadcast_together, promoted
-from pullback._axes import Ints, optional_ints, reduction_axes
-from pullback._boundary import public
-from pullback._operation import operation
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, broadcast_together, promoted
+from pullback._frontend.axes import Ints, optional_ints, reduction_axes
+from pullback._frontend.boundary import public
+from pullback._frontend.operations import operation
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
 from pullback.core.quiet import quietly
 from pullback.core.types import BOOL, Axes
-from pullback.primitives import kinks, softmax
-from pullback.primitives.arithmetic import add, div, mul, sub
-from pullback.primitives.casts import cast, real, stop_gradient, widened
-from pullback.primitives.layout import reshaped
-from pullback.primitives.logic import (
+from pullback.primitives.elementwise import kinks
+from pullback.primitives.elementwise.arithmetic import div, mul, sub
+from pullback.primitives.elementwise.base import add
+from pullback.primitives.elementwise.casts import cast, real, stop_gradient, widened
+from pullback.primitives.elementwise.logic import (
     bit_and,
     bit_or,
     is_finite,
@@ -27,10 +27,12 @@ from pullback.primitives.logic import (
     not_equal,
     select,
 )
-from pullback.primitives.pinning import pinned
-from pullback.primitives.reductions import reduce_max
-from pullback.primitives.smooth import exp, log
-from pullback.primitives.sums import kept_shape, reduced_type, summed, unreduced
+from pullback.primitives.elementwise.pinning import pinned
+from pullback.primitives.elementwise.smooth import exp, log
+from pullback.primitives.reductions import softmax
+from pullback.primitives.reductions.extremes import reduce_max
+from pullback.primitives.structural.layout import reshaped
+from pullback.primitives.structural.sums import kept_shape, reduced_type, summed, unreduced
 
 
 def _real(x: Array) -> Array:
@@ -51,7 +53,7 @@ def _largest(x: Array, axes: Axes) -> Array:
 
 @operation
 def _normalised(x: Array, /, *where: Array, name: str, axes: Axes | None) -> Array:
-    x, *masks = broadcast_together([cast(x, _dtypes.quotient(x.dtype)), *where], name)
+    x, *masks = broadcast_together([cast(x, dtypes.quotient(x.dtype)), *where], name)
     axes = reduction_axes(axes, x.ndim, name)
     logarithm, terms = name == "log_softmax", widened(x)
     for mask in masks:
@@ -106,7 +108,7 @@ def _logsumexp(
 
     `part` is "log" for the sum's logarithm, "size" for that of its size, or "sign".
     """
-    numbers = promoted([a, *extras[:weighted]], _dtypes.quotient)
+    numbers = promoted([a, *extras[:weighted]], dtypes.quotient)
     dtype = numbers[0].dtype
     a, *others = broadcast_together([*map(widened, numbers), *extras[weighted:]], "logsumexp")
     axes = reduction_axes(axes, a.ndim, "logsumexp")

@@ -7,22 +7,22 @@ from functools import partial, reduce
 import numpy as np
 
 import pullback.numpy as pnp
-from pullback._arrays import ArrayLike, as_array
-from pullback._autodiff import jvp
-from pullback._boundary import check_callable
-from pullback._custom import custom_jvp
-from pullback._plain import composite, known_value
+from pullback._frontend.arrays import ArrayLike, as_array
+from pullback._frontend.boundary import check_callable, composite
+from pullback._frontend.known_values import known_value
+from pullback._transforms.autodiff import jvp
+from pullback._transforms.custom import custom_jvp
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.types import ArrayType, real_dtype
-from pullback.interpreters.batch import batch_program
 from pullback.interpreters.evaluate import evaluate
 from pullback.interpreters.stage import stage
 from pullback.lax._loops import fori_loop
 from pullback.numpy.linalg._operands import epsilon, hermitian_part, matrices
-from pullback.primitives.casts import stop_gradient
-from pullback.primitives.helpers import Primals
+from pullback.primitives.control.batching import batch_program
+from pullback.primitives.elementwise.casts import stop_gradient
 from pullback.primitives.linalg.matrices import adjoint
+from pullback.primitives.rules import Primals
 
 _DEGREE = 13
 # Up to this 1-norm, the Padé approximant of that degree is exact in float64 (N. Higham, 2005).

@@ -6,16 +6,16 @@ from itertools import pairwise
 import numpy as np
 
 import pullback.numpy as pnp
-from pullback._arrays import ArrayLike, as_array, describe, promoted
-from pullback._operation import operation
-from pullback._plain import composite
+from pullback._frontend.arrays import ArrayLike, as_array, describe, promoted
+from pullback._frontend.boundary import composite
+from pullback._frontend.operations import operation
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.types import INDEX, real_dtype
 from pullback.numpy.linalg._operands import matrices, system
-from pullback.primitives.casts import cast
-from pullback.primitives.layout import reshaped
+from pullback.primitives.elementwise.casts import cast
 from pullback.primitives.linalg import solves
+from pullback.primitives.structural.layout import reshaped
 from pullback.scipy._matrix_functions import expm, funm_hermitian, polar
 
 __all__ = [

@@ -5,18 +5,18 @@ import operator
 
 import numpy as np
 
-from pullback import _dtypes
-from pullback._arrays import ArrayLike, as_array, broadcast_together, promoted
-from pullback._axes import Ints
-from pullback._boundary import public
-from pullback._operation import binary, operation, unary
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, as_array, broadcast_together, promoted
+from pullback._frontend.axes import Ints
+from pullback._frontend.boundary import public
+from pullback._frontend.operations import binary, operation, unary
 from pullback.core.array import Array
 from pullback.core.types import is_inexact
-from pullback.primitives import smooth
-from pullback.primitives.arithmetic import add, mul
-from pullback.primitives.casts import cast
-from pullback.primitives.helpers import Elementwise
-from pullback.primitives.logic import bit_and, equal, keep, less_equal, replace
+from pullback.primitives.elementwise import smooth
+from pullback.primitives.elementwise.arithmetic import mul
+from pullback.primitives.elementwise.base import Elementwise, add
+from pullback.primitives.elementwise.casts import cast
+from pullback.primitives.elementwise.logic import bit_and, equal, keep, less_equal, replace
 from pullback.primitives.special import bessel, entropy, error_functions, incomplete_gamma
 from pullback.primitives.special import gamma as gamma_functions
 from pullback.scipy._log_space import logsumexp, normalised
@@ -62,7 +62,7 @@ __all__ = [
 
 
 def _floats(name: str, *operands: Array) -> list[Array]:
-    return broadcast_together(promoted(operands, _dtypes.quotient), name)
+    return broadcast_together(promoted(operands, dtypes.quotient), name)
 
 
 def _apply(primitive: Elementwise, name: str, *operands: Array, **params: int) -> Array:
@@ -230,7 +230,7 @@ def polygamma(n: Array, x: Array, /) -> Array:
     """The `n`th derivative of `digamma` at `x`, for an integer `n` that is not negative."""
     if is_inexact(n.dtype):
         raise ValueError(f"polygamma: the order `n` must be an integer, but is {n.type}.")
-    order = cast(n, _dtypes.quotient(x.dtype))
+    order = cast(n, dtypes.quotient(x.dtype))
     return _apply(
         gamma_functions.polygamma, "polygamma", keep(less_equal(0, order), order, math.nan), x
     )

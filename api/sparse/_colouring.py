@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from pullback.core.reach import MOST_ENTRIES
 from pullback.core.types import INDEX, Value
+from pullback.interpreters.analysis.reach import MOST_ENTRIES
 
 if TYPE_CHECKING:
-    from pullback.core.reach import Table
+    from pullback.interpreters.analysis.reach import Table
 
 
 def _fullest_first(pattern: Table) -> Iterator[tuple[int, list[int]]]:

@@ -10,35 +10,38 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
-from pullback._boundary import Function, check_callable, public, transformed
+from pullback._frontend.boundary import Function, check_callable, public
+from pullback._transforms.entry import transformed
 from pullback.core.array import Array
 from pullback.core.cache import Cache
 from pullback.core.concrete import HostArray
 from pullback.core.flags import cut
 from pullback.core.program import Program
+from pullback.core.trace import concrete
 from pullback.core.types import INDEX, kind
-from pullback.interpreters.batch import BatchTrace, batch_all
-from pullback.interpreters.evaluate import concrete, evaluate
-from pullback.interpreters.jvp import JvpTrace
-from pullback.interpreters.linearize import Linearization
-from pullback.interpreters.numpy_code import run_numpy
-from pullback.interpreters.optimize.pipeline import compile_xla
-from pullback.interpreters.rewire import hoist, lift_constants
-from pullback.interpreters.simplify import simplify
+from pullback.interpreters.autodiff.jvp import JvpTrace
+from pullback.interpreters.backends.numpy_code import run_numpy
+from pullback.interpreters.batch import BatchTrace
+from pullback.interpreters.eager.tape import EagerLinearization
+from pullback.interpreters.evaluate import evaluate
+from pullback.interpreters.passes.rewire import hoist, lift_constants
+from pullback.interpreters.passes.simplify import simplify
 from pullback.interpreters.stage import stage_closed
-from pullback.primitives.casts import cast, stop_gradient
-from pullback.primitives.gather import gather
-from pullback.primitives.helpers import instantiate
-from pullback.primitives.layout import iota, reshaped
-from pullback.primitives.logic import equal
-from pullback.primitives.sums import stretched
+from pullback.primitives.algebra import ALGEBRA
+from pullback.primitives.compilation.pipeline import compile_xla
+from pullback.primitives.elementwise.casts import cast, stop_gradient
+from pullback.primitives.elementwise.logic import equal
+from pullback.primitives.indexing.gather import gather
+from pullback.primitives.rules import instantiate
+from pullback.primitives.structural.layout import iota, reshaped
+from pullback.primitives.structural.sums import batch_all, stretched
 from pullback.sparse._colouring import Colouring, colour
 from pullback.sparse._pattern import Call, Pattern, detect, primitives_in
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-    from pullback.core.reach import Table
+    from pullback.interpreters.analysis.reach import Table
 
     Matrix: TypeAlias = csr_array[np.float64, tuple[int, int]]
 
@@ -56,7 +59,7 @@ def _entries_program(program: Program, colouring: Colouring) -> Program:
             if colouring.forward:
                 (y,), (t,) = JvpTrace("jvp").differentiate(function, [x], [cast(seed, x.dtype)])
                 return [instantiate(t, y)]
-            linear = Linearization(function, [x], "vjp")
+            linear = EagerLinearization(ALGEBRA, function, [x], "vjp")
             (cotangent,) = linear.pull_back([cast(seed, linear.outputs[0].dtype)])
             return [instantiate(cotangent, x)]
 

@@ -5,17 +5,17 @@ import typing
 import numpy as np
 import scipy.sparse
 
-from pullback._arrays import ArrayLike, as_array, promoted
-from pullback._operation import operation
-from pullback._plain import composite
+from pullback._frontend.arrays import ArrayLike, as_array, promoted
+from pullback._frontend.boundary import composite
+from pullback._frontend.operations import operation
 from pullback.core.array import Array
 from pullback.core.concrete import zeros
 from pullback.core.errors import ShapeError
 from pullback.core.types import INDEX
-from pullback.primitives.arithmetic import mul
-from pullback.primitives.casts import cast
-from pullback.primitives.gather import for_entries, gather, scatter_add
-from pullback.primitives.layout import move_axis
+from pullback.primitives.elementwise.arithmetic import mul
+from pullback.primitives.elementwise.casts import cast
+from pullback.primitives.indexing.gather import for_entries, gather, scatter_add
+from pullback.primitives.structural.layout import move_axis
 
 
 def as_entries(a: object) -> "scipy.sparse.coo_array[np.float64, tuple[int, int]] | None":

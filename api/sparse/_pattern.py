@@ -9,35 +9,27 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from pullback._arrays import as_array
-from pullback._autodiff import grad
-from pullback._boundary import (
-    Function,
-    call_with,
-    flatten_arrays,
-    named_like,
-    require_top_level,
-    weak_types,
-    with_weak_types,
-)
-from pullback._ravel import Layout, point_arrays, raveled
-from pullback._skeleton import Skeleton
+from pullback._frontend.arrays import as_array
+from pullback._frontend.boundary import Function, call_with, named_like, require_top_level
+from pullback._frontend.ravel import Layout, point_arrays, raveled
+from pullback._frontend.trees import FlatTree, flatten_arrays, weak_types, with_weak_types
+from pullback._transforms.autodiff import grad
 from pullback.core import tree
 from pullback.core.array import Array
-from pullback.core.config import options_key
 from pullback.core.primitive import Primitive
 from pullback.core.program import Program
-from pullback.core.reach import Fact, Reach
+from pullback.core.trace import concrete
 from pullback.core.types import Value, is_inexact, kind
-from pullback.interpreters.dead_code import prune_program, remove_dead_code, without_effects
-from pullback.interpreters.dependence import follow
-from pullback.interpreters.evaluate import concrete
-from pullback.interpreters.jvp import jvp_program
+from pullback.interpreters.analysis.reach import Constant, Reach
+from pullback.interpreters.analysis.sparsity import follow
+from pullback.interpreters.autodiff.jvp import jvp_program
+from pullback.interpreters.passes.dead_code import prune_program, remove_dead_code, without_effects
+from pullback.interpreters.passes.switches import options_key
 from pullback.interpreters.stage import stage_closed
 from pullback.sparse._matmul import as_entries
 
 if TYPE_CHECKING:
-    from pullback.core.reach import Table
+    from pullback.interpreters.analysis.reach import Table
 
 
 def _by_content(leaf: object) -> object:
@@ -55,7 +47,7 @@ class Call(NamedTuple):
     layout: Layout
     vector: Array
     arrays: list[Array]
-    skeleton: Skeleton
+    skeleton: FlatTree
     key: object
 
     @classmethod
@@ -68,10 +60,10 @@ class Call(NamedTuple):
                     f"{name}: x{tree.leaf_path(shape, position)} is {part.type}, but must be real "
                     "and not an integer. Convert it with .astype(float), or pass it among the args."
                 )
-        skeleton, leaves = Skeleton.of((tuple(args), dict(kwargs)))
+        skeleton, leaves = FlatTree.skeleton((tuple(args), dict(kwargs)))
         arrays, layout = [as_array(leaf, name) for leaf in leaves], Layout.of(parts, shape)
         skeletons = (
-            Skeleton.of(shape.unflatten(parts))[0].key(name),
+            FlatTree.skeleton(shape.unflatten(parts))[0].key(name),
             skeleton.key(name, _by_content),
         )
         key = options_key(), layout.types, skeletons, *((a.type, a.weak_type) for a in arrays)
@@ -81,7 +73,7 @@ class Call(NamedTuple):
         """From the vector and the arrays to one vector: the results', or their gradient."""
 
         def flat(vector: Array, *arrays: Array) -> list[Array]:
-            rest = self.skeleton.holding(with_weak_types(arrays, weak_types(self.arrays)))
+            rest = self.skeleton.with_leaves(with_weak_types(arrays, weak_types(self.arrays)))
 
             def at(vector: Array) -> object:
                 x = self.layout.unravel(vector)
@@ -132,7 +124,7 @@ def detect(program: Program, arrays: Sequence[Array]) -> Pattern:
     structures = list(map(_structure_of, arrays))
     given = [
         Reach.nothing(
-            a.shape, Fact(value, not is_inexact(a.dtype), frozenset([partial(used.add, n)]))
+            a.shape, Constant(value, not is_inexact(a.dtype), frozenset([partial(used.add, n)]))
         )
         for n, (a, value) in enumerate(zip(arrays, structures))
     ]

@@ -2,28 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import partial
 
 from pullback.core.array import Array
-from pullback.core.cotangent import Cotangent
-from pullback.core.flags import Flags, cut, merge, omit, pick, present, spread
+from pullback.core.flags import Flags, merge, omit, pick
 from pullback.core.lazy import jax, lax
-from pullback.core.primitive import Origins, Primitive, Tangent
-from pullback.core.program import Atom, Equation, Program, Var
+from pullback.core.primitive import Control, Hints, Primitive
+from pullback.core.program import Equation, Program
 from pullback.core.types import is_inexact
-from pullback.interpreters.batch import batch_program
-from pullback.interpreters.dead_code import prune_program, without_effects
+from pullback.interpreters.autodiff.partial_eval import Recorder, split_program
+from pullback.interpreters.backends.xla import lower
 from pullback.interpreters.evaluate import evaluate
-from pullback.interpreters.jvp import jvp_program
-from pullback.interpreters.masks import BY_RULE
-from pullback.interpreters.numpy_code import compile_numpy
-from pullback.interpreters.partial_eval import Recorder, split_program
-from pullback.interpreters.transpose import pack, roles_of, transpose_program, unpack
-from pullback.interpreters.xla import lower
-from pullback.primitives.control.scan import narrowed
-from pullback.primitives.dependence import through
-from pullback.primitives.helpers import Primals, Tangents, inlined
+from pullback.interpreters.passes.dead_code import prune_program, pruned_equation, without_effects
+from pullback.interpreters.passes.rewrite import Origins
+from pullback.primitives.control.calling import calling
+from pullback.primitives.rules import Primals, inlined
 
 
 def _behind_barrier(program: Program, *arrays: jax.Array) -> list[jax.Array]:
@@ -52,47 +45,21 @@ def _xla(
     return list(lax.platform_dependent(*arrays, cpu=cpu, default=default))
 
 
-def _jvp(
-    primals: Primals, tangents: Tangents, program: Program, **options: bool
-) -> tuple[list[Array], list[Tangent]]:
-    nonzero, arrays = present(tangents)
-    joint, nonzero_out = jvp_program(program, nonzero)
-    values = checkpoint.bind([*primals, *arrays], {"program": joint, **options})
-    results, result_tangents = cut(values, len(nonzero_out))
-    return results, spread(nonzero_out, result_tangents)
+def checkpointed(program: Program, operands: Primals, **options: bool) -> list[Array]:
+    return checkpoint.bind(operands, {"program": program, **options})
 
 
 def _split(
     recorder: Recorder, operands: Primals, unknown: Flags, program: Program, **options: bool
 ) -> list[Array]:
+    """The known part keeps no residuals. The unknown part is the whole program once more."""
     first, _, late_outputs, _ = split_program(program, unknown)
     count = late_outputs.count(False)
     early, taken = prune_program(first, tuple(n < count for n in range(len(first.outputs))))
-    known = checkpoint.bind(pick(omit(operands, unknown), taken), {"program": early, **options})
+    known = checkpointed(early, pick(omit(operands, unknown), taken), **options)
     late, taken = prune_program(without_effects(program), late_outputs)
     results = recorder.record(checkpoint, pick(operands, taken), {"program": late, **options})
     return merge(late_outputs, results, known)
-
-
-def _transpose(
-    cotangents: Sequence[Cotangent],
-    *operands: Atom,
-    program: Program,
-    recomputes: bool,
-    prevent_cse: bool,
-) -> list[Cotangent]:
-    forms, arrays = pack(cotangents)
-    transposed, input_forms = transpose_program(program, roles_of(operands), forms)
-    known = [x for x in operands if not isinstance(x, Var)]
-    params = {"program": transposed, "recomputes": True, "prevent_cse": prevent_cse}
-    return unpack(input_forms, checkpoint.bind(known + arrays, params))
-
-
-def _batch(
-    size: int, operands: Primals, batched: Flags, program: Program, **options: bool
-) -> tuple[list[Array], Flags]:
-    mapped, batched_out = batch_program(program, size, batched)
-    return checkpoint.bind(operands, {"program": mapped, **options}), batched_out
 
 
 def _rewrite(
@@ -103,23 +70,14 @@ def _rewrite(
 
 def _prune(equation: Equation, used: list[bool]) -> Equation:
     program, taken = prune_program(next(equation.subprograms()), tuple(used))
-    return narrowed(equation, taken, tuple(used), program=program)
+    return pruned_equation(equation, taken, tuple(used), program=program)
 
 
-checkpoint: Primitive = Primitive(
+checkpoint: Primitive = calling(
     "checkpoint",
-    abstract=lambda *types, program, **options: program.output_types,
-    numpy=lambda *values, program, **options: compile_numpy(program)(*values),
+    checkpointed,
     xla=_xla,
-    jvp=_jvp,
-    split=_split,
-    transpose=_transpose,
-    batch=_batch,
-    prune=_prune,
-    unfold=inlined("program"),
-    rewrite=_rewrite,
-    masking=BY_RULE,
-    multiple=True,
-    view=True,
+    control=Control(inlined("program"), _split),
+    hints=Hints(rewrite=_rewrite, prune=_prune),
+    when_transposed={"recomputes": True},
 )
-checkpoint.dependence = through("program")

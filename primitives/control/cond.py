@@ -9,41 +9,34 @@ from typing import TypeAlias
 
 from pullback.core.array import Array
 from pullback.core.concrete import Concrete, Filled, zeros
-from pullback.core.cotangent import Cotangent
 from pullback.core.errors import ShapeError
 from pullback.core.flags import Flags, cut, either, merge, omit, pick, present, spread
 from pullback.core.lazy import jax, lax
-from pullback.core.primitive import Primitive, Tangent
+from pullback.core.primitive import Control, Hints, Primitive, Tangent
 from pullback.core.program import Atom, Equation, Program, Var
 from pullback.core.trace import FlatFunction
 from pullback.core.types import INDEX, ArrayType, Value
-from pullback.interpreters.batch import batch_program
-from pullback.interpreters.dead_code import prune_program
+from pullback.interpreters.autodiff.cotangents import Cotangent, needs_mask
+from pullback.interpreters.autodiff.jvp import jvp_program
+from pullback.interpreters.autodiff.masks import BY_RULE
+from pullback.interpreters.autodiff.packing import Forms, common_form, pack, unpack
+from pullback.interpreters.autodiff.partial_eval import Recorder, Split, split_program
+from pullback.interpreters.autodiff.transpose import roles_of, transpose_program
+from pullback.interpreters.backends.numpy_code import compile_numpy
+from pullback.interpreters.backends.xla import lower
 from pullback.interpreters.evaluate import evaluate
-from pullback.interpreters.jvp import jvp_program
-from pullback.interpreters.masks import BY_RULE, is_fragile
-from pullback.interpreters.numpy_code import compile_numpy
-from pullback.interpreters.partial_eval import Recorder, Split, split_program
-from pullback.interpreters.rewire import share_captured
+from pullback.interpreters.passes.dead_code import prune_program, pruned_equation
+from pullback.interpreters.passes.rewire import share_captured
 from pullback.interpreters.stage import stage, stage_closed
-from pullback.interpreters.transpose import (
-    Forms,
-    common_form,
-    in_form,
-    pack,
-    roles_of,
-    transpose_program,
-    unpack,
-)
-from pullback.interpreters.xla import lower
-from pullback.primitives.casts import cast
-from pullback.primitives.control.dependence import through_branches
+from pullback.primitives.algebra import ALGEBRA, to_form
+from pullback.primitives.control.batching import batch_program
 from pullback.primitives.control.lanes import choose_lanes, masks_suffice, on_active_lanes
 from pullback.primitives.control.loop import ignoring
-from pullback.primitives.control.scan import narrowed
-from pullback.primitives.helpers import Primals, Tangents, known
-from pullback.primitives.logic import equal
-from pullback.primitives.sums import summed
+from pullback.primitives.control.sparsity import through_branches
+from pullback.primitives.elementwise.casts import cast
+from pullback.primitives.elementwise.logic import equal
+from pullback.primitives.rules import Primals, Tangents, known
+from pullback.primitives.structural.sums import summed
 
 Branches: TypeAlias = tuple[Program, ...]
 
@@ -131,14 +124,16 @@ def _transpose(
     cotangents: Sequence[Cotangent], index: Atom, *operands: Atom, branches: Branches
 ) -> list[Cotangent]:
     given, arrays = pack(cotangents)
-    transposed = [transpose_program(branch, roles_of(operands), given) for branch in branches]
+    transposed = [
+        transpose_program(branch, ALGEBRA, roles_of(operands), given) for branch in branches
+    ]
     found = zip(*(forms for _, forms in transposed))
-    forms = tuple(map(common_form, found, map(is_fragile, operands)))
+    forms = tuple(map(common_form, found, map(needs_mask, operands)))
 
     def joined(program: Program, own: Forms) -> Program:
         def run(*inputs: Array) -> list[Array]:
             results = unpack(own, evaluate(program, *inputs))
-            return pack(map(in_form, results, forms, [x.type for x in operands]))[1]
+            return pack(map(to_form, results, forms, [x.type for x in operands]))[1]
 
         return program if own == forms else stage_closed(run, program.input_types)
 
@@ -190,7 +185,7 @@ def _prune(equation: Equation, used: list[bool]) -> Equation:
     branches, flags = list(equation.subprograms()), tuple(used)
     taken = either(*(prune_program(branch, flags)[1] for branch in branches))
     pruned = tuple(prune_program(branch, flags, taken)[0] for branch in branches)
-    return narrowed(equation, (True, *taken), flags, branches=pruned)
+    return pruned_equation(equation, (True, *taken), flags, branches=pruned)
 
 
 cond: Primitive = Primitive(
@@ -199,14 +194,15 @@ cond: Primitive = Primitive(
     numpy=_numpy,
     xla=_xla,
     jvp=_jvp,
-    split=_split,
     transpose=_transpose,
     batch=_batch,
-    unfold=lambda step, index, *operands, branches: evaluate(branches[index], *operands),
-    prune=_prune,
     masking=BY_RULE,
     multiple=True,
     view=True,
+    control=Control(
+        unfold=lambda step, index, *operands, branches: evaluate(branches[index], *operands),
+        split=_split,
+    ),
+    sparsity=through_branches,
+    hints=Hints(prune=_prune, fusible=True),
 )
-cond.fusible = True
-cond.dependence = through_branches

@@ -12,36 +12,40 @@ from functools import partial
 
 from pullback.core.array import Array
 from pullback.core.concrete import Concrete, zeros
-from pullback.core.cotangent import Cotangent, Masked
 from pullback.core.flags import Flags, cut, pick, present
 from pullback.core.lazy import jax
-from pullback.core.primitive import Primitive, Tangent
+from pullback.core.primitive import Control, Hints, Primitive, Tangent
 from pullback.core.program import Atom, Equation, Program
 from pullback.core.types import ArrayType, Value, is_inexact
-from pullback.interpreters.batch import BatchTrace, batch_all, batch_program
-from pullback.interpreters.dead_code import live_equations, without_effects
+from pullback.interpreters.autodiff.cotangents import Cotangent, Masked
+from pullback.interpreters.autodiff.masks import BY_RULE, MaskTrace, MaskTracer
+from pullback.interpreters.autodiff.packing import Form
+from pullback.interpreters.autodiff.partial_eval import Recorder
+from pullback.interpreters.autodiff.transpose import Cotangents
+from pullback.interpreters.backends.numpy_code import compile_numpy
+from pullback.interpreters.backends.xla import lower
+from pullback.interpreters.batch import BatchTrace
 from pullback.interpreters.evaluate import evaluate
-from pullback.interpreters.masks import BY_RULE, apply_mask
-from pullback.interpreters.numpy_code import compile_numpy
-from pullback.interpreters.partial_eval import Recorder
+from pullback.interpreters.passes.dead_code import live_equations, without_effects
 from pullback.interpreters.stage import stage_closed
-from pullback.interpreters.tangent_masks import MaskTrace, Sparse
-from pullback.interpreters.transpose import Cotangents, Form, accumulate, in_form, sweep
-from pullback.interpreters.xla import lower
-from pullback.primitives.arithmetic import add, add_n, sub
-from pullback.primitives.dependence import through
-from pullback.primitives.helpers import (
+from pullback.primitives.algebra import ALGEBRA, to_form
+from pullback.primitives.control.batching import batch_program
+from pullback.primitives.elementwise.arithmetic import add_n, sub
+from pullback.primitives.elementwise.base import add
+from pullback.primitives.elementwise.logic import select
+from pullback.primitives.rules import (
     Dense,
-    Linear,
     Primals,
     Tangents,
+    control_through,
     inlined,
+    instantiate,
     jvp_through,
     known,
-    split_through,
 )
-from pullback.primitives.logic import select
-from pullback.primitives.sums import summed
+from pullback.primitives.sparsity_rules import through
+from pullback.primitives.structural.linear import Linear
+from pullback.primitives.structural.sums import batch_all, summed
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +71,7 @@ class Rule:
         return Rule(self.name, run)
 
 
-def _plain(*operands: Array, function: Program | Rule, rule: Rule) -> list[Array]:
+def _call_function(*operands: Array, function: Program | Rule, rule: Rule) -> list[Array]:
     if isinstance(function, Program):
         return evaluate(function, *operands)
     return [x for x in function.run(*operands) if x is not None]
@@ -100,16 +104,15 @@ custom_jvp: Primitive = Primitive(
     abstract=lambda *types, function, rule: function.output_types,
     numpy=lambda *values, function, rule: compile_numpy(function)(*values),
     xla=lambda *arrays, function, rule: lower(function, *arrays),
-    execute=_plain,
+    execute=_call_function,
     jvp=_jvp,
-    split=split_through(_plain),
-    unfold=lambda step, *operands, **params: _plain(*operands, **params),
-    rewrite=inlined("function"),
+    control=control_through(_call_function),
     batch=_batch,
     multiple=True,
     view=True,
+    sparsity=through("function"),
+    hints=Hints(rewrite=inlined("function")),
 )
-custom_jvp.dependence = through("function")
 
 
 def _offsets(equations: Sequence[Equation]) -> Iterator[Array]:
@@ -129,7 +132,7 @@ def _push_forward(
     saved, tangents = cut(operands, residuals)
     recorder = Recorder(f"forward mode through {backward}")
     cotangents = [recorder.new(type) for type in types]
-    store: Cotangents = {}
+    totals = Cotangents(ALGEBRA)
     try:
         results = recorder.run(backward.run, *saved, *cotangents)
         variables = [recorder.variable(x) for x in results]
@@ -139,15 +142,15 @@ def _push_forward(
             if not isinstance(offset, Concrete) or offset.value.any():
                 raise TypeError("it has a term that does not depend on the cotangent.")
         for var, tangent in zip(variables, tangents):
-            accumulate(store, var, tangent)
-        sweep(reversed(equations), store)
+            totals.add(var, tangent)
+        totals.sweep(reversed(equations))
     except (TypeError, NotImplementedError) as error:
         raise TypeError(
             f"custom_vjp: forward mode transposes the backward rule {backward}, so that must be "
             "linear in its cotangent and traceable, and it is not. Use reverse mode, or write a "
             f"custom_jvp. The cause: {error}"
         ) from None
-    return [apply_mask(store.get(x._variable, zeros(x.type))) for x in cotangents]
+    return [instantiate(totals.take_array(x._variable), x) for x in cotangents]
 
 
 def _forward_program(
@@ -175,8 +178,10 @@ def _linear_transpose(
         given = [zeros(type) if ct is None else ct for ct, type in zip(cotangents, types)]
         return [*[None] * residuals, *backward.run(*saved, *given)]
     trace = MaskTrace(backward.name)
-    cleaned = map(in_form, cotangents, [Form.CLEAN] * len(types), types)
-    results = trace.run(backward.run, *saved, *(Sparse(trace, ct) for ct in present(cleaned)[1]))
+    cleaned = map(to_form, cotangents, [Form.CLEAN] * len(types), types)
+    results = trace.run(
+        backward.run, *saved, *(MaskTracer(trace, ct) for ct in present(cleaned)[1])
+    )
     return [*[None] * residuals, *(None if x is None else trace.entries(x) for x in results)]
 
 
@@ -211,9 +216,11 @@ custom_linear: Primitive = Primitive(
     jvp=jvp_through(_push_forward),
     transpose=_linear_transpose,
     batch=_linear_batch,
-    unfold=lambda step, *operands, **params: _push_forward(*operands, **params),
-    rewrite=lambda origin, *xs, **params: evaluate(_forward_program(xs, **params), *xs),
     masking=BY_RULE,
     multiple=True,
     view=True,
+    control=Control(unfold=lambda step, *operands, **params: _push_forward(*operands, **params)),
+    hints=Hints(
+        rewrite=lambda origin, *xs, **params: evaluate(_forward_program(xs, **params), *xs)
+    ),
 )

@@ -8,23 +8,28 @@ from __future__ import annotations
 
 from pullback.core.array import Array
 from pullback.core.flags import Flags, merge, omit, pick
-from pullback.core.primitive import Primitive
+from pullback.core.primitive import Hints, Primitive
 from pullback.core.program import Program
 from pullback.core.types import INDEX
-from pullback.interpreters.batch import BatchTrace, batch_program
+from pullback.interpreters.batch import BatchTrace
 from pullback.interpreters.evaluate import evaluate
-from pullback.primitives.gather import for_entries, gather
-from pullback.primitives.helpers import Primals, jvp_through, split_through
-from pullback.primitives.layout import iota
-from pullback.primitives.logic import select
-from pullback.primitives.reductions import argmax
-from pullback.primitives.sums import stretched
+from pullback.primitives.control.batching import batch_program
+from pullback.primitives.elementwise.logic import select
+from pullback.primitives.indexing.gather import for_entries, gather
+from pullback.primitives.reductions.extremes import argmax
+from pullback.primitives.rules import Primals, control_through, jvp_through
+from pullback.primitives.structural.layout import iota
+from pullback.primitives.structural.sums import stretched
 
 
 def _with_stand_ins(active: Array, *arrays: Array) -> list[Array]:
     own = iota(shape=active.shape, axis=0, dtype=INDEX)
     sources = select(active, own, stretched(argmax(active, axis=0), active.shape))
     return [gather(x, sources) for x in arrays]
+
+
+def _unguarded(_: object, active: Array, *arrays: Array) -> list[Array]:
+    return list(arrays)
 
 
 # The arrays, with any values in their idle lanes. It costs nothing until it is transformed.
@@ -34,20 +39,24 @@ guard = Primitive(
     numpy=lambda active, *values: list(values),
     xla=lambda active, *arrays: list(arrays),
     jvp=jvp_through(_with_stand_ins),
-    split=split_through(_with_stand_ins),
     batch=lambda size, xs, batched: BatchTrace("vmap", size).map(_with_stand_ins, xs, batched),
-    unfold=lambda step, active, *operands: list(operands),
-    rewrite=lambda origin, active, *operands: list(operands),
+    sparsity=lambda active, *operands: list(operands),
+    control=control_through(_with_stand_ins)._replace(unfold=_unguarded),
+    hints=Hints(rewrite=_unguarded),
     multiple=True,
     view=True,
 )
-guard.dependence = lambda active, *operands: list(operands)
+
+
+def _may_fail(primitive: Primitive) -> bool:
+    """Whether an idle lane's values could make it raise, or loop for ever."""
+    return primitive.may_raise or primitive.control is not None
 
 
 def masks_suffice(program: Program) -> bool:
-    """Whether a mask on the results crosses every equation."""
+    """Whether idle lanes are harmless, as a mask on the results crosses every equation."""
     primitives = {equation.primitive for equation in program.equations}
-    return all(not p.multiple and (p.elementwise or p.masking) for p in primitives)
+    return all(not _may_fail(p) and (p.elementwise or p.masking) for p in primitives)
 
 
 def on_active_lanes(
@@ -55,7 +64,7 @@ def on_active_lanes(
 ) -> list[Array]:
     """Batched results, of which the idle lanes must be discarded. Some lane must be active."""
     lanes = pick(operands, batched)
-    if any(equation.primitive.multiple for equation in program.equations):
+    if any(_may_fail(equation.primitive) for equation in program.equations):
         lanes = _with_stand_ins(active, *lanes)
     elif lanes and not masks_suffice(program):
         lanes = guard.bind([active, *lanes], {})

@@ -11,22 +11,22 @@ from functools import partial
 
 from pullback.core.array import Array
 from pullback.core.concrete import zeros
-from pullback.core.cotangent import Cotangent, LinearVar
 from pullback.core.flags import Flags, cut
-from pullback.core.primitive import Primitive, Tangent
+from pullback.core.primitive import Control, Hints, Primitive, Tangent
 from pullback.core.program import Atom, Program, memoised
-from pullback.interpreters.batch import batch_program
-from pullback.interpreters.dead_code import remove_dead_code, without_effects
+from pullback.interpreters.autodiff.cotangents import Cotangent, LinearVar
+from pullback.interpreters.autodiff.jvp import JvpTrace
+from pullback.interpreters.autodiff.transpose import transpose_function
+from pullback.interpreters.backends.numpy_code import compile_numpy
+from pullback.interpreters.backends.xla import lower
 from pullback.interpreters.evaluate import evaluate
-from pullback.interpreters.jvp import JvpTrace
-from pullback.interpreters.masks import apply_mask
-from pullback.interpreters.numpy_code import compile_numpy
+from pullback.interpreters.passes.dead_code import remove_dead_code, without_effects
 from pullback.interpreters.stage import stage_closed
-from pullback.interpreters.transpose import transpose_function
-from pullback.interpreters.xla import lower
-from pullback.primitives.arithmetic import neg
-from pullback.primitives.control.loop import batched_as
-from pullback.primitives.helpers import Primals, Tangents, inlined, instantiate, known, total
+from pullback.primitives.algebra import ALGEBRA, apply_mask
+from pullback.primitives.control.batching import batch_program, batched_as
+from pullback.primitives.elementwise.arithmetic import neg
+from pullback.primitives.elementwise.base import total
+from pullback.primitives.rules import Primals, Tangents, inlined, instantiate, known
 
 
 @memoised
@@ -36,7 +36,9 @@ def transposed_matvec(matvec: Program) -> Program:
     def vecmat(*arrays: Array) -> list[Array]:
         fixed, vector = cut(arrays, consts)
         linear = [LinearVar(x.type) for x in vector]
-        results = transpose_function(partial(evaluate, matvec, *fixed), linear, vector, "vecmat")
+        results = transpose_function(
+            ALGEBRA, partial(evaluate, matvec, *fixed), linear, vector, "vecmat"
+        )
         return [zeros(x.type) if y is None else apply_mask(y) for y, x in zip(results, vector)]
 
     return remove_dead_code(stage_closed(vecmat, matvec.input_types))
@@ -119,8 +121,8 @@ linear_solve: Primitive = Primitive(
     jvp=_jvp,
     transpose=_transpose,
     batch=_batch,
-    unfold=inlined("solve"),
-    rewrite=inlined("solve"),
     multiple=True,
     view=True,
+    control=Control(unfold=inlined("solve")),
+    hints=Hints(rewrite=inlined("solve")),
 )

@@ -7,35 +7,35 @@ from typing import NamedTuple, TypeVar
 
 from pullback.core.array import Array
 from pullback.core.concrete import zeros
-from pullback.core.cotangent import Cotangent
 from pullback.core.flags import Flags, cut, either, fixpoint, pick, present, spread
 from pullback.core.primitive import Tangent
 from pullback.core.program import Atom, Program, Var, memoised
 from pullback.core.types import ArrayType, accumulation_dtype
-from pullback.interpreters.batch import batch_all, batch_program
-from pullback.interpreters.dead_code import prune_program
-from pullback.interpreters.evaluate import evaluate
-from pullback.interpreters.jvp import jvp_program
-from pullback.interpreters.masks import add_cotangents
-from pullback.interpreters.partial_eval import split_program
-from pullback.interpreters.stage import stage_closed
-from pullback.interpreters.transpose import (
+from pullback.interpreters.autodiff.cotangents import Cotangent, needs_mask
+from pullback.interpreters.autodiff.jvp import jvp_program
+from pullback.interpreters.autodiff.packing import (
     Form,
     Forms,
-    Role,
-    Roles,
     common_form,
-    fragile_outputs,
-    in_form,
     pack,
     packed_types,
-    roles_of,
-    transpose_program,
     unpack,
 )
-from pullback.primitives.casts import cast
+from pullback.interpreters.autodiff.partial_eval import split_program
+from pullback.interpreters.autodiff.transpose import (
+    Role,
+    Roles,
+    outputs_needing_masks,
+    transpose_program,
+)
+from pullback.interpreters.evaluate import evaluate
+from pullback.interpreters.passes.dead_code import prune_program
+from pullback.interpreters.stage import stage_closed
+from pullback.primitives.algebra import ALGEBRA, add_cotangents, to_form
+from pullback.primitives.control.batching import batch_program
 from pullback.primitives.control.widening import with_wide_results
-from pullback.primitives.helpers import Primals, Tangents
+from pullback.primitives.elementwise.casts import cast
+from pullback.primitives.rules import Primals, Tangents
 
 T = TypeVar("T")
 
@@ -95,11 +95,6 @@ class Loop(NamedTuple):
         flags = self.settled(batched, lambda flags: batch_program(self.body, size, flags)[1])
         body, batched_out = batch_program(self.body, size, flags, self.carried(flags))
         return self._replace(body=body), flags, batched_out
-
-
-def batched_as(size: int, operands: Primals, batched: Sequence[bool], wanted: Flags) -> list[Array]:
-    """The operands, with a batch axis wherever one is wanted."""
-    return batch_all(size, operands, [has or not wants for has, wants in zip(batched, wanted)])
 
 
 def _interleaved(primals: Sequence[T], tangents: Sequence[T | None], *counts: int) -> list[T]:
@@ -170,7 +165,7 @@ class Adjoint(NamedTuple):
         start = [None] * consts + list(cotangents[:carries])
         known = [x if isinstance(x, Array) else None for x in operands]
         known_consts, _, known_xs = (present(group)[1] for group in loop.inputs(known))
-        packed = pack(map(in_form, start, forms, _cotangent_types(loop)))[1]
+        packed = pack(map(to_form, start, forms, _cotangent_types(loop)))[1]
         arrays = [*known_consts, *packed, *known_xs, *pack(cotangents[carries:])[1]]
         return cls(adjoint, arrays, forms, step_forms, body.input_types)
 
@@ -187,19 +182,18 @@ def _cotangent_types(loop: Loop) -> list[ArrayType]:
 
 
 def _roles(loop: Loop, operands: Sequence[Atom]) -> Roles:
-    """A carry is linear even where it starts from a known zero, and a step may make it fragile."""
-    given = roles_of(operands)
-    linear = [role is not Role.KNOWN for role in given]
+    """A carry is linear even if it starts from a known zero, and a step may make it need a mask."""
+    linear = [isinstance(x, Var) for x in operands]
     linear[loop.consts : loop.consts + loop.carries] = [True] * loop.carries
 
-    def roles(fragile: Flags) -> Roles:
+    def roles(masked: Flags) -> Roles:
         return tuple(
-            Role.FRAGILE if is_fragile else Role.LINEAR if is_linear else Role.KNOWN
-            for is_linear, is_fragile in zip(linear, fragile)
+            Role.NEEDS_MASK if is_masked else Role.LINEAR if is_linear else Role.KNOWN
+            for is_linear, is_masked in zip(linear, masked)
         )
 
-    fragile = [role is Role.FRAGILE for role in given]
-    return roles(loop.settled(fragile, lambda flags: fragile_outputs(loop.body, roles(flags))))
+    masked = list(map(needs_mask, operands))
+    return roles(loop.settled(masked, lambda flags: outputs_needing_masks(loop.body, roles(flags))))
 
 
 @memoised
@@ -207,14 +201,14 @@ def _adjoint(
     body: Program, consts: int, carries: int, roles: Roles, given: Forms
 ) -> tuple[Loop, Forms, Forms]:
     loop, y_forms = Loop(body, consts, carries), given[carries:]
-    fragile = [role is Role.FRAGILE for role in loop.inputs(roles)[1]]
+    masked = [role is Role.NEEDS_MASK for role in loop.inputs(roles)[1]]
 
     def grow(forms: Forms) -> Forms:
-        found = loop.inputs(transpose_program(body, roles, forms + y_forms)[1])[1]
-        return tuple(map(common_form, zip(forms, found), fragile))
+        found = loop.inputs(transpose_program(body, ALGEBRA, roles, forms + y_forms)[1])[1]
+        return tuple(map(common_form, zip(forms, found), masked))
 
     carry_forms = fixpoint(grow, given[:carries])
-    transposed, step_forms = transpose_program(body, roles, carry_forms + y_forms)
+    transposed, step_forms = transpose_program(body, ALGEBRA, roles, carry_forms + y_forms)
     const_forms, _, x_forms = loop.inputs(step_forms)
     sum_forms = tuple(Form.CLEAN if form is Form.MASKED else form for form in const_forms)
     forms, types = (*sum_forms, *carry_forms, *x_forms), _cotangent_types(loop)
@@ -240,7 +234,7 @@ def _adjoint(
             term = results[position]
             if total is not None and term is not None:
                 results[position] = add_cotangents(total, term)
-        return pack(map(in_form, results, forms, types))[1]
+        return pack(map(to_form, results, forms, types))[1]
 
     program = stage_closed(step, [type for group in groups for type in group])
     return Loop(program, len(known_consts), len(groups[1]) + len(groups[2])), forms, step_forms

@@ -18,13 +18,14 @@ from pullback.core.concrete import Filled, HostArray, zeros
 from pullback.core.flags import cut
 from pullback.core.trace import FlatFunction
 from pullback.core.types import INDEX, ArrayType, Value
-from pullback.primitives.arithmetic import add, sub
-from pullback.primitives.casts import cast
-from pullback.primitives.dynamic import read_row, write_row
-from pullback.primitives.helpers import Primals
-from pullback.primitives.kinks import minimum
-from pullback.primitives.logic import less
-from pullback.primitives.sums import stretched, summed
+from pullback.primitives.elementwise.arithmetic import sub
+from pullback.primitives.elementwise.base import add
+from pullback.primitives.elementwise.casts import cast
+from pullback.primitives.elementwise.kinks import minimum
+from pullback.primitives.elementwise.logic import less
+from pullback.primitives.indexing.dynamic import read_row, write_row
+from pullback.primitives.rules import Primals
+from pullback.primitives.structural.sums import stretched, summed
 
 _FEWEST_SLOTS, _MOST_SLOTS = 16, 64
 _STACK_BYTES = 1 << 26

@@ -10,30 +10,33 @@ import numpy as np
 
 from pullback.core.array import Array
 from pullback.core.concrete import zeros
-from pullback.core.config import options
-from pullback.core.cotangent import Cotangent, Masked
 from pullback.core.errors import ShapeError
 from pullback.core.flags import Flags, cut, merge, omit, pick, present
 from pullback.core.lazy import jax, lax
-from pullback.core.primitive import Iterate, Origins, Primitive, Tangent
-from pullback.core.program import Atom, Equation, Program, Var
+from pullback.core.primitive import Control, Hints, Iterate, Primitive, Tangent
+from pullback.core.program import Atom, Equation, Program
 from pullback.core.trace import FlatFunction
 from pullback.core.types import ArrayType, Value
+from pullback.interpreters.autodiff.cotangents import Cotangent, Masked
+from pullback.interpreters.autodiff.masks import BY_RULE
+from pullback.interpreters.autodiff.packing import Form
+from pullback.interpreters.autodiff.partial_eval import Recorder, split_program
+from pullback.interpreters.backends.numpy_code import compile_numpy
+from pullback.interpreters.backends.xla import lower
 from pullback.interpreters.evaluate import evaluate
-from pullback.interpreters.masks import BY_RULE
-from pullback.interpreters.numpy_code import compile_numpy
-from pullback.interpreters.partial_eval import Recorder, split_program
-from pullback.interpreters.rewire import hoist, share_captured
+from pullback.interpreters.passes.dead_code import pruned_equation
+from pullback.interpreters.passes.rewire import hoist, share_captured
+from pullback.interpreters.passes.rewrite import Origins
+from pullback.interpreters.passes.switches import switches
 from pullback.interpreters.stage import stage
-from pullback.interpreters.transpose import Form
-from pullback.interpreters.xla import lower
-from pullback.primitives.control.dependence import through_scan
-from pullback.primitives.control.loop import Adjoint, Derivative, Loop, batched_as
+from pullback.primitives.control.batching import batched_as
+from pullback.primitives.control.loop import Adjoint, Derivative, Loop
 from pullback.primitives.control.scan_products import move_products
-from pullback.primitives.helpers import Primals, Tangents
-from pullback.primitives.joining import stack
-from pullback.primitives.layout import move_axis
-from pullback.primitives.slicing import row
+from pullback.primitives.control.sparsity import through_scan
+from pullback.primitives.rules import Primals, Tangents
+from pullback.primitives.structural.joining import stack
+from pullback.primitives.structural.layout import move_axis
+from pullback.primitives.structural.slicing import row
 
 
 class Order(TypedDict):
@@ -235,21 +238,9 @@ def loop_of(equation: Equation) -> Loop:
     return Loop(body, consts, carries)
 
 
-def narrowed(equation: Equation, taken: Flags, used: Flags, **params: object) -> Equation:
-    """An equation with fewer operands and outputs, and these changes to its parameters."""
-    if all(equation.params[name] == value for name, value in params.items()):
-        return equation
-    outputs: tuple[Var, ...] = tuple(pick(equation.outputs, used))
-    return equation._replace(
-        operands=tuple(pick(equation.operands, taken)),
-        params={**equation.params, **params},
-        outputs=outputs,
-    )
-
-
 def _prune(equation: Equation, used: list[bool]) -> Equation:
     loop, taken, kept = loop_of(equation).pruned(used)
-    return narrowed(equation, taken, kept, **loop.params)
+    return pruned_equation(equation, taken, kept, **loop.params)
 
 
 def _unfold(
@@ -278,7 +269,7 @@ def _rewrite(
     carries: int,
     **order: Unpack[Order],
 ) -> list[Array] | None:
-    if not options.move_products:
+    if not switches.move_products:
         return None
     loop = Loop(body, consts, carries)
     return move_products(partial(run_scan, **order), loop, operands, order["length"])
@@ -290,15 +281,12 @@ scan: Primitive = Primitive(
     numpy=_numpy,
     xla=_xla,
     jvp=_jvp,
-    split=_split,
     transpose=_transpose,
     batch=_batch,
-    prune=_prune,
-    unfold=_unfold,
-    rewrite=_rewrite,
     masking=BY_RULE,
     multiple=True,
     view=True,
+    control=Control(unfold=_unfold, split=_split),
+    sparsity=through_scan,
+    hints=Hints(rewrite=_rewrite, prune=_prune, fusible=True),
 )
-scan.fusible = True
-scan.dependence = through_scan

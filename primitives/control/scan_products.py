@@ -16,15 +16,15 @@ from pullback.core.concrete import zeros
 from pullback.core.flags import cut, merge, omit, pick
 from pullback.core.program import Atom, Equation, Program, Var
 from pullback.core.types import accumulation_dtype
-from pullback.interpreters.batch import batch_program
-from pullback.interpreters.dead_code import live_equations
 from pullback.interpreters.evaluate import evaluate
-from pullback.interpreters.rewire import free_variables
-from pullback.primitives.arithmetic import add
-from pullback.primitives.casts import cast, convert
+from pullback.interpreters.passes.dead_code import live_equations
+from pullback.interpreters.passes.rewire import free_variables
+from pullback.primitives.control.batching import batch_program
 from pullback.primitives.control.loop import Loop
-from pullback.primitives.dot import dot, summed_products
-from pullback.primitives.helpers import Primals
+from pullback.primitives.elementwise.base import add
+from pullback.primitives.elementwise.casts import cast, convert
+from pullback.primitives.linalg.dot import dot, summed_products
+from pullback.primitives.rules import Primals
 
 # With fewer multiplications in a step's product, the loop is as quick left as it is.
 _LEAST_WORK = 2048
@@ -65,7 +65,7 @@ def _can_move(
 
     already = [*loop.inputs(loop.body.inputs)[2], *loop.body.outputs[loop.carries :]]
     largest = max([size(stacked), *(size(e.outputs) for e in moved if not e.primitive.view)])
-    plain = all(e.primitive.fusible and not e.primitive.multiple for e in moved)
+    plain = not any(e.primitive.control or e.primitive.may_raise for e in moved)
     return plain and largest <= max(size(already), _FREE_BYTES)
 
 
@@ -142,8 +142,8 @@ def _move_totals(run: RunLoop, loop: Loop, operands: Primals, length: int) -> li
     factors = _variables(x for _, equation in moved for x in equation.operands)
     if not (moved and _can_move(loop, length, set(factors) - set(x_vars))):
         return None
-    blanks = {equation.outputs[0]: zeros(equation.outputs[0].type) for _, equation in moved}
-    rest = Program(body.inputs, _without_terms(body.equations, blanks), body.outputs)
+    zeroed = {equation.outputs[0]: zeros(equation.outputs[0].type) for _, equation in moved}
+    rest = Program(body.inputs, _without_terms(body.equations, zeroed), body.outputs)
     results, rows = _with_rows(run, loop, operands, rest, factors)
     for (position, equation), x, y in zip(moved, rows[::2], rows[1::2]):
         total = results[position]
@@ -152,9 +152,9 @@ def _move_totals(run: RunLoop, loop: Loop, operands: Primals, length: int) -> li
     return results
 
 
-def _without_terms(equations: Iterable[Equation], blanks: Mapping[Var, Array]) -> list[Equation]:
+def _without_terms(equations: Iterable[Equation], zeroed: Mapping[Var, Array]) -> list[Equation]:
     def read(atom: Atom) -> Atom:
-        return blanks.get(atom, atom) if isinstance(atom, Var) else atom
+        return zeroed.get(atom, atom) if isinstance(atom, Var) else atom
 
     return [e._replace(operands=tuple(map(read, e.operands))) for e in equations]
 

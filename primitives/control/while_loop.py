@@ -13,35 +13,40 @@ from typing import NamedTuple, TypedDict, Unpack
 
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
-from pullback.core.cotangent import Cotangent, Masked
 from pullback.core.errors import ShapeError
 from pullback.core.flags import Flags, cut, merge, omit, pick, present
 from pullback.core.lazy import jax, lax
-from pullback.core.primitive import Iterate, Primitive, Tangent
+from pullback.core.primitive import Control, Hints, Iterate, Primitive, Tangent
 from pullback.core.program import Atom, Equation, Program, Var, memoised
 from pullback.core.trace import FlatFunction, under
 from pullback.core.types import BOOL, INDEX, ArrayType, Value
-from pullback.interpreters.batch import batch_program
-from pullback.interpreters.dead_code import inputs_read, prune_program, without_effects
-from pullback.interpreters.dependence import follow
+from pullback.interpreters.analysis.sparsity import follow
+from pullback.interpreters.autodiff.cotangents import Cotangent, Masked, needs_mask
+from pullback.interpreters.autodiff.masks import BY_RULE
+from pullback.interpreters.autodiff.partial_eval import Recorder, split_program
+from pullback.interpreters.backends.numpy_code import compile_numpy
+from pullback.interpreters.backends.xla import lower
 from pullback.interpreters.evaluate import evaluate
-from pullback.interpreters.masks import BY_RULE, is_fragile
-from pullback.interpreters.numpy_code import compile_numpy
-from pullback.interpreters.partial_eval import Recorder, split_program
-from pullback.interpreters.rewire import share_captured
+from pullback.interpreters.passes.dead_code import (
+    inputs_read,
+    prune_program,
+    pruned_equation,
+    without_effects,
+)
+from pullback.interpreters.passes.rewire import share_captured
 from pullback.interpreters.stage import stage, stage_closed
-from pullback.interpreters.xla import lower
-from pullback.primitives.arithmetic import add
 from pullback.primitives.control import reversal
+from pullback.primitives.control.batching import batch_program, batched_as
 from pullback.primitives.control.cond import if_else
-from pullback.primitives.control.dependence import through_while
 from pullback.primitives.control.lanes import choose_lanes, on_active_lanes
-from pullback.primitives.control.loop import Adjoint, Derivative, Loop, batched_as, ignoring
-from pullback.primitives.control.scan import loop_of, narrowed
-from pullback.primitives.helpers import Primals, Tangents, known
-from pullback.primitives.logic import less
-from pullback.primitives.reductions import reduce_max
-from pullback.primitives.sums import stretched, summed
+from pullback.primitives.control.loop import Adjoint, Derivative, Loop, ignoring
+from pullback.primitives.control.scan import loop_of
+from pullback.primitives.control.sparsity import through_while
+from pullback.primitives.elementwise.base import add
+from pullback.primitives.elementwise.logic import less
+from pullback.primitives.reductions.extremes import reduce_max
+from pullback.primitives.rules import Primals, Tangents, known
+from pullback.primitives.structural.sums import stretched, summed
 
 _ZERO = Filled(ArrayType((), INDEX), 0)
 
@@ -180,7 +185,7 @@ def _prune(equation: Equation, used: list[bool]) -> Equation:
     assert isinstance(test, Program)
     loop, taken, kept = loop_of(equation).pruned(used, inputs_read(test))
     test, _ = prune_program(test, (True,), taken)
-    return narrowed(equation, taken, kept, test=test, **loop.params)
+    return pruned_equation(equation, taken, kept, test=test, **loop.params)
 
 
 def _unfold(
@@ -198,18 +203,14 @@ while_: Primitive = Primitive(
     numpy=_numpy,
     xla=_xla,
     jvp=_jvp,
-    split=_split,
     transpose=_transpose,
     batch=_batch,
-    prune=_prune,
-    unfold=_unfold,
     multiple=True,
     view=True,
+    control=Control(unfold=_unfold, split=_split),
+    sparsity=through_while,
+    hints=Hints(prune=_prune, fusible=True),
 )
-
-
-while_.fusible = True
-while_.dependence = through_while
 
 
 class _Params(TypedDict):
@@ -305,7 +306,7 @@ def _replay_transpose(
     results = adjoint.cotangents(opposite.bind(step, adjoint.loop, [steps, *adjoint.operands]))
     for position, (x, total) in enumerate(zip(operands[: this.consts], results)):
         # A loop of no steps discards its consts.
-        if is_fragile(x) and isinstance(total, Array):
+        if needs_mask(x) and isinstance(total, Array):
             results[position] = Masked(total, stretched(less(0, steps), x.shape), clean=True)
     return [None, *results]
 
@@ -368,13 +369,12 @@ replay: Primitive = Primitive(
     numpy=_replay_numpy,
     xla=lambda *arrays, **params: lower(_expansion(*_Replay(**params)), *arrays),
     jvp=_replay_jvp,
-    split=_replay_split,
     transpose=_replay_transpose,
     batch=_replay_batch,
-    unfold=_replay_unfold,
-    rewrite=lambda origin, *operands, **params: _Replay(**params).expanded(*operands),
     masking=BY_RULE,
     multiple=True,
     view=True,
+    control=Control(unfold=_replay_unfold, split=_replay_split),
+    sparsity=lambda *xs, **params: follow(_expansion(*_Replay(**params)), *xs),
+    hints=Hints(rewrite=lambda origin, *operands, **params: _Replay(**params).expanded(*operands)),
 )
-replay.dependence = lambda *operands, **params: follow(_expansion(*_Replay(**params)), *operands)

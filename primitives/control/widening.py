@@ -6,11 +6,11 @@ from pullback.core.array import Array
 from pullback.core.flags import cut
 from pullback.core.program import Atom, Program, Var
 from pullback.core.types import accumulation_dtype
-from pullback.interpreters.dead_code import remove_dead_code
 from pullback.interpreters.evaluate import evaluate
+from pullback.interpreters.passes.dead_code import remove_dead_code
 from pullback.interpreters.stage import stage_closed
-from pullback.primitives.arithmetic import add
-from pullback.primitives.casts import cast, convert, widened
+from pullback.primitives.elementwise.base import add
+from pullback.primitives.elementwise.casts import cast, convert, widened
 
 
 def _is_half(atom: Atom) -> bool:
@@ -40,7 +40,7 @@ def with_wide_results(program: Program, count: int) -> Program:
             return wide[atom] if isinstance(atom, Var) and atom in wide else widened(read(atom))
 
         for primitive, operands, params, outputs, _ in program.equations:
-            if (primitive in (add, convert) or primitive.add_into) and _is_half(outputs[0]):
+            if (primitive in (add, convert) or primitive.hints.add_into) and _is_half(outputs[0]):
                 arrays = list(map(read_wide, operands))
                 wide[outputs[0]] = (
                     cast(arrays[0], accumulation_dtype(outputs[0].dtype))

@@ -1,1 +1,1 @@
-"""Linear algebra on the last two axes, in single or double precision. Failure gives NaN."""
+"""Products, convolutions and Fourier transforms, and factorisations, whose failure gives NaN."""

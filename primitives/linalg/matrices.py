@@ -11,14 +11,13 @@ from pullback.core.array import Array
 from pullback.core.flags import Flags
 from pullback.core.primitive import AbstractRule, BatchRule, NumpyRule, Primitive, as_list
 from pullback.core.types import INDEX, ArrayType, Shape, Value
-from pullback.interpreters.batch import batch_all
-from pullback.primitives.casts import cast, conj
-from pullback.primitives.dot import dot
-from pullback.primitives.helpers import Primals
-from pullback.primitives.layout import iota, move_axis, reshaped
-from pullback.primitives.logic import equal, keep, less, less_equal
-from pullback.primitives.slicing import along, sliced
-from pullback.primitives.sums import stretched, unreduced
+from pullback.primitives.elementwise.casts import cast, conj
+from pullback.primitives.elementwise.logic import equal, keep, less, less_equal
+from pullback.primitives.linalg.dot import dot
+from pullback.primitives.rules import Primals
+from pullback.primitives.structural.layout import iota, move_axis, reshaped
+from pullback.primitives.structural.slicing import along, sliced
+from pullback.primitives.structural.sums import batch_all, stretched, unreduced
 
 
 def transposed(x: Array) -> Array:

@@ -14,13 +14,12 @@ from pullback.core.primitive import BatchRule, Primitive, Tangent, TransposeRule
 from pullback.core.program import Atom
 from pullback.core.quiet import quiet
 from pullback.core.types import INDEX, ArrayType, Value
-from pullback.interpreters.batch import batch_all
-from pullback.primitives.arithmetic import add, mul, neg, sub
-from pullback.primitives.casts import imag, make_complex
-from pullback.primitives.dependence import mixing
-from pullback.primitives.gather import gather, lane_indices
-from pullback.primitives.helpers import Primals, Tangents, instantiate, known, total
-from pullback.primitives.layout import move_axis, reshaped
+from pullback.interpreters.analysis.reach import Reach
+from pullback.primitives.elementwise.arithmetic import mul, neg, sub
+from pullback.primitives.elementwise.base import add, total
+from pullback.primitives.elementwise.casts import imag, make_complex
+from pullback.primitives.elementwise.logic import keep, select
+from pullback.primitives.indexing.gather import gather, lane_indices
 from pullback.primitives.linalg.matrices import (
     adjoint,
     columns_of,
@@ -34,8 +33,11 @@ from pullback.primitives.linalg.matrices import (
     transposed,
     triangle,
 )
-from pullback.primitives.logic import keep, select
-from pullback.primitives.slicing import overwritten, whole
+from pullback.primitives.rules import Primals, Tangents, instantiate, known
+from pullback.primitives.sparsity_rules import mixing
+from pullback.primitives.structural.layout import move_axis, reshaped
+from pullback.primitives.structural.slicing import overwritten, whole
+from pullback.primitives.structural.sums import batch_all
 
 _PREFIXES = {"f": "s", "d": "d", "F": "c", "D": "z"}
 _PIVOT = np.dtype(np.int32)
@@ -102,6 +104,10 @@ def _solver_transpose(primitive: Callable[[], Primitive]) -> TransposeRule:
     return rule
 
 
+def _solver_sparsity(*operands: Reach, **params: object) -> Reach:
+    return mixing(operands[-1], len(operands[-1].shape) - 2)
+
+
 def _solver_batch(primitive: Callable[[], Primitive]) -> BatchRule:
     def rule(size: int, operands: Primals, batched: Flags, **params: bool) -> Array:
         if any(batched[:-1]):
@@ -125,6 +131,7 @@ triangular_solve: Primitive = Primitive(
     jvp=_triangular_jvp,
     transpose=_solver_transpose(lambda: triangular_solve),
     batch=_solver_batch(lambda: triangular_solve),
+    sparsity=_solver_sparsity,
 )
 
 
@@ -285,9 +292,7 @@ solve: Primitive = Primitive(
     jvp=_solve_jvp,
     transpose=_solver_transpose(lambda: solve),
     batch=_solver_batch(lambda: solve),
-)
-solve.dependence = triangular_solve.dependence = lambda *operands, **params: mixing(
-    operands[-1], len(operands[-1].shape) - 2
+    sparsity=_solver_sparsity,
 )
 
 

@@ -10,16 +10,22 @@ import numpy as np
 
 from pullback.core.array import Array
 from pullback.core.lazy import jax, lax
-from pullback.core.primitive import Primitive, Tangent
+from pullback.core.primitive import Hints, Primitive, Tangent
 from pullback.core.program import Equation
 from pullback.core.types import ArrayType, Value, real_dtype
-from pullback.primitives.arithmetic import add, div, mul, sub
-from pullback.primitives.casts import cast, conj, imag, make_complex, real, stop_gradient
-from pullback.primitives.gather import gather_along
-from pullback.primitives.helpers import Elementwise, Primals
-from pullback.primitives.joining import concatenate
-from pullback.primitives.kinks import absolute
-from pullback.primitives.layout import reshaped
+from pullback.primitives.elementwise.arithmetic import div, mul, sub
+from pullback.primitives.elementwise.base import Elementwise, add
+from pullback.primitives.elementwise.casts import (
+    cast,
+    conj,
+    imag,
+    make_complex,
+    real,
+    stop_gradient,
+)
+from pullback.primitives.elementwise.kinks import absolute
+from pullback.primitives.elementwise.logic import bit_not, keep, less, replace
+from pullback.primitives.indexing.gather import gather_along
 from pullback.primitives.linalg.matrices import (
     adjoint,
     by_column,
@@ -32,9 +38,11 @@ from pullback.primitives.linalg.matrices import (
     product,
 )
 from pullback.primitives.linalg.solves import lu, row_order, solve
-from pullback.primitives.logic import bit_not, keep, less, replace
-from pullback.primitives.reductions import argmax, reduce_max
-from pullback.primitives.sums import kept_shape, summed, unreduced
+from pullback.primitives.reductions.extremes import argmax, reduce_max
+from pullback.primitives.rules import Primals
+from pullback.primitives.structural.joining import concatenate
+from pullback.primitives.structural.layout import reshaped
+from pullback.primitives.structural.sums import kept_shape, summed, unreduced
 
 T = TypeVar("T")
 
@@ -112,7 +120,7 @@ eigh: Primitive = Primitive(
     xla=_xla_eigh,
     jvp=_eigh_jvp,
     batch=over_lanes(lambda: eigh),
-    prune=_without_unused_vectors,
+    hints=Hints(prune=_without_unused_vectors),
     multiple=True,
 )
 
@@ -222,6 +230,6 @@ svd: Primitive = Primitive(
     xla=_svd_by(lambda: lax.linalg.svd),
     jvp=_svd_jvp,
     batch=over_lanes(lambda: svd),
-    prune=_without_unused_vectors,
+    hints=Hints(prune=_without_unused_vectors),
     multiple=True,
 )

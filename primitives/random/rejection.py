@@ -14,15 +14,16 @@ from pullback.core.lazy import jax
 from pullback.core.primitive import Primitive, Tangent
 from pullback.core.quiet import quiet
 from pullback.core.types import ArrayType, DType, Value
-from pullback.interpreters.batch import batch_all
-from pullback.primitives.arithmetic import add, div, mul, neg, sub
-from pullback.primitives.helpers import Primals, Tangents, same_type
-from pullback.primitives.logic import bit_or, less, replace, select
+from pullback.primitives.elementwise.arithmetic import div, mul, neg, sub
+from pullback.primitives.elementwise.base import add
+from pullback.primitives.elementwise.logic import bit_or, less, replace, select
+from pullback.primitives.elementwise.smooth import exp
 from pullback.primitives.random.threefry import WORD, Words, as_bits, scrambled
-from pullback.primitives.smooth import exp
+from pullback.primitives.rules import Primals, Tangents, same_type
 from pullback.primitives.special.formulas import NUMPY, XLA, Library
 from pullback.primitives.special.gamma import digamma, log_poisson_formula
 from pullback.primitives.special.incomplete_gamma import gamma_density, gammainc_in_shape
+from pullback.primitives.structural.sums import batch_all
 
 # trial(xp, key, *parameters) -> a candidate, and where it is rejected. A NaN must not be.
 Trial: TypeAlias = Callable[..., tuple[Value, Value]]

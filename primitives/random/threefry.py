@@ -13,11 +13,11 @@ import numpy as np
 
 from pullback.core.errors import ShapeError
 from pullback.core.lazy import jax, lax
-from pullback.core.primitive import Primitive
+from pullback.core.primitive import FUSIBLE, Primitive
 from pullback.core.types import ArrayType, DType, Value
-from pullback.interpreters.batch import batch_all
-from pullback.primitives.helpers import without_derivative
+from pullback.primitives.rules import without_derivative
 from pullback.primitives.special.formulas import NUMPY, XLA, Library
+from pullback.primitives.structural.sums import batch_all
 
 WORD = np.dtype(np.uint32)
 Words: TypeAlias = tuple[Value, Value]
@@ -102,8 +102,8 @@ def _keyed(name: str, result: Callable[..., ArrayType], finish: Callable[..., Va
         batch=lambda size, xs, batched, **params: primitive(
             *batch_all(size, xs, batched), **params
         ),
+        hints=FUSIBLE,
     )
-    primitive.fusible = True
     return primitive
 
 

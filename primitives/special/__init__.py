@@ -1,1 +1,1 @@
-"""Special functions: SciPy's kernels on NumPy, and formulas of our own where XLA has none."""
+"""Special functions: SciPy's own on NumPy, and formulas of our own where XLA has none."""

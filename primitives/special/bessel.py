@@ -9,10 +9,10 @@ import math
 
 from pullback.core.array import Array
 from pullback.core.types import Value
-from pullback.primitives.arithmetic import add, mul, neg, sub
-from pullback.primitives.helpers import Elementwise
-from pullback.primitives.kinks import absolute, sign
-from pullback.primitives.special.formulas import Library, kernel, polynomial, slope, special
+from pullback.primitives.elementwise.arithmetic import mul, neg, sub
+from pullback.primitives.elementwise.base import Elementwise, add
+from pullback.primitives.elementwise.kinks import absolute, sign
+from pullback.primitives.special.formulas import Library, from_scipy, polynomial, slope, special
 
 # From here on, for a low order, Hankel's series reaches double precision in so many terms.
 _LARGE = 22
@@ -71,9 +71,9 @@ def _bessel_i(xp: Library, x: Value, order: int) -> Value:
 
 def _scipy_bessel(letter: str, x: Value, order: int) -> Value:
     if order < 2:
-        return kernel(f"{letter}{order}")(x)
+        return from_scipy(f"{letter}{order}")(x)
     # SciPy gives NaN for the smallest x, whose result is zero.
-    return kernel(f"{letter}v")(order, x * (abs(x) > 1e-200))
+    return from_scipy(f"{letter}v")(order, x * (abs(x) > 1e-200))
 
 
 def _j_slope(x: Array, y: Array, order: int) -> Array:
@@ -119,12 +119,12 @@ i0e = special(
     "i0e",
     lambda xp, x: xp.bessel_i0e(x),
     slope(lambda x, y: mul(sign(x), i0e_derivative(absolute(x), order=1))),
-    scipy=kernel("i0e"),
+    scipy=from_scipy("i0e"),
 )
 
 i1e = special(
     "i1e",
     lambda xp, x: xp.bessel_i1e(x),
     slope(lambda x, y: add(*(i0e_derivative(absolute(x), order=n) for n in (1, 2)))),
-    scipy=kernel("i1e"),
+    scipy=from_scipy("i1e"),
 )

@@ -6,10 +6,19 @@ import numpy as np
 
 from pullback.core.array import Array
 from pullback.core.types import Value
-from pullback.primitives.arithmetic import add, div, mul, neg, sub
-from pullback.primitives.logic import bit_and, bit_not, bit_or, equal, keep, less, replace
-from pullback.primitives.smooth import log, log1p, sigmoid
-from pullback.primitives.special.formulas import Library, kernel, slope, special
+from pullback.primitives.elementwise.arithmetic import div, mul, neg, sub
+from pullback.primitives.elementwise.base import add
+from pullback.primitives.elementwise.logic import (
+    bit_and,
+    bit_not,
+    bit_or,
+    equal,
+    keep,
+    less,
+    replace,
+)
+from pullback.primitives.elementwise.smooth import log, log1p, sigmoid
+from pullback.primitives.special.formulas import Library, from_scipy, slope, special
 
 
 def _times_ratio(t: Array, x: Array, y: Array) -> Array:
@@ -27,7 +36,7 @@ xlogy = special(
     lambda xp, x, y: _weighted(xp, x, y, xp.log(y)),
     slope(lambda x, y, z: log(y)),
     lambda t, x, y, z: _times_ratio(t, x, y),
-    scipy=kernel("xlogy"),
+    scipy=from_scipy("xlogy"),
 )
 
 xlog1py = special(
@@ -35,14 +44,14 @@ xlog1py = special(
     lambda xp, x, y: _weighted(xp, x, y, xp.log1p(y)),
     slope(lambda x, y, z: log1p(y)),
     lambda t, x, y, z: _times_ratio(t, x, add(1, y)),
-    scipy=kernel("xlog1py"),
+    scipy=from_scipy("xlog1py"),
 )
 
 entr = special(
     "entr",
     lambda xp, x: xp.where(x < 0, -np.inf, _weighted(xp, x, x, -xp.log(x))),
     lambda t, x, y: keep(bit_not(less(x, 0)), mul(t, sub(-1, log(x)))),
-    scipy=kernel("entr"),
+    scipy=from_scipy("entr"),
 )
 
 
@@ -73,7 +82,7 @@ rel_entr = special(
     _rel_entr,
     lambda t, x, y, z: _in_quadrant(mul(t, add(1, log_ratio(x, y))), x, y),
     lambda t, x, y, z: _in_quadrant(neg(_times_ratio(t, x, y)), x, y),
-    scipy=kernel("rel_entr"),
+    scipy=from_scipy("rel_entr"),
 )
 
 
@@ -87,14 +96,14 @@ kl_div = special(
     _kl_div,
     lambda t, x, y, z: _in_quadrant(mul(t, log_ratio(x, y)), x, y),
     lambda t, x, y, z: _in_quadrant(sub(t, _times_ratio(t, x, y)), x, y),
-    scipy=kernel("kl_div"),
+    scipy=from_scipy("kl_div"),
 )
 
 logit = special(
     "logit",
     lambda xp, p: xp.where(p < 0.25, xp.log(p / (1 - p)), xp.log1p((2 * p - 1) / (1 - p))),
     lambda t, p, y: div(t, mul(p, sub(1, p))),
-    scipy=kernel("logit"),
+    scipy=from_scipy("logit"),
 )
 
 
@@ -109,5 +118,5 @@ log_expit = special(
     "log_expit",
     lambda xp, x: -_softplus(xp, -x),
     slope(lambda x, y: sigmoid(neg(x))),
-    scipy=kernel("log_expit"),
+    scipy=from_scipy("log_expit"),
 )

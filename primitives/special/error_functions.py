@@ -8,16 +8,16 @@ import numpy as np
 
 from pullback.core.array import Array
 from pullback.core.types import Value
-from pullback.primitives.arithmetic import add, div, mul, neg, sub
-from pullback.primitives.helpers import Elementwise
-from pullback.primitives.logic import keep, less, not_equal, select
-from pullback.primitives.powers import square
-from pullback.primitives.smooth import exp
+from pullback.primitives.elementwise.arithmetic import div, mul, neg, sub
+from pullback.primitives.elementwise.base import Elementwise, add
+from pullback.primitives.elementwise.logic import keep, less, not_equal, select
+from pullback.primitives.elementwise.powers import square
+from pullback.primitives.elementwise.smooth import exp
 from pullback.primitives.special.formulas import (
     NUMPY,
     Library,
     epsilon,
-    kernel,
+    from_scipy,
     polynomial,
     slope,
     special,
@@ -38,14 +38,14 @@ erf = special(
     "erf",
     lambda xp, x: xp.erf(x),
     slope(lambda x, y: _bell(x, 1, 2 / _ROOT_PI)),
-    scipy=kernel("erf"),
+    scipy=from_scipy("erf"),
 )
 
 erfc = special(
     "erfc",
     lambda xp, x: xp.erfc(x),
     slope(lambda x, y: _bell(x, 1, -2 / _ROOT_PI)),
-    scipy=kernel("erfc"),
+    scipy=from_scipy("erfc"),
 )
 
 
@@ -58,7 +58,7 @@ def _erfcx(xp: Library, x: Value) -> Value:
 
 
 erfcx = special(
-    "erfcx", _erfcx, slope(lambda x, y: mul(y, erfcx_ratio(x, order=1))), scipy=kernel("erfcx")
+    "erfcx", _erfcx, slope(lambda x, y: mul(y, erfcx_ratio(x, order=1))), scipy=from_scipy("erfcx")
 )
 
 
@@ -88,7 +88,7 @@ def _ndtr_tangent(t: Array, x: Array, y: Array) -> Array:
 
 
 ndtr = special(
-    "ndtr", lambda xp, x: 0.5 * xp.erfc(-_ROOT_HALF * x), _ndtr_tangent, scipy=kernel("ndtr")
+    "ndtr", lambda xp, x: 0.5 * xp.erfc(-_ROOT_HALF * x), _ndtr_tangent, scipy=from_scipy("ndtr")
 )
 
 
@@ -105,7 +105,7 @@ def _log_ndtr_tangent(t: Array, x: Array, y: Array) -> Array:
     return keep(not_equal(x, math.inf), mul(t, select(less(x, 0), left, right)))
 
 
-log_ndtr = special("log_ndtr", _log_ndtr, _log_ndtr_tangent, scipy=kernel("log_ndtr"))
+log_ndtr = special("log_ndtr", _log_ndtr, _log_ndtr_tangent, scipy=from_scipy("log_ndtr"))
 
 
 def _quantile(xp: Library, central: Value, tail: Value) -> Value:
@@ -128,17 +128,17 @@ erfinv = special(
     "erfinv",
     lambda xp, x: xp.copysign(_ROOT_HALF * _quantile(xp, abs(x), (1 - abs(x)) / 2), x),
     slope(lambda x, y: _bell(y, -1, _ROOT_PI / 2)),
-    scipy=kernel("erfinv"),
+    scipy=from_scipy("erfinv"),
 )
 
 # XLA's own inverse, which is quicker. Its error is no more than that of rounding x.
 rough_erfinv = special(
-    "rough_erfinv", lambda xp, x: xp.erf_inv(x), *erfinv.partials, scipy=kernel("erfinv")
+    "rough_erfinv", lambda xp, x: xp.erf_inv(x), *erfinv.partials, scipy=from_scipy("erfinv")
 )
 
 ndtri = special(
     "ndtri",
     lambda xp, p: xp.copysign(_quantile(xp, abs(2 * p - 1), xp.minimum(p, 1 - p)), p - 0.5),
     slope(lambda p, y: _bell(y, -0.5, _ROOT_TAU)),
-    scipy=kernel("ndtri"),
+    scipy=from_scipy("ndtri"),
 )

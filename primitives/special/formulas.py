@@ -11,8 +11,8 @@ from pullback.core.array import Array
 from pullback.core.lazy import jax, jnp, lax, scipy_special
 from pullback.core.quiet import quiet
 from pullback.core.types import Value
-from pullback.primitives.arithmetic import mul
-from pullback.primitives.helpers import Elementwise, Partial
+from pullback.primitives.elementwise.arithmetic import mul
+from pullback.primitives.elementwise.base import Elementwise, Partial
 
 State = TypeVar("State")
 # formula(xp, *operands, **params), where `xp` is a `Library`
@@ -66,7 +66,7 @@ def special(
     *partials: Partial,
     scipy: Callable[..., Value] | None = None,
 ) -> Elementwise:
-    """A function of real numbers. NumPy runs SciPy's kernel if there is one, and else `formula`."""
+    """A function of real numbers. NumPy runs SciPy's if there is one, and else `formula`."""
 
     @quiet
     def numpy(*values: Value, **params: int) -> Value:
@@ -84,7 +84,7 @@ def special(
     return Elementwise(name, numpy=numpy, xla=xla, partials=partials, kinds="f")
 
 
-def kernel(name: str) -> Callable[..., Value]:
+def from_scipy(name: str) -> Callable[..., Value]:
     """A ufunc of `scipy.special`, which is imported at the first call."""
     return lambda *values: getattr(scipy_special, name)(*values)
 

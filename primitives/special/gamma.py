@@ -8,12 +8,12 @@ import numpy as np
 
 from pullback.core.array import Array
 from pullback.core.types import Value
-from pullback.primitives.arithmetic import add, mul, neg
-from pullback.primitives.helpers import Elementwise
+from pullback.primitives.elementwise.arithmetic import mul, neg
+from pullback.primitives.elementwise.base import Elementwise, add
 from pullback.primitives.special.formulas import (
     NUMPY,
     Library,
-    kernel,
+    from_scipy,
     polynomial,
     slope,
     special,
@@ -38,21 +38,21 @@ def _sign(xp: Library, x: Value) -> Value:
 
 
 gammasgn = special(
-    "gammasgn", lambda xp, x: xp.where(x != x, x, _sign(xp, x)), scipy=kernel("gammasgn")
+    "gammasgn", lambda xp, x: xp.where(x != x, x, _sign(xp, x)), scipy=from_scipy("gammasgn")
 )
 
 gammaln = special(
     "gammaln",
     lambda xp, x: xp.where(x == -np.inf, x, xp.lgamma(x)),
     slope(lambda x, y: digamma(x)),
-    scipy=kernel("gammaln"),
+    scipy=from_scipy("gammaln"),
 )
 
 gamma = special(
     "gamma",
     lambda xp, x: _sign(xp, x) * xp.exp(xp.lgamma(x)),
     slope(lambda x, y: mul(y, digamma(x))),
-    scipy=kernel("gamma"),
+    scipy=from_scipy("gamma"),
 )
 
 
@@ -63,7 +63,7 @@ def _digamma(xp: Library, x: Value) -> Value:
 
 
 digamma: Elementwise = special(
-    "digamma", _digamma, slope(lambda x, y: polygamma(1, x)), scipy=kernel("digamma")
+    "digamma", _digamma, slope(lambda x, y: polygamma(1, x)), scipy=from_scipy("digamma")
 )
 
 
@@ -159,7 +159,7 @@ betaln = special(
     _betaln,
     slope(lambda a, b, y: _betaln_slope(a, b)),
     slope(lambda a, b, y: _betaln_slope(b, a)),
-    scipy=kernel("betaln"),
+    scipy=from_scipy("betaln"),
 )
 
 
@@ -176,7 +176,7 @@ beta = special(
     _beta,
     slope(lambda a, b, y: mul(y, _betaln_slope(a, b))),
     slope(lambda a, b, y: mul(y, _betaln_slope(b, a))),
-    scipy=kernel("beta"),
+    scipy=from_scipy("beta"),
 )
 
 

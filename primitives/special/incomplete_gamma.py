@@ -15,12 +15,12 @@ import numpy as np
 
 from pullback.core.array import Array
 from pullback.core.types import Value
-from pullback.primitives.arithmetic import add, div, mul, neg, sub
-from pullback.primitives.helpers import Elementwise
-from pullback.primitives.logic import equal, keep, not_equal, select
-from pullback.primitives.powers import power
-from pullback.primitives.smooth import log
-from pullback.primitives.special.formulas import Library, epsilon, kernel, slope, special
+from pullback.primitives.elementwise.arithmetic import div, mul, neg, sub
+from pullback.primitives.elementwise.base import Elementwise, add
+from pullback.primitives.elementwise.logic import equal, keep, not_equal, select
+from pullback.primitives.elementwise.powers import power
+from pullback.primitives.elementwise.smooth import log
+from pullback.primitives.special.formulas import Library, epsilon, from_scipy, slope, special
 from pullback.primitives.special.gamma import (
     digamma,
     log_poisson_formula,
@@ -169,7 +169,7 @@ gammainc = special(
     lambda xp, a, x: _probability(xp, a, x, upper=False),
     slope(lambda a, x, y: gammainc_in_shape(a, x, order=1)),
     lambda t, a, x, y: _through_x(t, x, gamma_density(a, x)),
-    scipy=kernel("gammainc"),
+    scipy=from_scipy("gammainc"),
 )
 
 gammaincc = special(
@@ -177,5 +177,5 @@ gammaincc = special(
     lambda xp, a, x: _probability(xp, a, x, upper=True),
     slope(lambda a, x, y: neg(gammainc_in_shape(a, x, order=1))),
     lambda t, a, x, y: _through_x(t, x, neg(gamma_density(a, x))),
-    scipy=kernel("gammaincc"),
+    scipy=from_scipy("gammaincc"),
 )

@@ -9,7 +9,7 @@ import pytest
 
 import pullback as pb
 import pullback.numpy as pnp
-from pullback.interpreters.steps import BLOCK_SIZE
+from pullback.interpreters.eager.blocks import BLOCK_SIZE
 from tests.agreement.draws import NEED_SORTED, cases, drawn, lengths_around, with_some
 from tests.agreement.outcomes import assert_agree, outcome, paths, with_gradient
 from tests.support import MODES, generator

@@ -1,6 +1,7 @@
 """What has run before never changes a result, and is not compiled twice."""
 
 import collections
+import copy
 import io
 import subprocess
 import sys
@@ -165,6 +166,20 @@ def test_an_equinox_module_survives_saving(mode, dtype):
     file.seek(0)
     loaded = eqx.tree_deserialise_leaves(file, filled(0.0))
     assert_close(loaded.layers[1].bias, np.full(2, 0.1, dtype))
+
+
+def test_an_equinox_module_keeps_its_weak_scalars_and_reaches_a_checkpoint_as_arrays():
+    returned = pb.jit(lambda m: m)(ScaledModule(2.0, 1))
+    assert (returned.value * pnp.ones(2, "float32")).dtype == np.float32
+    change = pb.checkpoint(lambda m: m.value.at[0].set(9.0))
+    assert change(ScaledModule(pnp.ones(2), 1)).tolist() == [9, 1]
+
+
+def test_a_copy_of_an_array_that_shares_memory_does_not():
+    buffer = np.ones(2)
+    copies = [f(pnp.asarray(buffer)) for f in (copy.copy, copy.deepcopy)]
+    buffer[:] = 5
+    assert [x.tolist() for x in copies] == [[1, 1]] * 2
 
 
 def test_the_compilation_cache_leaves_the_settings_of_jax_alone(tmp_path, compilations):

@@ -9,7 +9,7 @@ import pytest
 
 import pullback as pb
 import pullback.numpy as pnp
-from pullback.interpreters import xla
+from pullback.interpreters.backends import xla
 from tests.support import assert_close
 
 X = np.array([1.0, 2.0, 3.0])

@@ -134,3 +134,9 @@ def test_standard_errors_count_only_real_rows_and_determined_parameters(sparse):
     rate = errors(misfit, [1, 1])[1]
     assert_close(redundant, np.array([np.inf, np.inf, rate, np.inf]), tol=1e-5)
     assert np.isinf(errors(lambda p: np.where(TIMES < 0.2, misfit(p), 0), [1, 1])).all()
+
+
+def test_two_arrays_of_bounds_for_two_unknowns_are_ambiguous():
+    bounds = np.array([0.0, 1.0]), np.array([2.0, 3.0])
+    with pytest.raises(ValueError, match="could be"):
+        optimize.minimize(lambda x: x @ x, np.zeros(2), bounds=bounds)

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 import pullback as pb
 import pullback.numpy as pnp
-from pullback.core.config import PASSES
-from pullback.interpreters.optimize.pipeline import optimize
-from pullback.interpreters.optimize.repeats import Run, repeats
+from pullback.interpreters.passes.repeats import Run, repeats
+from pullback.interpreters.passes.switches import PASSES
+from pullback.primitives.compilation.pipeline import optimize
 from tests.random_programs import CONSTANT, programs
 from tests.support import MODES, assert_close, draw, generator
 

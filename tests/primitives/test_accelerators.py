@@ -4,7 +4,7 @@ import jax
 import pytest
 
 import pullback as pb
-from pullback.interpreters.xla import lower
+from pullback.interpreters.backends.xla import lower
 from tests.primitives.test_rules import CASES
 
 # What `jax.export` refuses. The manual lists these.

@@ -5,7 +5,9 @@ import pytest
 
 import pullback as pb
 import pullback.numpy as pnp
-from pullback.primitives import arithmetic, cumulative, reductions, softmax, sums
+from pullback.primitives.elementwise import arithmetic
+from pullback.primitives.reductions import cumulative, extremes, softmax
+from pullback.primitives.structural import sums
 
 ROWS = 2560
 FIRST = np.zeros(ROWS, int)
@@ -20,7 +22,7 @@ def accumulations(x, near_one):
         "dot": x.T @ x,
         "scatter_add": pb.ops.segment_sum(x, FIRST, 1),
         "add_n": arithmetic.add_n(*[x[0]] * 300),
-        "prod": reductions.reduce_prod(near_one, axes=(0,)),
+        "prod": extremes.reduce_prod(near_one, axes=(0,)),
         "cumprod": cumulative.cumprod(near_one, **ALONG)[-1],
         "others": cumulative.product_of_others(near_one, axis=0)[0],
         "scatter_mul": pb.ops.segment_prod(near_one, FIRST[: len(near_one)], 1),

@@ -9,8 +9,9 @@ import pullback as pb
 import pullback.numpy as pnp
 from pullback.core.quiet import quiet
 from pullback.core.types import float_info, is_inexact, kind
-from pullback.primitives import casts, floats, norms, powers
-from pullback.primitives.helpers import Elementwise
+from pullback.primitives.elementwise import casts, floats, powers
+from pullback.primitives.elementwise.base import Elementwise
+from pullback.primitives.reductions import norms
 from tests.primitives.table import elementwise
 
 # These need operands or parameters of a particular kind.

@@ -5,7 +5,7 @@ import pytest
 
 import pullback as pb
 import pullback.numpy as pnp
-from pullback.primitives.norms import euclidean_norm
+from pullback.primitives.reductions.norms import euclidean_norm
 
 
 def rows(x):

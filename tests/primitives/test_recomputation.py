@@ -9,8 +9,8 @@ import pytest
 
 import pullback as pb
 import pullback.numpy as pnp
-from pullback.interpreters.optimize.pipeline import optimize
-from pullback.primitives.pinning import pin
+from pullback.primitives.compilation.pipeline import optimize
+from pullback.primitives.elementwise.pinning import pin
 from tests.support import assert_close, generator
 
 # Each is unchanged by adding a number to all its entries, but for that number.

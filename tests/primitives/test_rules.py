@@ -14,7 +14,7 @@ import pullback.numpy as pnp
 from pullback import primitives
 from pullback.core.primitive import Primitive, as_list
 from pullback.core.program import Var
-from pullback.primitives.casts import stop_gradient
+from pullback.primitives.elementwise.casts import stop_gradient
 from tests.primitives.table import ROWS
 from tests.support import (
     MODES,
@@ -216,7 +216,7 @@ def test_a_missing_rule_is_named_with_its_primitive(rule, use):
         use(bare)(pnp.array(1.0))
 
 
-@each([case for case in CASES if case.row.primitive.fusible and case.args])
+@each([case for case in CASES if case.row.primitive.hints.fusible and case.args])
 def test_a_loop_that_is_one_kernel_gives_the_same_value(case):
     lanes = [np.stack(operands) for operands in zip(case.sample(0), case.sample(1))]
     looped = partial(pb.lax.map, lambda operands: case.row(*operands))

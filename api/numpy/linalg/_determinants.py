@@ -5,15 +5,16 @@ from typing import NamedTuple
 
 import pullback
 import pullback.numpy as pnp
-from pullback._arrays import ArrayLike
-from pullback._custom import custom_jvp
-from pullback._operation import operation
-from pullback._plain import composite, known_value
+from pullback._frontend.arrays import ArrayLike
+from pullback._frontend.boundary import composite
+from pullback._frontend.known_values import known_value
+from pullback._frontend.operations import operation
+from pullback._transforms.custom import custom_jvp
 from pullback.core.array import Array
 from pullback.numpy.linalg._factors import svd
 from pullback.numpy.linalg._operands import epsilon, matrices
 from pullback.numpy.linalg._solving import inv
-from pullback.primitives.casts import stop_gradient
+from pullback.primitives.elementwise.casts import stop_gradient
 from pullback.primitives.linalg import solves
 from pullback.primitives.linalg.matrices import adjoint, diagonal
 

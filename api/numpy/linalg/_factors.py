@@ -4,14 +4,14 @@ from typing import Literal, NamedTuple, overload
 
 import pullback
 import pullback.numpy as pnp
-from pullback._arrays import ArrayLike, as_array
-from pullback._operation import operation
-from pullback._plain import composite
+from pullback._frontend.arrays import ArrayLike, as_array
+from pullback._frontend.boundary import composite
+from pullback._frontend.operations import operation
 from pullback.core.array import Array
 from pullback.numpy.linalg._operands import hermitian_part, matrices, mirrored
 from pullback.primitives.linalg import solves, spectra
 from pullback.primitives.linalg.matrices import adjoint
-from pullback.primitives.slicing import embedded, whole
+from pullback.primitives.structural.slicing import embedded, whole
 
 
 class QRResult(NamedTuple):

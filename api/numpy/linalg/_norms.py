@@ -4,21 +4,21 @@ import math
 from typing import TypeAlias
 
 import pullback.numpy as pnp
-from pullback import _dtypes
-from pullback._arrays import ArrayLike
-from pullback._axes import Ints, distinct_axes, optional_ints
-from pullback._operation import operation
-from pullback._plain import composite
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike
+from pullback._frontend.axes import Ints, distinct_axes, optional_ints
+from pullback._frontend.boundary import composite
+from pullback._frontend.operations import operation
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.types import Axes, accumulation_dtype, real_dtype
 from pullback.numpy.linalg._factors import svd, svdvals
 from pullback.numpy.linalg._operands import epsilon, matrices
 from pullback.numpy.linalg._solving import inv
-from pullback.primitives.casts import cast, stop_gradient
-from pullback.primitives.layout import reshaped
-from pullback.primitives.norms import euclidean_norm
-from pullback.primitives.sums import kept_shape
+from pullback.primitives.elementwise.casts import cast, stop_gradient
+from pullback.primitives.reductions.norms import euclidean_norm
+from pullback.primitives.structural.layout import reshaped
+from pullback.primitives.structural.sums import kept_shape
 
 Order: TypeAlias = float | str | None
 
@@ -61,7 +61,7 @@ def _of_matrices(x: Array, order: Order, axes: Axes) -> Array:
 def _norm(
     x: Array, /, *, order: Order, axes: Axes | None, keepdims: bool, matrix: bool | None
 ) -> Array:
-    dtype = _dtypes.quotient(x.dtype)
+    dtype = dtypes.quotient(x.dtype)
     x = cast(x, accumulation_dtype(dtype))
     chosen = tuple(range(x.ndim)) if axes is None else distinct_axes(axes, x.ndim, "norm")
     if matrix is None:

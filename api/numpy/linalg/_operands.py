@@ -1,19 +1,19 @@
 """Checking and converting the operands of linear algebra."""
 
-from pullback import _dtypes
-from pullback._arrays import as_array, common_shape, promoted
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import as_array, common_shape, promoted
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.types import DType, accumulation_dtype, float_info
-from pullback.primitives.casts import cast
-from pullback.primitives.layout import reshaped
+from pullback.primitives.elementwise.casts import cast
+from pullback.primitives.elementwise.logic import keep
 from pullback.primitives.linalg.matrices import adjoint, on_diagonal, triangle
-from pullback.primitives.logic import keep
-from pullback.primitives.sums import stretched
+from pullback.primitives.structural.layout import reshaped
+from pullback.primitives.structural.sums import stretched
 
 
 def lapack_dtype(dtype: DType) -> DType:
-    return accumulation_dtype(_dtypes.quotient(dtype))
+    return accumulation_dtype(dtypes.quotient(dtype))
 
 
 def matrices(a: object, name: str, square: bool = True) -> Array:

@@ -8,9 +8,9 @@ from typing import SupportsIndex
 from numpy.typing import DTypeLike
 
 import pullback.numpy as pnp
-from pullback._arrays import ArrayLike, as_array
-from pullback._axes import one_axis
-from pullback._plain import composite
+from pullback._frontend.arrays import ArrayLike, as_array
+from pullback._frontend.axes import one_axis
+from pullback._frontend.boundary import composite
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.lazy import opt_einsum

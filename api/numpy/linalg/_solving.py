@@ -4,20 +4,21 @@ import math
 from functools import partial
 
 import pullback.numpy as pnp
-from pullback._arrays import ArrayLike, as_array
-from pullback._axes import Ints, as_ints
-from pullback._custom import custom_jvp
-from pullback._operation import operation
-from pullback._plain import composite, known_value
+from pullback._frontend.arrays import ArrayLike, as_array
+from pullback._frontend.axes import Ints, as_ints
+from pullback._frontend.boundary import composite
+from pullback._frontend.known_values import known_value
+from pullback._frontend.operations import operation
+from pullback._transforms.custom import custom_jvp
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.numpy.linalg._factors import svd, svdvals
 from pullback.numpy.linalg._operands import epsilon, hermitian_part, matrices, system
-from pullback.primitives.casts import stop_gradient
-from pullback.primitives.helpers import Primals
-from pullback.primitives.layout import reshaped
+from pullback.primitives.elementwise.casts import stop_gradient
 from pullback.primitives.linalg import solves
 from pullback.primitives.linalg.matrices import adjoint, identity
+from pullback.primitives.rules import Primals
+from pullback.primitives.structural.layout import reshaped
 
 
 def _solved(a: Array, b: Array) -> Array:

@@ -6,17 +6,17 @@ from functools import reduce, wraps
 from typing import ParamSpec
 
 import pullback.numpy as pnp
-from pullback import _dtypes
-from pullback._arrays import ArrayLike, as_array, promoted
-from pullback._boundary import documented
-from pullback._operation import operation
+from pullback._frontend import dtypes
+from pullback._frontend.arrays import ArrayLike, as_array, promoted
+from pullback._frontend.boundary import documented
+from pullback._frontend.operations import operation
 from pullback.core.array import Array
 
 P = ParamSpec("P")
 
 
 def floats(name: str, *values: ArrayLike) -> list[Array]:
-    return promoted([as_array(value, name) for value in values], _dtypes.quotient)
+    return promoted([as_array(value, name) for value in values], dtypes.quotient)
 
 
 def nan_unless(valid: Array, x: Array) -> Array:

@@ -1,7 +1,7 @@
 """The beta distribution."""
 
-from pullback._arrays import ArrayLike
-from pullback._plain import composite
+from pullback._frontend.arrays import ArrayLike
+from pullback._frontend.boundary import composite
 from pullback.core.array import Array
 from pullback.scipy import special
 from pullback.scipy.stats._family import exponentiated, standardised, unless

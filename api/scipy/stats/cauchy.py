@@ -3,8 +3,8 @@
 import math
 
 import pullback.numpy as pnp
-from pullback._arrays import ArrayLike
-from pullback._plain import composite
+from pullback._frontend.arrays import ArrayLike
+from pullback._frontend.boundary import composite
 from pullback.core.array import Array
 from pullback.scipy.stats._family import exponentiated, standardised
 

@@ -1,8 +1,8 @@
 """The Dirichlet distribution."""
 
 import pullback.numpy as pnp
-from pullback._arrays import ArrayLike
-from pullback._plain import composite
+from pullback._frontend.arrays import ArrayLike
+from pullback._frontend.boundary import composite
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.scipy import special

@@ -1,8 +1,8 @@
 """The gamma distribution."""
 
 import pullback.numpy as pnp
-from pullback._arrays import ArrayLike
-from pullback._plain import composite
+from pullback._frontend.arrays import ArrayLike
+from pullback._frontend.boundary import composite
 from pullback.core.array import Array
 from pullback.scipy import special
 from pullback.scipy.stats._family import exponentiated, standardised, unless

@@ -2,8 +2,8 @@
 
 import math
 
-from pullback._arrays import ArrayLike
-from pullback._plain import composite
+from pullback._frontend.arrays import ArrayLike
+from pullback._frontend.boundary import composite
 from pullback.core.array import Array
 from pullback.scipy.stats._family import exponentiated, standardised
 

@@ -2,8 +2,8 @@
 
 import math
 
-from pullback._arrays import ArrayLike
-from pullback._plain import composite
+from pullback._frontend.arrays import ArrayLike
+from pullback._frontend.boundary import composite
 from pullback.core.array import Array
 from pullback.scipy import special
 from pullback.scipy.stats._family import checked_scale, exponentiated, floats, standardised

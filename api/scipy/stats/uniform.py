@@ -1,8 +1,8 @@
 """The uniform distribution from `loc` to `loc + scale`."""
 
 import pullback.numpy as pnp
-from pullback._arrays import ArrayLike
-from pullback._plain import composite
+from pullback._frontend.arrays import ArrayLike
+from pullback._frontend.boundary import composite
 from pullback.core.array import Array
 from pullback.scipy.stats._family import exponentiated, nan_unless, standardised, unless
 

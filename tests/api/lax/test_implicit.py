@@ -112,3 +112,23 @@ def test_custom_linear_solve_transposes_its_matrix(mode, derivative):
 def test_reverse_mode_asks_for_a_transpose_solve():
     with pytest.raises(TypeError, match="needs transpose_solve"):
         pb.grad(lambda b: lax.custom_linear_solve(lambda x: x, b, lambda _, b: b))(1.0)
+
+
+@pytest.mark.parametrize(
+    ("f", "start"),
+    [
+        (lambda x: 0.985 * x + 0.015, np.float32(1e7)),
+        (lambda x: x + 1, np.float32(2e5)),
+        (lambda x: np.float32([0.5, 0.9999]) * x + np.float32([1e3, 1e-2]), np.zeros(2, "f4")),
+        (lambda x: np.array([0.5, 0.999]) * x + np.array([1e6, 1e-8]), np.zeros(2)),
+    ],
+)
+def test_a_large_start_or_neighbour_does_not_excuse_an_entry_that_still_moves(f, start):
+    with pytest.raises(pb.errors.ConvergenceError):
+        lax.fixed_point(f, start)
+
+
+def test_a_derivative_that_still_moves_is_refused():
+    rates, b = np.float32([0.5, 0.9999]), np.float32([1e3, 1e-2])
+    with pytest.raises(pb.errors.ConvergenceError, match="the derivative"):
+        pb.grad(lambda p: lax.fixed_point(lambda x: rates * x + p, 0 * b) @ b)(0 * b)

@@ -26,14 +26,14 @@ def test_a_mask_inside_a_list_is_not_dropped(data, convert):
 @pytest.mark.parametrize(
     ("build", "dtype"),
     [
-        (lambda x: [x[0], 1.0], "float32"),
-        (lambda x: [x, [1, 2.5]], "float32"),
-        (lambda x: [x[0], np.float64(1)], "float64"),
-        (lambda x: [x[0], 1j], "complex64"),
-        (lambda x: [x[0].astype("int8"), 2], "int8"),
+        (lambda x: [x[0], x[1]], "float32"),
+        (lambda x: [x[0], 1.0], "float64"),
+        (lambda x: [x, [1, 2.5]], "float64"),
+        (lambda x: [x[0], 1j], "complex128"),
+        (lambda x: [x[0].astype("uint8"), 300], "int64"),
     ],
 )
-def test_a_list_has_one_dtype_traced_or_not(build, dtype):
+def test_a_list_has_numpys_dtype_traced_or_not(build, dtype):
     def convert(x):
         return pnp.array(build(x))
 

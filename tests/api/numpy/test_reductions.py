@@ -7,7 +7,7 @@ import pytest
 
 import pullback as pb
 import pullback.numpy as pnp
-from pullback.primitives.cumulative import cummax
+from pullback.primitives.reductions.cumulative import cummax
 from tests.support import assert_close, draw, generator
 
 AXES = [None, (), 0, -1, (0, 2), (-1, 1, 0)]

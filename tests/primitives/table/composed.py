@@ -1,7 +1,8 @@
 import jax.numpy as jnp
 import numpy as np
 
-from pullback.primitives import counting, interpolation, sorting
+from pullback.primitives.indexing import interpolation, sorting
+from pullback.primitives.reductions import counting
 from tests.data import REAL, X, data, flags, index
 from tests.primitives.row import Row
 

@@ -2,8 +2,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from pullback.primitives import (
+from pullback.primitives.elementwise import (
     arithmetic,
+    base,
     bits,
     casts,
     floats,
@@ -15,20 +16,7 @@ from pullback.primitives import (
     smooth,
     trigonometric,
 )
-from tests.data import (
-    ALL,
-    BITS,
-    COMPLEX,
-    INEXACT,
-    NUMBERS,
-    ORDERED,
-    REAL,
-    Data,
-    P,
-    X,
-    data,
-    flags,
-)
+from tests.data import ALL, BITS, COMPLEX, INEXACT, NUMBERS, ORDERED, REAL, Data, P, X, data, flags
 from tests.primitives.row import Row
 
 UNIT = X.map(lambda x: x / (1 + abs(x)))
@@ -46,7 +34,7 @@ def bitcast(operand, source, target):
 
 
 ROWS = [
-    Row(arithmetic.add, jnp.add, [X, X], ALL),
+    Row(base.add, jnp.add, [X, X], ALL),
     Row(arithmetic.sub, jnp.subtract, [X, X], NUMBERS),
     Row(arithmetic.neg, jnp.negative, [X], NUMBERS),
     Row(arithmetic.mul, jnp.multiply, [X, X], ALL),

@@ -3,8 +3,8 @@ import jax.numpy as jnp
 import numpy as np
 
 import pullback as pb
-from pullback.primitives import callbacks, dynamic
-from pullback.primitives.call import call
+from pullback.primitives.compilation.call import call
+from pullback.primitives.control import callbacks
 from pullback.primitives.control.checkpoint import checkpoint
 from pullback.primitives.control.cond import cond
 from pullback.primitives.control.custom import custom_jvp, custom_linear
@@ -12,6 +12,7 @@ from pullback.primitives.control.lanes import guard
 from pullback.primitives.control.linear_solve import linear_solve
 from pullback.primitives.control.scan import scan
 from pullback.primitives.control.while_loop import replay, while_
+from pullback.primitives.indexing import dynamic
 from tests.data import ALL, CUBE, P, X, data, flags, index
 from tests.primitives.row import Row
 

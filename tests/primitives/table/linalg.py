@@ -2,9 +2,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from pullback.primitives import fourier
-from pullback.primitives.convolution import Sweep, convolution
-from pullback.primitives.linalg import solves, spectra
+from pullback.primitives.linalg import fourier, solves, spectra
+from pullback.primitives.linalg.convolution import Sweep, convolution
 from tests.data import CUBE, REAL, Data, data
 from tests.primitives.row import Row
 from tests.primitives.table.higher_order import in_both

@@ -1,6 +1,6 @@
 import jax.numpy as jnp
 
-from pullback.primitives import norms
+from pullback.primitives.reductions import norms
 from tests.data import CUBE, INEXACT, REAL, P, X, data
 from tests.primitives.row import Row
 

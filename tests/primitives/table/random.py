@@ -4,9 +4,9 @@ import numpy as np
 from jax import lax
 
 import pullback.numpy as pnp
-from pullback.primitives import top_k
-from pullback.primitives.layout import iota
+from pullback.primitives.indexing import ordering
 from pullback.primitives.random import rejection, threefry
+from pullback.primitives.structural.layout import iota
 from tests.data import ORDERED, Data, data, positive
 from tests.primitives.row import Row
 
@@ -30,7 +30,7 @@ ROWS = [
         function=first_bits,
     ),
     Row(
-        top_k.top_positions,
+        ordering.top_positions,
         lambda x: lax.top_k(x, 3)[1].astype(jnp.int64),
         [data(2, 40)],
         ORDERED,

@@ -7,7 +7,7 @@ from jax import lax
 from jax.scipy import special as peer
 
 import pullback.numpy as pnp
-from pullback.primitives import softmax
+from pullback.primitives.reductions import softmax
 from pullback.primitives.special import bessel, entropy, error_functions, gamma, incomplete_gamma
 from tests.data import CUBE, REAL, P, X
 from tests.primitives.row import Row

@@ -3,32 +3,13 @@ import numpy as np
 from jax import lax
 
 from pullback.core.types import INDEX
-from pullback.primitives import (
-    correlation,
-    cumulative,
-    dot,
-    gather,
-    joining,
-    layout,
-    reductions,
-    scatter,
-    sharding,
-    slicing,
-    sorting,
-    sums,
-)
+from pullback.primitives.compilation import sharding
+from pullback.primitives.indexing import gather, ordering, scatter, sorting
+from pullback.primitives.linalg import correlation, dot
+from pullback.primitives.reductions import cumulative, extremes
+from pullback.primitives.structural import joining, layout, slicing, sums
 from pullback.sharding import NamedSharding, PartitionSpec, make_mesh
-from tests.data import (
-    ALL,
-    CUBE,
-    INEXACT,
-    NUMBERS,
-    ORDERED,
-    REAL,
-    X,
-    data,
-    index,
-)
+from tests.data import ALL, CUBE, INEXACT, NUMBERS, ORDERED, REAL, X, data, index
 from tests.primitives.row import Row
 
 WINDOW = (range(2, -1, -2), 1, range(1, 4))
@@ -162,18 +143,18 @@ ROWS = [
         {"axis": 0, "reverse": False},
     ),
     Row(
-        reductions.reduce_prod,
+        extremes.reduce_prod,
         lambda x: jnp.prod(x, (0, 2), x.dtype),
         [CUBE],
         NUMBERS,
         {"axes": (0, 2)},
     ),
-    Row(reductions.reduce_prod, lambda x: jnp.prod(x, 0), [X], REAL, {"axes": (0,)}),
-    Row(reductions.reduce_max, lambda x: jnp.max(x, (0, 2)), [CUBE], ORDERED, {"axes": (0, 2)}),
-    Row(reductions.reduce_min, lambda x: jnp.min(x, 1), [CUBE], ORDERED, {"axes": (1,)}),
-    Row(reductions.argmax, lambda x: jnp.argmax(x, 1), [X], ORDERED, {"axis": 1}),
-    Row(reductions.argmin, lambda x: jnp.argmin(x, 0), [X], ORDERED, {"axis": 0}),
-    Row(reductions.argsort, lambda x: jnp.argsort(x, 1).astype(int), [X], ORDERED, {"axis": 1}),
+    Row(extremes.reduce_prod, lambda x: jnp.prod(x, 0), [X], REAL, {"axes": (0,)}),
+    Row(extremes.reduce_max, lambda x: jnp.max(x, (0, 2)), [CUBE], ORDERED, {"axes": (0, 2)}),
+    Row(extremes.reduce_min, lambda x: jnp.min(x, 1), [CUBE], ORDERED, {"axes": (1,)}),
+    Row(extremes.argmax, lambda x: jnp.argmax(x, 1), [X], ORDERED, {"axis": 1}),
+    Row(extremes.argmin, lambda x: jnp.argmin(x, 0), [X], ORDERED, {"axis": 0}),
+    Row(ordering.argsort, lambda x: jnp.argsort(x, 1).astype(int), [X], ORDERED, {"axis": 1}),
     Row(sorting.sort, lambda x: jnp.sort(x, 1), [CUBE], ALL, {"axis": 1}),
     *(
         Row(

@@ -1,0 +1,1 @@
+"""Users' values and arguments: conversion, dtypes, axes, trees, static arguments and errors."""

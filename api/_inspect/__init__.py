@@ -1,0 +1,1 @@
+"""Looking at a function: its program, its residuals, and checks of its values and derivatives."""

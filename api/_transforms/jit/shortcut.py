@@ -1,0 +1,116 @@
+"""A jitted function's whole call, for one signature, as straight-line Python.
+
+After XLA has run, the processor's caches are cold, and each Python function costs several times
+its usual price. So checking the arguments, calling and wrapping the results are one function.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias, cast
+
+import numpy as np
+
+from pullback._frontend.arrays import as_array
+from pullback._transforms.staging import Traced
+from pullback.core import tree
+from pullback.core.array import Array
+from pullback.core.buffers import private_copy
+from pullback.core.concrete import AcceleratorArray, Concrete, DeviceArray
+from pullback.core.lazy import jax
+from pullback.core.tree import Spec
+from pullback.core.types import ArrayType, Value
+from pullback.interpreters.backends.code import Code
+from pullback.interpreters.backends.xla import Executable, argument, wrapper_for
+
+# From `(args, kwargs)` to the result, or to MISS if the arguments may have another signature.
+Shortcut: TypeAlias = Callable[[object], object]
+MISS = object()
+
+
+class _Node(NamedTuple):
+    cls: type
+    data: object
+    children: Sequence[_Node | None]
+
+
+def _buffer(leaf: object, type: ArrayType, weak: bool, donated: bool) -> jax.Array | Value | None:
+    """What to hand to XLA for a leaf, or None if it does not have this type."""
+    if leaf.__class__ is np.ndarray and not weak and (leaf.shape, leaf.dtype) == type:
+        return private_copy(leaf)
+    if not isinstance(leaf, Concrete | np.ndarray | np.generic | int | float | complex | jax.Array):
+        return None
+    x = as_array(leaf, "jit")
+    fits = isinstance(x, Concrete) and x.type == type and x.weak_type is weak
+    return argument(cast(Concrete, x), donated) if fits else None
+
+
+def _take_apart(spec: Spec, code: Code) -> list[str] | None:
+    """Write checks for tuples, lists, None and dicts with string keys, and name the leaves."""
+    lines, leaves = [], []
+    pending = [("tree", cast(_Node | None, spec.walk([None] * spec.num_leaves, _Node)))]
+    while pending:
+        name, node = pending.pop()
+        if node is None:
+            leaves.append(name)
+            continue
+        if node.cls is type(None):
+            lines.append(f"if {name} is not None: return MISS")
+            continue
+        children = [f"n{len(lines)}_{number}" for number in range(len(node.children))]
+        wrong = f"type({name}) is not {code.constant(node.cls)} or len({name}) != {len(children)}"
+        lines.append(f"if {wrong}: return MISS")
+        if (issubclass(node.cls, tuple) and node.data is node.cls) or node.cls in (tuple, list):
+            lines.append(f"[{', '.join(children)}] = {name}")
+        elif node.cls is dict and isinstance(node.data, list) and {*map(type, node.data)} <= {str}:
+            # A missing key gives `...`, which is neither a leaf nor a container.
+            lines += [f"{n} = {name}.get({key!r}, ...)" for n, key in zip(children, node.data)]
+        else:
+            return None
+        pending += reversed(list(zip(children, node.children)))
+    code.lines += lines
+    return leaves
+
+
+def _flatten(spec: Spec, code: Code) -> list[str]:
+    """The same for any tree."""
+
+    def flatten(arguments: object) -> list[object] | None:
+        leaves, found = tree.flatten_to_spec(arguments)
+        return leaves if found == spec and tree.exact_data(found) == data else None
+
+    data = tree.exact_data(spec)
+    leaves = [f"n{number}" for number in range(spec.num_leaves)]
+    code.lines.append(f"if (leaves := {code.constant(flatten)}(tree)) is None: return MISS")
+    code.lines.append(f"[{', '.join(leaves)}] = leaves")
+    return leaves
+
+
+def make_shortcut(
+    spec: Spec, examples: Sequence[Array], traced: Traced, executable: Executable
+) -> Shortcut:
+    code = Code(MISS=MISS, DeviceArray=DeviceArray, buffer=_buffer)
+    code.names.update(
+        run=executable.run, wrapper_for=wrapper_for, AcceleratorArray=AcceleratorArray
+    )
+    leaves = _take_apart(spec, code)
+    if leaves is None:
+        leaves = _flatten(spec, code)
+    for position, (name, x) in enumerate(zip(leaves, examples)):
+        type, donated = code.constant(x.type), position in executable.donated
+        cls = "AcceleratorArray" if isinstance(x, AcceleratorArray) else "DeviceArray"
+        code.lines += [
+            f"if type({name}) is {cls} and {name}.type == {type} "
+            f"and {name}.weak_type is {x.weak_type}: {name} = {name}.buffer",
+            f"elif ({name} := buffer({name}, {type}, {x.weak_type}, {donated})) is None: "
+            "return MISS",
+        ]
+    results = [f"y{number}" for number in range(len(traced.weak))]
+    code.lines.append(f"[{', '.join(f'{y}_buffer' for y in results)}] = run({', '.join(leaves)})")
+    on_host = executable.cpu_only or not results
+    code.lines.append(f"cls = {'DeviceArray' if on_host else 'wrapper_for(y0_buffer)'}")
+    for y, output, weak in zip(results, traced.program.output_types, traced.weak):
+        fields = {"type": code.constant(output), "weak_type": str(weak), "_host": "None"}
+        code.construct(y, "cls", buffer=f"{y}_buffer", **fields)
+    code.lines.append(f"return {code.constant(traced.structure.unflatten)}([{', '.join(results)}])")
+    return code.define(["tree"])

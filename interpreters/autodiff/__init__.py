@@ -1,0 +1,1 @@
+"""Differentiation: the JVP, partial evaluation, transposition, and the masks that they carry."""

@@ -1,0 +1,173 @@
+"""Forward-mode differentiation. A tracer holds a primal and its tangent, which is never zero."""
+
+from collections.abc import Sequence
+
+from pullback.core.array import Array
+from pullback.core.concrete import zeros
+from pullback.core.flags import Flags, pick, present, spread
+from pullback.core.primitive import Primitive, Tangent
+from pullback.core.program import Program, memoised
+from pullback.core.source import Deriving, attributed, current_source
+from pullback.core.trace import FlatFunction, Params, Trace, Tracer, active, escaped
+from pullback.core.types import Value
+from pullback.interpreters.autodiff.cotangents import Masked
+from pullback.interpreters.autodiff.masks import MaskTrace, MaskTracer
+from pullback.interpreters.autodiff.partial_eval import Recorder
+from pullback.interpreters.evaluate import evaluate
+from pullback.interpreters.stage import stage_closed
+
+
+class Differentiated(Tracer):
+    """A tracer that has a derivative, which leaving the transformation would drop."""
+
+    __slots__ = ()
+
+    def _refusal(self, use: str) -> str:
+        return (
+            f"{self.owner.name} is differentiating, which would silently drop its derivative. "
+            "Keep it as an array and use pullback.numpy's functions, not the math module's. To "
+            "log it, return it with has_aux=True, print it, or call lax.stop_gradient first."
+        )
+
+
+class Dual(Differentiated):
+    __slots__ = ("mask", "primal", "tangent")
+
+    def __init__(
+        self, trace: Trace, primal: Array, tangent: Array, mask: Array | None = None
+    ) -> None:
+        self.owner = trace
+        self.primal = primal
+        self.tangent = tangent
+        # Where the mask is false, the tangent is a zero that no infinite factor may turn into NaN.
+        self.mask = mask
+        self.type = primal.type
+        self.weak_type = False
+
+    def _twin(self) -> Array:
+        return Dual(self.owner, self.primal, self.tangent, self.mask)
+
+    def _peek(self, use: str) -> Value:
+        if not self.owner.alive:
+            raise escaped(self)
+        return self.primal._peek(use)
+
+
+def _goes_forward(trace: Trace) -> bool:
+    """Whether tangents made under a trace are used as they are, rather than transposed."""
+    while trace.parent is not trace and not isinstance(trace, JvpTrace | Recorder):
+        trace = trace.parent
+    return not isinstance(trace, Recorder)
+
+
+class JvpTrace(Trace):
+    """In `forward` mode it follows masks, which in reverse mode is the work of transposition."""
+
+    __slots__ = ("forward",)
+
+    def __init__(self, name: str, parent: Trace | None = None, forward: bool | None = None) -> None:
+        super().__init__(name, parent)
+        self.forward = _goes_forward(self.parent) if forward is None else forward
+
+    def pair(self, primal: Array, tangent: Tangent) -> Array:
+        return primal if tangent is None else Dual(self, primal, tangent)
+
+    def unpair(self, x: Array) -> tuple[Array, Tangent]:
+        if type(x) is Dual and x.owner is self:
+            return x.primal, x.tangent
+        return x, None
+
+    def process(
+        self, primitive: Primitive, operands: Sequence[Array], params: Params
+    ) -> list[Array]:
+        for x in operands:
+            if isinstance(x, Tracer) and x.owner is self:
+                break
+        else:
+            return primitive.bind(operands, params)
+        # The equations of a program or of a user's rule have sources of their own.
+        if self.observed and not primitive.control and (source := current_source(primitive)):
+            deriving = Deriving(source, primitive, "tangent" if self.forward else "backward")
+            return attributed(deriving, self._apply_rule, primitive, operands, params)
+        return self._apply_rule(primitive, operands, params)
+
+    def _apply_rule(
+        self, primitive: Primitive, operands: Sequence[Array], params: Params
+    ) -> list[Array]:
+        primals, tangents = zip(*map(self.unpair, operands))
+        if self.forward and not primitive.multiple:
+            masks = [x.mask if type(x) is Dual and x.owner is self else None for x in operands]
+            if primitive.inserts_constants or any(mask is not None for mask in masks):
+                return [self._with_masks(primitive, primals, tangents, masks, params)]
+        primal, tangent = primitive.jvp(primals, tangents, **params)
+        if isinstance(primal, list):
+            assert isinstance(tangent, list)
+            return list(map(self.pair, primal, tangent))
+        assert not isinstance(tangent, list)
+        return [self.pair(primal, tangent)]
+
+    def _with_masks(
+        self,
+        primitive: Primitive,
+        primals: Sequence[Array],
+        tangents: Sequence[Tangent],
+        masks: Sequence[Array | None],
+        params: Params,
+    ) -> Array:
+        trace = MaskTrace(self.name)
+        followed = [
+            None if t is None else MaskTracer(trace, t if mask is None else Masked(t, mask, True))
+            for t, mask in zip(tangents, masks)
+        ]
+        primal, tangent = trace.run(primitive.jvp, primals, followed, **params)
+        assert isinstance(primal, Array)
+        if not isinstance(tangent, Array):
+            return primal
+        entries = trace.entries(tangent)
+        if isinstance(entries, Masked):
+            return Dual(self, primal, entries.value, entries.mask)
+        return Dual(self, primal, entries)
+
+    def differentiate(
+        self, function: FlatFunction, primals: Sequence[Array], tangents: Sequence[Tangent]
+    ) -> tuple[list[Array], list[Tangent]]:
+        """Run a function under this trace, and return its results and their tangents."""
+        outputs = self.run(function, *map(self.pair, primals, tangents))
+        pairs = [self.unpair(x) for x in outputs]
+        return [primal for primal, _ in pairs], [tangent for _, tangent in pairs]
+
+
+def jvp_program(
+    program: Program, nonzero: Flags, wanted: Flags | None = None, forward: bool | None = None
+) -> tuple[Program, Flags]:
+    """A program from primals and `nonzero` tangents to the same of the outputs, and their flags.
+
+    Outputs that are `wanted` get a tangent even if it is zero.
+    """
+    return _jvp_program(
+        program, nonzero, wanted, _goes_forward(active.trace) if forward is None else forward
+    )
+
+
+@memoised
+def _jvp_program(
+    program: Program, nonzero: Flags, wanted: Flags | None, forward: bool
+) -> tuple[Program, Flags]:
+    count = len(program.inputs)
+    nonzero_out: Flags = ()
+
+    def differentiated(*inputs: Array) -> list[Array]:
+        nonlocal nonzero_out
+        outputs, tangents = JvpTrace("jvp", forward=forward).differentiate(
+            lambda *primals: evaluate(program, *primals),
+            inputs[:count],
+            spread(nonzero, inputs[count:]),
+        )
+        for position in pick(range(len(outputs)), wanted or ()):
+            if tangents[position] is None:
+                tangents[position] = zeros(outputs[position].type)
+        nonzero_out, arrays = present(tangents)
+        return outputs + arrays
+
+    types = program.input_types
+    return stage_closed(differentiated, types + pick(types, nonzero)), nonzero_out

@@ -1,0 +1,1 @@
+"""Running primitives and programs: on NumPy, as generated code, and on XLA."""

@@ -1,0 +1,166 @@
+"""Programs as XLA executables, by way of `jax.lax` and `jax.jit`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+
+from pullback.core.array import Array
+from pullback.core.buffers import private_copy
+from pullback.core.cache import Cache, exact_key
+from pullback.core.concrete import (
+    AcceleratorArray,
+    Borrowed,
+    Concrete,
+    DeviceArray,
+    Filled,
+    HostArray,
+)
+from pullback.core.lazy import jax, lax
+from pullback.core.options import options
+from pullback.core.primitive import Primitive, as_list
+from pullback.core.program import Atom, Equation, Program, Var
+from pullback.core.trace import Params
+from pullback.core.types import ArrayType, Value
+from pullback.interpreters.backends.persistent_cache import compile_in
+from pullback.interpreters.backends.xla_limits import compiler_options, require_sane_sizes
+from pullback.interpreters.passes.rewire import lift_constants
+from pullback.interpreters.passes.structure import structure
+from pullback.interpreters.passes.switches import options_key
+
+
+def lower(program: Program, *inputs: jax.Array) -> list[jax.Array]:
+    """Emit a program's operations into the jax trace that is running."""
+    values = dict(zip(program.inputs, inputs, strict=True))
+
+    def read(atom: Atom) -> jax.Array | Value:
+        if isinstance(atom, Var):
+            return values[atom]
+        assert isinstance(atom, Concrete)
+        if isinstance(atom, Filled) and atom.shape:
+            return lax.full(atom.shape, atom.scalar, atom.dtype)
+        return atom.value
+
+    for primitive, operands, params, outputs, _ in program.equations:
+        values.update(zip(outputs, as_list(primitive.xla(*map(read, operands), **params))))
+    return [jax.numpy.asarray(read(atom)) for atom in program.outputs]
+
+
+def on_one_cpu() -> bool:
+    return jax.default_backend() == "cpu" and jax.device_count() == 1
+
+
+def to_device(x: Concrete, place: jax.Device | jax.sharding.Sharding | None = None) -> jax.Array:
+    """An array's buffer on a device, by default jax's, or spread over several."""
+    with jax.enable_x64(True):
+        buffer: jax.Array = jax.device_put(
+            x.buffer if isinstance(x, DeviceArray) else private_copy(x.value), place
+        )
+    return buffer
+
+
+@cache
+def host_device() -> jax.Device:
+    """The device that stands for NumPy's memory."""
+    return jax.local_devices(backend="cpu")[0]
+
+
+def wrapper_for(buffer: jax.Array) -> type[DeviceArray]:
+    on_host = buffer.sharding.device_set == {host_device()}
+    return DeviceArray if on_host else AcceleratorArray
+
+
+def put(x: Concrete, place: jax.Device | jax.sharding.Sharding | None) -> DeviceArray:
+    buffer = to_device(x, place)
+    return wrapper_for(buffer)(buffer, x.type, x.weak_type)
+
+
+def argument(x: Concrete, donated: bool = False) -> jax.Array | Value:
+    """What to hand to an executable, which may read it after the call has returned."""
+    if isinstance(x, DeviceArray):
+        return x.buffer
+    # The buffer of an array on the host is a cache, and not the user's to give away.
+    if donated or type(x) is Borrowed:
+        return private_copy(x.value)
+    if type(x) is not HostArray:
+        return x.value
+    # A transfer ahead of the call costs more than one within it, so it pays from the second use.
+    if x.buffer is None:
+        x.buffer = x.value
+        return private_copy(x.value)
+    if x.buffer is x.value:
+        x.buffer = to_device(x)
+    return x.buffer
+
+
+def _jitted(program: Program, donated: tuple[int, ...]) -> jax.stages.Wrapped:
+    def pullback_program(*inputs: jax.Array) -> list[jax.Array]:
+        return lower(program, *inputs)
+
+    require_sane_sizes(program)
+    return jax.jit(
+        pullback_program, donate_argnums=donated, compiler_options=compiler_options(program)
+    )
+
+
+_functions: Cache[object, jax.stages.Wrapped] = Cache(512)
+
+
+class Executable:
+    """A program that XLA compiles when it is first called. `donated` inputs may be reused.
+
+    Its constant arrays are passed at each call, so programs that differ in nothing else share one
+    compilation.
+    """
+
+    def __init__(self, program: Program, donated: tuple[int, ...] = ()) -> None:
+        self.output_types = program.output_types
+        self.donated = frozenset(donated)
+        self.has_effects = program.has_effects
+        lifted, constants = lift_constants(program)
+        self.constants = [to_device(constant) for constant in constants]
+        self.cache_folder = options.compilation_cache_dir
+        key = structure(lifted), donated, options_key(), self.cache_folder
+        self.function = _functions.get(key) or _functions.store(key, _jitted(lifted, donated))
+        self.x64 = jax.enable_x64
+        self.cpu_only = on_one_cpu()
+
+    def run(self, *arguments: jax.Array | Value) -> list[jax.Array]:
+        with self.x64(True):
+            buffers: list[jax.Array] = self.function(*arguments, *self.constants)
+        if self.has_effects:
+            # So that effects also keep their order with whatever the caller does next.
+            jax.effects_barrier()
+        return buffers
+
+    def lower(self, types: Sequence[ArrayType]) -> jax.stages.Lowered:
+        with self.x64(True):
+            return self.function.lower(*(jax.ShapeDtypeStruct(*t) for t in types), *self.constants)
+
+    def __call__(self, operands: Sequence[Concrete]) -> list[Array]:
+        arguments = [argument(x, n in self.donated) for n, x in enumerate(operands)]
+        if self.cache_folder:
+            with self.x64(True):
+                compile_in(self.cache_folder, self.function.lower(*arguments, *self.constants))
+            self.cache_folder = None
+        buffers = self.run(*arguments)
+        wrap = DeviceArray if self.cpu_only or not buffers else wrapper_for(buffers[0])
+        return list(map(wrap, buffers, self.output_types))
+
+
+_single_primitives: Cache[object, Executable] = Cache(2048)
+
+
+def run_primitive(
+    primitive: Primitive, operands: Sequence[Concrete], params: Params
+) -> list[Array]:
+    """Run one primitive with XLA, for un-jitted code whose arrays are on an accelerator."""
+    types = [x.type for x in operands]
+    key = (primitive, exact_key(tuple(params.items())), *types)
+    executable = _single_primitives.get(key)
+    if executable is None:
+        inputs = tuple(map(Var, types))
+        outputs = tuple(map(Var, as_list(primitive.abstract(*types, **params))))
+        program = Program(inputs, [Equation(primitive, inputs, params, outputs, None)], outputs)
+        executable = _single_primitives.store(key, Executable(program))
+    return executable(operands)

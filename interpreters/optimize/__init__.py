@@ -1,1 +1,0 @@
-"""Passes that improve a program before XLA compiles it."""

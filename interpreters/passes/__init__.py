@@ -1,0 +1,1 @@
+"""Passes, each from a program to another that computes the same."""

@@ -1,0 +1,51 @@
+"""Keys that are equal for programs, or parts of them, that compute the same thing."""
+
+import hashlib
+from collections.abc import Iterable
+
+from pullback.core.cache import exact_key
+from pullback.core.concrete import Concrete, Filled
+from pullback.core.program import Atom, Equation, Program, memoised, with_subprograms
+
+
+def contents(x: Concrete) -> object:
+    """A key that is equal for arrays with the same type and the same bits."""
+    if isinstance(x, Filled):
+        return x.type, x.scalar.tobytes()
+    return x.type, hashlib.sha256(x.value.tobytes()).digest()
+
+
+def params_key(equation: Equation) -> object:
+    params = equation.params
+    if equation.primitive.control:
+        params = with_subprograms(params, structure)
+    return exact_key(tuple(params.items()))
+
+
+class Structure:
+    """A program without the identity of its variables. Hashing it again costs nothing."""
+
+    __slots__ = ("_hash", "_parts")
+
+    def __init__(self, *parts: object) -> None:
+        self._parts = parts
+        self._hash = hash(parts)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Structure) and self._parts == other._parts
+
+
+@memoised
+def structure(program: Program) -> Structure:
+    """A key that is equal for two tracings of one function with the same constants."""
+    variables = [*program.inputs, *(var for e in program.equations for var in e.outputs)]
+    numbers = {id(var): number for number, var in enumerate(variables)}
+
+    def keys(atoms: Iterable[Atom]) -> tuple[object, ...]:
+        return tuple(contents(x) if isinstance(x, Concrete) else numbers[id(x)] for x in atoms)
+
+    steps = ((e.primitive, params_key(e), keys(e.operands)) for e in program.equations)
+    return Structure(*program.input_types, *steps, keys(program.outputs))

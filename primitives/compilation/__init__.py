@@ -1,0 +1,1 @@
+"""What `jit` needs: calling a compiled program, and the rewrites that span several families."""

@@ -1,0 +1,38 @@
+"""The passes in their order, each with the primitives that it needs. None changes a result."""
+
+from collections.abc import Sequence
+
+from pullback.core.program import Program, memoised
+from pullback.interpreters.backends.fused_loop import FUSED_LOOP
+from pullback.interpreters.backends.xla import Executable, on_one_cpu
+from pullback.interpreters.evaluate import evaluate
+from pullback.interpreters.passes.fuse import fuse_loops
+from pullback.interpreters.passes.rewrite import Rewriter
+from pullback.interpreters.passes.roll import Rolling
+from pullback.interpreters.passes.simplify import simplify
+from pullback.interpreters.passes.switches import options_key, switches
+from pullback.primitives.compilation.comparing import pin_compared
+from pullback.primitives.compilation.in_place import InPlaceRewriter
+from pullback.primitives.compilation.rolling import LOOP_PARTS
+
+
+def optimize(program: Program) -> Program:
+    """A program of the same types, by the passes that are switched on."""
+    return _optimized(program, options_key())
+
+
+@memoised
+def _optimized(program: Program, _: Sequence[object]) -> Program:
+    rewriter = InPlaceRewriter if switches.update_in_place else Rewriter
+    program = pin_compared(simplify(rewriter(optimize).restage(simplify(program), evaluate)))
+    if switches.roll_loops and (rolling := Rolling(program, LOOP_PARTS)).loops:
+        program = simplify(rewriter(optimize).restage(program, rolling.evaluate))
+    return program
+
+
+@memoised
+def compile_xla(program: Program, donated: tuple[int, ...] = ()) -> Executable:
+    program = optimize(program)
+    if switches.fuse_loops and on_one_cpu():
+        program = fuse_loops(program, FUSED_LOOP)
+    return Executable(program, donated)

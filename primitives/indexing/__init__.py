@@ -1,0 +1,1 @@
+"""Primitives that take or give positions: gathers, scatters, sorting and searching."""

@@ -1,0 +1,107 @@
+"""Sliding a window along a signal: `y[..., i] = sum(signal[..., i + j] * window[..., j])`.
+
+The window stays inside the signal, and the two have the same leading axes.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from pullback.core.array import Array
+from pullback.core.lazy import jax, lax
+from pullback.core.primitive import Primitive, Tangent
+from pullback.core.program import Atom, Var
+from pullback.core.types import ArrayType, Value
+from pullback.interpreters.analysis.reach import Reach, require_room
+from pullback.primitives.elementwise.base import product_rule
+from pullback.primitives.rules import known
+from pullback.primitives.sparsity_rules import mixing
+from pullback.primitives.structural.slicing import along, embedded, sliced
+from pullback.primitives.structural.sums import batch_all
+
+# From this many products in a lane, a call to BLAS for each lane beats one `einsum`.
+_WORTH_A_CALL = 4096
+
+
+def _abstract(signal: ArrayType, window: ArrayType, precision: str) -> ArrayType:
+    return signal.with_shape((*signal.shape[:-1], signal.shape[-1] - window.shape[-1] + 1))
+
+
+def _numpy(signal: Value, window: Value, precision: str) -> Value:
+    if signal.dtype.kind not in "buifc":
+        wide = _numpy(signal.astype(np.float32), window.astype(np.float32), precision)
+        return wide.astype(signal.dtype)
+    if signal.ndim == 1:
+        return np.correlate(signal, window.conj())
+    if len(signal) and signal[0].size * window.shape[-1] >= _WORTH_A_CALL:
+        return np.stack([_numpy(*lane, precision) for lane in zip(signal, window)])
+    views = sliding_window_view(signal, window.shape[-1], -1)
+    result: Value = np.einsum("...ij,...j->...i", views, window)
+    return result
+
+
+def _xla(signal: jax.Array, window: jax.Array, precision: str) -> jax.Array:
+    lanes = math.prod(signal.shape[:-1])
+    shape = (*signal.shape[:-1], signal.shape[-1] - window.shape[-1] + 1)
+    if not lanes:
+        return lax.full(shape, 0, signal.dtype)
+    return lax.conv_general_dilated(
+        signal.reshape(1, lanes, -1),
+        window.reshape(lanes, 1, -1),
+        (1,),
+        "VALID",
+        feature_group_count=lanes,
+        precision=lax.Precision[precision.upper()],
+    ).reshape(shape)
+
+
+def backwards(x: Array) -> Array:
+    return sliced(x, along(x.shape, x.ndim - 1, range(x.shape[-1])[::-1]))
+
+
+def zero_padded(x: Array, before: int, after: int) -> Array:
+    shape = (*x.shape[:-1], before + x.shape[-1] + after)
+    return embedded(x, shape, along(shape, x.ndim - 1, range(before, before + x.shape[-1])))
+
+
+def _transpose(ct: Array, signal: Atom, window: Atom, precision: str) -> list[Tangent]:
+    if isinstance(window, Var):
+        return [None, slide(known("slide", signal), ct, precision=precision)]
+    # A full convolution, in which either may be the window: the shorter needs less padding.
+    short, long = sorted([ct, window], key=lambda x: x.shape[-1])
+    margin = short.shape[-1] - 1
+    return [slide(zero_padded(long, margin, margin), backwards(short), precision=precision), None]
+
+
+def _sparsity(signal: Reach, window: Reach, precision: str) -> Reach:
+    taps, is_signal = window.shape[-1], signal.table is not None
+    shape = (*signal.shape[:-1], signal.shape[-1] - taps + 1, taps)
+    if not is_signal and signal.constant is None:
+        return mixing(window, len(window.shape) - 1, shape[-2])
+    require_room(math.prod(shape))
+    spread: list[Callable[[Value], Value]] = [
+        lambda x: sliding_window_view(x, taps, -1),
+        lambda x: x[..., None, :],
+    ]
+    nonzero = (window if is_signal else signal).nonzero()
+    terms = (signal if is_signal else window).moved(spread[not is_signal]).stretched(shape)
+    terms = terms.kept(None if nonzero is None else spread[is_signal](nonzero))
+    return terms.merged([len(shape) - 1]).moved(lambda rows: rows[..., 0])
+
+
+slide: Primitive = Primitive(
+    "slide",
+    abstract=_abstract,
+    numpy=_numpy,
+    xla=_xla,
+    jvp=product_rule(lambda: slide),
+    transpose=_transpose,
+    batch=lambda size, xs, batched, precision: slide(
+        *batch_all(size, xs, batched), precision=precision
+    ),
+    sparsity=_sparsity,
+)

@@ -1,0 +1,1 @@
+"""Primitives that combine the entries along axes, other than by a plain sum."""

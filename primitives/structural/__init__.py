@@ -1,0 +1,1 @@
+"""Linear primitives that arrange entries: reshaping, broadcasting, summing, slicing and joining."""
