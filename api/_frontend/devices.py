@@ -38,7 +38,9 @@ def placed(x: Array, device: Device) -> Array:
     """For the `device` argument of a function that makes an array."""
     if device is None or device == device_of(x):
         return x
-    return as_array(device_put(x, device), "device")
+    is_traced = isinstance(x, Tracer) and isinstance(device, jax.Device)
+    place = jax.sharding.SingleDeviceSharding(device) if is_traced else device
+    return as_array(device_put(x, place), "device")
 
 
 def sharding_of(x: Array) -> jax.sharding.Sharding:

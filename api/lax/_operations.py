@@ -13,7 +13,6 @@ from pullback._frontend.operations import binary, operation, unary
 from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
-from pullback.core.trace import Tracer
 from pullback.numpy._elementwise import apply, floating
 from pullback.primitives.elementwise import arithmetic, casts, smooth
 
@@ -67,7 +66,7 @@ def stop_gradient(x: object) -> object:
     """
     leaves, structure = tree.flatten(x)
     return structure.unflatten(
-        _stop_gradient(leaf) if isinstance(leaf, Tracer) else leaf for leaf in leaves
+        _stop_gradient(leaf) if isinstance(leaf, Array | np.ndarray) else leaf for leaf in leaves
     )
 
 

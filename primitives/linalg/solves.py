@@ -17,7 +17,7 @@ from pullback.core.types import INDEX, ArrayType, Value
 from pullback.interpreters.analysis.reach import Reach
 from pullback.primitives.elementwise.arithmetic import mul, neg, sub
 from pullback.primitives.elementwise.base import add, total
-from pullback.primitives.elementwise.casts import imag, make_complex
+from pullback.primitives.elementwise.casts import imag, make_complex, stop_gradient
 from pullback.primitives.elementwise.logic import keep, select
 from pullback.primitives.indexing.gather import gather, lane_indices
 from pullback.primitives.linalg.matrices import (
@@ -36,7 +36,7 @@ from pullback.primitives.linalg.matrices import (
 from pullback.primitives.rules import Primals, Tangents, instantiate, known
 from pullback.primitives.sparsity_rules import mixing
 from pullback.primitives.structural.layout import move_axis, reshaped
-from pullback.primitives.structural.slicing import overwritten, whole
+from pullback.primitives.structural.slicing import along, embedded, overwritten, whole
 from pullback.primitives.structural.sums import batch_all
 
 _PREFIXES = {"f": "s", "d": "d", "F": "c", "D": "z"}
@@ -302,16 +302,40 @@ def _qr_abstract(a: ArrayType, full: bool) -> list[ArrayType]:
     return [a.with_shape((*lanes, rows, inner)), a.with_shape((*lanes, inner, columns))]
 
 
+def _complete_qr_jvp(a: Array, t: Array) -> tuple[list[Array], list[Tangent]]:
+    """For a tall `a`. Householder reflections make the extra columns a function of the others.
+
+    `Q - I` has the rank of `a`. If `w` is its first columns, the rest are `w @ adjoint(z)`, where
+    `z @ w[:n] == w[n:]`.
+    """
+    (rows, n), (q, r) = a.shape[-2:], qr.bind([a], {"full": True})
+    if not n:
+        return [q, r], [None, None]
+    (first, _), (dq, dr) = _qr_jvp([a], [t], full=False)
+    assert dq is not None
+    assert dr is not None
+    top, rest = range(n), range(n, rows)
+    w = sub(first, identity(first.type))
+    square = adjoint(rows_of(w, top))
+    factors, pivots = lu.bind([stop_gradient(square)], {})
+    order = row_order(pivots, size=n)
+    z = solve(square, factors, order, adjoint(rows_of(w, rest)), transpose=False)
+    moved = sub(adjoint(rows_of(dq, rest)), product(adjoint(rows_of(dq, top)), z))
+    extra = add(product(dq, z), product(w, solve(square, factors, order, moved, transpose=False)))
+    q_tangent = add(
+        embedded(dq, q.shape, whole(dq.shape)),
+        embedded(extra, q.shape, along(q.shape, q.ndim - 1, rest)),
+    )
+    return [q, r], [q_tangent, embedded(dr, r.shape, whole(dr.shape))]
+
+
 def _qr_jvp(
     primals: Primals, tangents: Sequence[Array], full: bool
 ) -> tuple[list[Array], list[Tangent]]:
     (a,), (t,) = primals, tangents
     rows, columns = a.shape[-2:]
     if full and rows > columns:
-        raise NotImplementedError(
-            "qr: the extra columns of a complete Q are not unique, so they have no derivative. "
-            'Use mode="reduced".'
-        )
+        return _complete_qr_jvp(a, t)
     q, r = qr.bind(primals, {"full": full})
     span = range(min(rows, columns))
     scaled = _divided_on_right(columns_of(t, span), columns_of(r, span))

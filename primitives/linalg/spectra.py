@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Literal, TypeVar
 
 import numpy as np
@@ -82,6 +83,23 @@ def _sandwiched_diagonal(left: Array, t: Array, right: Array) -> Array:
     return _real_part(summed(mul(conjugated(left), product(t, right)), (t.ndim - 2,)))
 
 
+def _with_numpys_signs(rule: Callable[..., list[jax.Array]]) -> Callable[..., list[jax.Array]]:
+    """NumPy finds vectors in double precision. In single, LAPACK often gives them other signs."""
+
+    def lowering(a: jax.Array, vectors: bool, **params: bool) -> list[jax.Array]:
+        usual = partial(rule, vectors=vectors, **params)
+        if not vectors or a.dtype.char in "dD":
+            return usual(a)
+
+        def in_double(a: jax.Array) -> list[jax.Array]:
+            values, *bases = usual(a.astype(np.promote_types(a.dtype, np.float64)))
+            return [values.astype(np.float32), *(x.astype(a.dtype) for x in bases)]
+
+        return list(lax.platform_dependent(a, cpu=in_double, default=usual))
+
+    return lowering
+
+
 def _eigh_abstract(a: ArrayType, vectors: bool, lower: bool = True) -> list[ArrayType]:
     return [_values_type(a), a][: 1 + vectors]
 
@@ -117,7 +135,7 @@ eigh: Primitive = Primitive(
     "eigh",
     abstract=_eigh_abstract,
     numpy=nan_on_failure(_eigh_abstract, _numpy_eigh),
-    xla=_xla_eigh,
+    xla=_with_numpys_signs(_xla_eigh),
     jvp=_eigh_jvp,
     batch=over_lanes(lambda: eigh),
     hints=Hints(prune=_without_unused_vectors),
@@ -227,7 +245,7 @@ svd: Primitive = Primitive(
     "svd",
     abstract=_svd_abstract,
     numpy=nan_on_failure(_svd_abstract, _svd_by(lambda: np.linalg.svd)),
-    xla=_svd_by(lambda: lax.linalg.svd),
+    xla=_with_numpys_signs(_svd_by(lambda: lax.linalg.svd)),
     jvp=_svd_jvp,
     batch=over_lanes(lambda: svd),
     hints=Hints(prune=_without_unused_vectors),

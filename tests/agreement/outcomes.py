@@ -7,7 +7,14 @@ import numpy as np
 import pullback as pb
 from tests.support import MODES, assert_close, generator
 
-REFUSALS = (TypeError, ValueError, IndexError, ArithmeticError, NotImplementedError)
+REFUSALS = (
+    TypeError,
+    ValueError,
+    IndexError,
+    ArithmeticError,
+    NotImplementedError,
+    pb.errors.ConvergenceError,
+)
 
 
 def is_inexact(x):

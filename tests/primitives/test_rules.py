@@ -12,7 +12,7 @@ import pytest
 import pullback as pb
 import pullback.numpy as pnp
 from pullback import primitives
-from pullback.core.primitive import Primitive, as_list
+from pullback.core.primitive import Primitive, as_list, missing
 from pullback.core.program import Var
 from pullback.primitives.elementwise.casts import stop_gradient
 from tests.primitives.table import ROWS
@@ -84,6 +84,13 @@ def test_every_primitive_has_a_row():
     members = [x for module in modules for x in vars(importlib.import_module(module.name)).values()]
     defined = {x for x in members if isinstance(x, Primitive)}
     assert defined - {row.primitive for row in ROWS} == set()
+
+
+@pytest.mark.parametrize("attribute", ["jvp", "hints", "jpv"])
+def test_no_primitive_can_change(attribute):
+    for primitive in {row.primitive for row in ROWS}:
+        with pytest.raises(AttributeError, match="cannot change"):
+            setattr(primitive, attribute, None)
 
 
 def test_every_primitive_has_its_own_name():
@@ -173,7 +180,7 @@ def test_gradients_match_jax(case):
         def alone(x, n=n):
             return case.function(*case.primals[:n], x, *case.primals[n + 1 :])
 
-        assert_close(gradient(pb, alone, x), expected[n])
+        assert_close(gradient(pb, alone, x), (expected[n],))
 
 
 @each(SMOOTH)
@@ -211,13 +218,13 @@ def test_second_derivatives_agree_in_every_mix_of_modes(case):
     ],
 )
 def test_a_missing_rule_is_named_with_its_primitive(rule, use):
-    bare = Primitive("bare", abstract=None if rule == "abstract evaluation" else lambda x: x)
+    bare = Primitive("bare", abstract=missing if rule == "abstract evaluation" else lambda x: x)
     with pytest.raises(NotImplementedError, match=f"bare: .* no {rule} rule"):
         use(bare)(pnp.array(1.0))
 
 
 @each([case for case in CASES if case.row.primitive.hints.fusible and case.args])
-def test_a_loop_that_is_one_kernel_gives_the_same_value(case):
+def test_a_fused_loop_gives_the_same_value(case):
     lanes = [np.stack(operands) for operands in zip(case.sample(0), case.sample(1))]
     looped = partial(pb.lax.map, lambda operands: case.row(*operands))
     assert_close(pb.jit(looped)(lanes), MODES["numpy"](looped)(lanes))

@@ -68,7 +68,7 @@ def check_reading(run, x, index):
 
     def read(x):
         value, pull = pb.vjp(lambda x: (x * x)[index], x)
-        return pnp.asarray(x)[index], value, pull(weights)
+        return pnp.asarray(x)[index], value, *pull(weights)
 
     assert_close(run(read)(x), [x[index], x[index] ** 2, 2 * x * pulled])
 
@@ -229,7 +229,7 @@ def test_changing_an_index_afterwards_changes_no_gradient(mode):
         index = np.array([0, 0, 1])
         _, pull = pb.vjp(lambda x: x[index], x)
         index[:] = 2
-        return pull(pnp.ones(3))
+        return pull(pnp.ones(3))[0]
 
     assert_close(mode(pulled)(np.ones(3)), np.array([2.0, 1, 0]))
 

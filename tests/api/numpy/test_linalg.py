@@ -123,3 +123,16 @@ def test_a_singular_hermitian_svd_has_unitary_factors():
     a = np.diag([0.0, -2.0, 1.0])
     u, s, vh = pnp.linalg.svd(a, hermitian=True)
     assert_close([u * s @ vh, u @ u.T, vh @ vh.T], [a, np.eye(3), np.eye(3)])
+
+
+@pytest.mark.parametrize("name", ["eigh", "svd"])
+def test_single_precision_vectors_have_numpys_signs_when_compiled(name):
+    a = generator("signs").normal(size=(20, 7, 7)).astype(np.float32)
+    a = a + a.mT
+    assert_close(pb.jit(getattr(pnp.linalg, name))(a), getattr(np.linalg, name)(a))
+
+
+@pytest.mark.parametrize("dtype", [float, complex])
+def test_a_complete_qr_of_a_tall_matrix_has_derivatives(dtype):
+    a = draw(generator("tall"), (4, 2), dtype)
+    pb.check_grads(lambda a: pnp.linalg.qr(a, "complete"), (a,))

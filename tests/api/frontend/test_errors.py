@@ -121,3 +121,14 @@ def test_a_tracer_can_be_printed_and_formatted():
 def test_add_n_takes_only_a_flat_list_of_one_shape(arrays, message):
     with pytest.raises((TypeError, ValueError), match=message):
         pb.lax.add_n(arrays)
+
+
+@pytest.mark.parametrize("misuse", [hash, lambda x: x + "a", lambda x: x.colour, lambda x: x()])
+def test_pythons_own_errors_name_only_the_public_class(mode, misuse):
+    for call in (
+        lambda x: misuse(pnp.zeros(2) + x),
+        pb.grad(misuse),
+        lambda _: misuse(pnp.ones(2)),
+    ):
+        with pytest.raises((TypeError, AttributeError), match="'Array'"):
+            mode(call)(1.0)

@@ -122,3 +122,31 @@ def test_a_nan_survives_reductions_that_xla_gives_to_a_library():
         ]
 
     assert [pnp.isnan(y).tolist() for y in pb.jit(reductions)(x)] == [[True, False]] * 12
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda z: pnp.searchsorted(pnp.sort(z), z),
+        lambda z: pnp.sqrt(z - z[z.argmin()]) == 0,
+        lambda z: pnp.sqrt(z - pnp.sort(z)[0]) == 0,
+        lambda z: pnp.sqrt(z + (-z).max()) == 0,
+        lambda z: pnp.sign(z - pnp.median(z)),
+    ],
+)
+def test_a_value_is_found_among_its_own_entries_when_compiled(function):
+    def both(a, b, c):
+        return function((a * b + c * a).ravel()), function((a / 0.2).ravel())
+
+    compiled = pb.jit(both)
+    for arrays in generator("own entries").normal(size=(20, 3, 5, 5)):
+        assert_close(compiled(*arrays), both(*arrays))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_an_exact_quotient_is_rounded_to_itself_when_compiled(dtype):
+    def counts(a, b, divisor):
+        return pnp.floor(a / 49), (b / 41).astype(dtype=int), a / divisor == b / 41
+
+    k = np.arange(2000, dtype=dtype)
+    assert_close(pb.jit(counts)(49 * k, 41 * k, 49.0), [k, k.astype(int), k == k])

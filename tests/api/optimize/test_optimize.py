@@ -95,7 +95,8 @@ def test_least_squares_gives_standard_errors_as_a_tree(options):
     best, covariance = curve_fit(lambda t, rate, size: size * np.exp(-rate * t), TIMES, HEIGHTS)
     found = pickle.loads(pickle.dumps(found))
     assert list(found.stderr) == ["rate", "size"]
-    assert_close([found.x, found.stderr], [*best, *np.sqrt(np.diag(covariance))], tol=1e-6)
+    expected = [dict(zip(found.stderr, x)) for x in (best, np.sqrt(np.diag(covariance)))]
+    assert_close([found.x, found.stderr], expected, tol=1e-6)
 
 
 def test_an_undetermined_parameter_has_an_infinite_error():
