@@ -92,7 +92,7 @@ def test_the_full_traceback_can_be_had(monkeypatch):
     monkeypatch.setenv("PULLBACK_FULL_TRACEBACK", "1")
     with pytest.raises(TypeError) as caught:
         pb.grad(pnp.sin)(X)
-    assert any(file.endswith("_autodiff.py") for file in files_in(caught.value))
+    assert any(file.endswith("autodiff.py") for file in files_in(caught.value))
 
 
 def test_every_error_class_is_a_built_in_one_too():
