@@ -15,18 +15,10 @@ from pullback.core.errors import (
 )
 
 __all__ = [
-    "ConcretizationTypeError",
-    "ConvergenceError",
-    "NonConcreteBooleanIndexError",
-    "NotFiniteError",
-    "ShapeError",
-    "TracerArrayConversionError",
-    "TracerBoolConversionError",
-    "TracerIntegerConversionError",
-    "TreeError",
-    "UnexpectedTracerError",
-    "UnhashableError",
-]
+    "ConcretizationTypeError", "ConvergenceError", "NonConcreteBooleanIndexError", "NotFiniteError",
+    "ShapeError", "TracerArrayConversionError", "TracerBoolConversionError",
+    "TracerIntegerConversionError", "TreeError", "UnexpectedTracerError", "UnhashableError",
+]  # fmt: skip
 
 for _name in __all__:
     globals()[_name].__module__ = __name__

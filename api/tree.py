@@ -13,16 +13,8 @@ from pullback.core.array import Array
 from pullback.core.tree import IsLeaf, PyTreeDef
 
 __all__ = [
-    "all",
-    "flatten",
-    "leaves",
-    "map",
-    "ravel",
-    "reduce",
-    "structure",
-    "transpose",
-    "unflatten",
-]
+    "all", "flatten", "leaves", "map", "ravel", "reduce", "structure", "transpose", "unflatten",
+]  # fmt: skip
 
 _NOTHING = object()
 

@@ -17,19 +17,10 @@ from pullback.tree import transpose as tree_transpose
 from pullback.tree import unflatten as tree_unflatten
 
 __all__ = [
-    "PyTreeDef",
-    "register_dataclass",
-    "register_pytree_node",
-    "register_pytree_node_class",
-    "tree_all",
-    "tree_flatten",
-    "tree_leaves",
-    "tree_map",
-    "tree_reduce",
-    "tree_structure",
-    "tree_transpose",
-    "tree_unflatten",
-]
+    "PyTreeDef", "register_dataclass", "register_pytree_node", "register_pytree_node_class",
+    "tree_all", "tree_flatten", "tree_leaves", "tree_map", "tree_reduce", "tree_structure",
+    "tree_transpose", "tree_unflatten",
+]  # fmt: skip
 
 T = TypeVar("T")
 Aux = TypeVar("Aux")

@@ -17,16 +17,9 @@ from pullback.primitives.indexing import dynamic
 from pullback.primitives.structural.slicing import Window, overwritten, sliced
 
 __all__ = [
-    "dynamic_index_in_dim",
-    "dynamic_slice",
-    "dynamic_slice_in_dim",
-    "dynamic_update_index_in_dim",
-    "dynamic_update_slice",
-    "dynamic_update_slice_in_dim",
-    "index_in_dim",
-    "slice",
-    "slice_in_dim",
-]
+    "dynamic_index_in_dim", "dynamic_slice", "dynamic_slice_in_dim", "dynamic_update_index_in_dim",
+    "dynamic_update_slice", "dynamic_update_slice_in_dim", "index_in_dim", "slice", "slice_in_dim",
+]  # fmt: skip
 
 Starts = Array | Sequence[ArrayLike]
 

@@ -22,23 +22,9 @@ from numpy import (
 from pullback.core.array import Array
 
 __all__ = [
-    "array_repr",
-    "array_str",
-    "e",
-    "euler_gamma",
-    "get_printoptions",
-    "index_exp",
-    "inf",
-    "iterable",
-    "nan",
-    "ndarray",
-    "newaxis",
-    "pi",
-    "printoptions",
-    "s_",
-    "save",
-    "savez",
+    "array_repr", "array_str", "e", "euler_gamma", "get_printoptions", "index_exp", "inf",
+    "iterable", "nan", "ndarray", "newaxis", "pi", "printoptions", "s_", "save", "savez",
     "set_printoptions",
-]
+]  # fmt: skip
 
 ndarray = Array

@@ -43,23 +43,9 @@ from pullback.primitives.elementwise.logic import equal
 from pullback.primitives.structural.layout import iota, move_axis, reshaped
 
 __all__ = [
-    "arange",
-    "array",
-    "asarray",
-    "astype",
-    "empty",
-    "empty_like",
-    "eye",
-    "full",
-    "full_like",
-    "identity",
-    "linspace",
-    "ones",
-    "ones_like",
-    "result_type",
-    "zeros",
-    "zeros_like",
-]
+    "arange", "array", "asarray", "astype", "empty", "empty_like", "eye", "full", "full_like",
+    "identity", "linspace", "ones", "ones_like", "result_type", "zeros", "zeros_like",
+]  # fmt: skip
 
 
 def _dtype_or(dtype: DTypeLike | None, otherwise: DType, name: str) -> DType:

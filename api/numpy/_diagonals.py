@@ -31,22 +31,10 @@ from pullback.primitives.structural.slicing import along, embedded, sliced
 from pullback.primitives.structural.sums import stretched
 
 __all__ = [
-    "diag",
-    "diag_indices",
-    "diag_indices_from",
-    "diagflat",
-    "diagonal",
-    "fill_diagonal",
-    "mask_indices",
-    "trace",
-    "tri",
-    "tril",
-    "tril_indices",
-    "tril_indices_from",
-    "triu",
-    "triu_indices",
-    "triu_indices_from",
-]
+    "diag", "diag_indices", "diag_indices_from", "diagflat", "diagonal", "fill_diagonal",
+    "mask_indices", "trace", "tri", "tril", "tril_indices", "tril_indices_from", "triu",
+    "triu_indices", "triu_indices_from",
+]  # fmt: skip
 
 
 def _diagonal_positions(rows: int, columns: int, k: int) -> range:

@@ -21,18 +21,9 @@ from pullback.numpy._validity import checked, spoiled
 from pullback.primitives.elementwise.casts import cast, stop_gradient
 
 __all__ = [
-    "c_",
-    "geomspace",
-    "indices",
-    "ix_",
-    "logspace",
-    "meshgrid",
-    "mgrid",
-    "ogrid",
-    "r_",
-    "ravel_multi_index",
-    "unravel_index",
-]
+    "c_", "geomspace", "indices", "ix_", "logspace", "meshgrid", "mgrid", "ogrid", "r_",
+    "ravel_multi_index", "unravel_index",
+]  # fmt: skip
 
 _MODES = ("raise", "clip", "wrap", "ignore")
 

@@ -45,24 +45,9 @@ from pullback.primitives.structural.layout import reshaped
 from pullback.primitives.structural.sums import stretched
 
 __all__ = [
-    "append",
-    "array_split",
-    "block",
-    "column_stack",
-    "delete",
-    "dsplit",
-    "dstack",
-    "hsplit",
-    "hstack",
-    "insert",
-    "repeat",
-    "resize",
-    "split",
-    "tile",
-    "unstack",
-    "vsplit",
-    "vstack",
-]
+    "append", "array_split", "block", "column_stack", "delete", "dsplit", "dstack", "hsplit",
+    "hstack", "insert", "repeat", "resize", "split", "tile", "unstack", "vsplit", "vstack",
+]  # fmt: skip
 
 _Arrays = Sequence[ArrayLike] | Array
 

@@ -17,34 +17,11 @@ from pullback.primitives.elementwise.base import Elementwise
 from pullback.primitives.elementwise.casts import cast
 
 __all__ = [
-    "allclose",
-    "array_equal",
-    "array_equiv",
-    "bitwise_and",
-    "bitwise_invert",
-    "bitwise_not",
-    "bitwise_or",
-    "bitwise_xor",
-    "equal",
-    "greater",
-    "greater_equal",
-    "invert",
-    "isclose",
-    "iscomplex",
-    "isfinite",
-    "isinf",
-    "isnan",
-    "isneginf",
-    "isposinf",
-    "isreal",
-    "less",
-    "less_equal",
-    "logical_and",
-    "logical_not",
-    "logical_or",
-    "logical_xor",
-    "not_equal",
-]
+    "allclose", "array_equal", "array_equiv", "bitwise_and", "bitwise_invert", "bitwise_not",
+    "bitwise_or", "bitwise_xor", "equal", "greater", "greater_equal", "invert", "isclose",
+    "iscomplex", "isfinite", "isinf", "isnan", "isneginf", "isposinf", "isreal", "less",
+    "less_equal", "logical_and", "logical_not", "logical_or", "logical_xor", "not_equal",
+]  # fmt: skip
 
 
 def _compare(primitive: Elementwise, name: str, x: Array, y: Array) -> Array:

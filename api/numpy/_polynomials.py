@@ -14,18 +14,9 @@ from pullback.numpy._reductions import widened
 from pullback.primitives.elementwise.casts import cast, stop_gradient
 
 __all__ = [
-    "poly",
-    "polyadd",
-    "polyder",
-    "polydiv",
-    "polyfit",
-    "polyint",
-    "polymul",
-    "polysub",
-    "polyval",
-    "roots",
-    "vander",
-]
+    "poly", "polyadd", "polyder", "polydiv", "polyfit", "polyint", "polymul", "polysub", "polyval",
+    "roots", "vander",
+]  # fmt: skip
 
 
 def _coefficients(p: ArrayLike, name: str) -> Array:

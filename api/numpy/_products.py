@@ -27,18 +27,9 @@ from pullback.primitives.structural.layout import move_axis, reshaped
 from pullback.primitives.structural.sums import summed
 
 __all__ = [
-    "cross",
-    "dot",
-    "inner",
-    "kron",
-    "matmul",
-    "matvec",
-    "outer",
-    "tensordot",
-    "vdot",
-    "vecdot",
+    "cross", "dot", "inner", "kron", "matmul", "matvec", "outer", "tensordot", "vdot", "vecdot",
     "vecmat",
-]
+]  # fmt: skip
 
 # An array, and a label for each of its axes.
 Term: TypeAlias = tuple[Array, str]

@@ -23,20 +23,9 @@ from pullback.primitives.elementwise.casts import cast
 from pullback.primitives.structural.layout import iota, reshaped
 
 __all__ = [
-    "argwhere",
-    "choose",
-    "compress",
-    "extract",
-    "flatnonzero",
-    "nonzero",
-    "place",
-    "put",
-    "put_along_axis",
-    "select",
-    "take",
-    "take_along_axis",
-    "trim_zeros",
-]
+    "argwhere", "choose", "compress", "extract", "flatnonzero", "nonzero", "place", "put",
+    "put_along_axis", "select", "take", "take_along_axis", "trim_zeros",
+]  # fmt: skip
 
 PASS_SIZE = "Pass size=, to have the result cut or padded to that length."
 

@@ -16,17 +16,9 @@ from pullback.primitives.indexing.gather import for_entries
 from pullback.primitives.indexing.sorting import contains
 
 __all__ = [
-    "intersect1d",
-    "isin",
-    "setdiff1d",
-    "setxor1d",
-    "union1d",
-    "unique",
-    "unique_all",
-    "unique_counts",
-    "unique_inverse",
-    "unique_values",
-]
+    "intersect1d", "isin", "setdiff1d", "setxor1d", "union1d", "unique", "unique_all",
+    "unique_counts", "unique_inverse", "unique_values",
+]  # fmt: skip
 
 _VALUES_ONLY = (False, False, False)
 _METHODS = ("auto", "compare_all", "binary_search", "sort")

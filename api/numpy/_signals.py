@@ -29,21 +29,9 @@ from pullback.primitives.structural.slicing import along, sliced
 from pullback.primitives.structural.sums import kept_shape
 
 __all__ = [
-    "bartlett",
-    "blackman",
-    "convolve",
-    "correlate",
-    "diff",
-    "ediff1d",
-    "gradient",
-    "hamming",
-    "hanning",
-    "i0",
-    "interp",
-    "kaiser",
-    "trapezoid",
-    "unwrap",
-]
+    "bartlett", "blackman", "convolve", "correlate", "diff", "ediff1d", "gradient", "hamming",
+    "hanning", "i0", "interp", "kaiser", "trapezoid", "unwrap",
+]  # fmt: skip
 
 
 @operation

@@ -27,15 +27,9 @@ from pullback.primitives.indexing import ordering, sorting
 from pullback.primitives.indexing.gather import gather_along
 
 __all__ = [
-    "argpartition",
-    "argsort",
-    "digitize",
-    "lexsort",
-    "partition",
-    "searchsorted",
-    "sort",
+    "argpartition", "argsort", "digitize", "lexsort", "partition", "searchsorted", "sort",
     "sort_complex",
-]
+]  # fmt: skip
 
 _KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
 _METHODS = ("scan", "scan_unrolled", "sort", "compare_all")

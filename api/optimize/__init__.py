@@ -6,12 +6,6 @@ from pullback.optimize._root import root
 from pullback.optimize._training import Optimizer, adam, apply_updates, descent_step, sgd
 
 __all__ = [
-    "Optimizer",
-    "adam",
-    "apply_updates",
-    "descent_step",
-    "least_squares",
-    "minimize",
-    "root",
+    "Optimizer", "adam", "apply_updates", "descent_step", "least_squares", "minimize", "root",
     "sgd",
-]
+]  # fmt: skip

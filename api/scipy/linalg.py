@@ -19,23 +19,9 @@ from pullback.primitives.structural.layout import reshaped
 from pullback.scipy._matrix_functions import expm, funm_hermitian, polar
 
 __all__ = [
-    "block_diag",
-    "cho_factor",
-    "cho_solve",
-    "cholesky",
-    "det",
-    "eigh",
-    "expm",
-    "funm_hermitian",
-    "inv",
-    "lu",
-    "lu_factor",
-    "lu_solve",
-    "polar",
-    "solve",
-    "solve_triangular",
-    "toeplitz",
-]
+    "block_diag", "cho_factor", "cho_solve", "cholesky", "det", "eigh", "expm", "funm_hermitian",
+    "inv", "lu", "lu_factor", "lu_solve", "polar", "solve", "solve_triangular", "toeplitz",
+]  # fmt: skip
 
 _TRANSPOSITIONS = {0: 0, 1: 1, 2: 2, "N": 0, "T": 1, "C": 2}
 

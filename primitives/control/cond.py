@@ -105,6 +105,7 @@ def _with_common_residuals(splits: Sequence[Split], types: Sequence[ArrayType]) 
 def _split(
     recorder: Recorder, operands: Primals, unknown: Flags, branches: Branches
 ) -> list[Array]:
+    """Two conds on the same index: the first gives the residuals that the second reads."""
     if unknown[0]:
         return recorder.record(cond, operands, {"branches": branches})
     (index, *operands), unknown = operands, unknown[1:]
@@ -161,6 +162,13 @@ def _common_results(branches: Branches) -> list[int | Concrete | None]:
 def _batch(
     size: int, operands: Primals, batched: Flags, branches: Branches
 ) -> tuple[list[Array], Flags]:
+    """If the lanes share the index, each branch is batched, and still only one runs.
+
+    If they do not, every branch runs on all the lanes, and each lane selects its own branch's
+    results. In `cond(x > 0, sqrt, neg, x)`, `sqrt` then gives NaN in the lanes that did not choose
+    it, which the selection's mask keeps out of the derivative. A branch for which a mask is not
+    enough runs only if some lane chose it, and its idle lanes borrow such a lane's operands.
+    """
     if not batched[0]:
         wanted = either(*(batch_program(branch, size, batched[1:])[1] for branch in branches))
         mapped = tuple(batch_program(branch, size, batched[1:], wanted)[0] for branch in branches)
@@ -172,6 +180,7 @@ def _batch(
         run = partial(on_active_lanes, branch, active, operands[1:], batched[1:])
         found = run() if masks_suffice(branch) else if_else(summed(active, (0,)), run, blank.copy)
         results = choose_lanes(active, found, results) if number else found
+    # A result that no branch changes need not be batched. If it is a loop's counter, that matters.
     flags = [True] * len(results)
     for position, source in enumerate(_common_results(branches)):
         if isinstance(source, int):

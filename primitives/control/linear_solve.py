@@ -50,14 +50,11 @@ def _solution_only(solve: Program, count: int) -> Program:
 
 
 def _jvp(
-    primals: Primals,
-    tangents: Tangents,
-    matvec: Program,
-    solve: Program,
-    transpose_solve: Program | None,
+    primals: Primals, tangents: Tangents, **params: Program
 ) -> tuple[list[Array], list[Tangent]]:
+    """From `A x = b`, the tangent solves `A dx = db - dA x`."""
+    matvec, solve = params["matvec"], params["solve"]
     count = len(matvec.outputs)
-    params = {"matvec": matvec, "solve": solve, "transpose_solve": transpose_solve}
     x, aux = cut(linear_solve.bind(primals, params), count)
     _, drifts = JvpTrace("jvp").differentiate(
         lambda *consts: evaluate(without_effects(matvec), *consts, *x),
@@ -76,13 +73,9 @@ def _jvp(
 
 
 def _transpose(
-    cotangents: Sequence[Cotangent],
-    *operands: Atom,
-    matvec: Program,
-    solve: Program,
-    transpose_solve: Program | None,
+    cotangents: Sequence[Cotangent], *operands: Atom, matvec: Program, **solvers: Program | None
 ) -> list[Cotangent]:
-    if transpose_solve is None:
+    if (transpose_solve := solvers["transpose_solve"]) is None:
         raise TypeError(
             "custom_linear_solve: reverse mode needs transpose_solve. Pass it, or symmetric=True."
         )
@@ -95,7 +88,7 @@ def _transpose(
     params = {
         "matvec": transposed_matvec(matvec),
         "solve": _solution_only(transpose_solve, count),
-        "transpose_solve": solve,
+        "transpose_solve": solvers["solve"],
     }
     return [*[None] * len(consts), *linear_solve.bind(consts + given, params)]
 

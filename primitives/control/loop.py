@@ -10,6 +10,7 @@ from pullback.core.concrete import zeros
 from pullback.core.flags import Flags, cut, either, fixpoint, pick, present, spread
 from pullback.core.primitive import Tangent
 from pullback.core.program import Atom, Program, Var, memoised
+from pullback.core.trace import Params
 from pullback.core.types import ArrayType, accumulation_dtype
 from pullback.interpreters.autodiff.cotangents import Cotangent, needs_mask
 from pullback.interpreters.autodiff.jvp import jvp_program
@@ -46,6 +47,10 @@ class Loop(NamedTuple):
     body: Program
     consts: int
     carries: int
+
+    @classmethod
+    def of(cls, params: Params) -> Loop:
+        return cls._make(params[name] for name in cls._fields)
 
     @property
     def params(self) -> dict[str, object]:
@@ -200,6 +205,7 @@ def _roles(loop: Loop, operands: Sequence[Atom]) -> Roles:
 def _adjoint(
     body: Program, consts: int, carries: int, roles: Roles, given: Forms
 ) -> tuple[Loop, Forms, Forms]:
+    """The loop of `Adjoint`, with its `forms` and `step_forms`."""
     loop, y_forms = Loop(body, consts, carries), given[carries:]
     masked = [role is Role.NEEDS_MASK for role in loop.inputs(roles)[1]]
 
@@ -207,9 +213,11 @@ def _adjoint(
         found = loop.inputs(transpose_program(body, ALGEBRA, roles, forms + y_forms)[1])[1]
         return tuple(map(common_form, zip(forms, found), masked))
 
+    # The carry needs one form for every step: a zero may become plain, or gain a mask, on the way.
     carry_forms = fixpoint(grow, given[:carries])
     transposed, step_forms = transpose_program(body, ALGEBRA, roles, carry_forms + y_forms)
     const_forms, _, x_forms = loop.inputs(step_forms)
+    # A sum of masked terms has had their masks applied.
     sum_forms = tuple(Form.CLEAN if form is Form.MASKED else form for form in const_forms)
     forms, types = (*sum_forms, *carry_forms, *x_forms), _cotangent_types(loop)
     const_results = list(packed_types(tuple(const_forms), types))

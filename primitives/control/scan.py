@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TypedDict, Unpack
+from typing import TypeAlias, TypedDict, Unpack, cast
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from pullback.core.flags import Flags, cut, merge, omit, pick, present
 from pullback.core.lazy import jax, lax
 from pullback.core.primitive import Control, Hints, Iterate, Primitive, Tangent
 from pullback.core.program import Atom, Equation, Program
-from pullback.core.trace import FlatFunction
+from pullback.core.trace import FlatFunction, Params
 from pullback.core.types import ArrayType, Value
 from pullback.interpreters.autodiff.cotangents import Cotangent, Masked
 from pullback.interpreters.autodiff.masks import BY_RULE
@@ -38,11 +38,17 @@ from pullback.primitives.structural.joining import stack
 from pullback.primitives.structural.layout import move_axis
 from pullback.primitives.structural.slicing import row
 
+_Buffers: TypeAlias = list["jax.Array"]
+
 
 class Order(TypedDict):
     length: int
     reverse: bool
     unroll: int
+
+
+def _parts(params: Params) -> tuple[Loop, Order]:
+    return Loop.of(params), cast(Order, {name: params[name] for name in Order.__annotations__})
 
 
 def run_scan(loop: Loop, operands: Primals, **order: Unpack[Order]) -> list[Array]:
@@ -75,19 +81,18 @@ def lane_by_lane(
     )
 
 
-def _abstract(
-    *types: ArrayType, body: Program, consts: int, carries: int, **order: Unpack[Order]
-) -> list[ArrayType]:
-    fixed, carry, rows = cut(body.input_types, consts, carries)
+def _abstract(*types: ArrayType, **params: object) -> list[ArrayType]:
+    loop, order = _parts(params)
+    fixed, carry, rows = loop.inputs(loop.body.input_types)
+    new_carry, ys = cut(loop.body.output_types, loop.carries)
     expected = fixed + carry + [x.stacked(order["length"]) for x in rows]
-    if list(types) != expected or body.output_types[:carries] != carry:
+    if list(types) != expected or new_carry != carry:
         raise ShapeError(f"scan: the operands {list(types)} do not fit a body for {expected}.")
-    return carry + [y.stacked(order["length"]) for y in body.output_types[carries:]]
+    return carry + [y.stacked(order["length"]) for y in ys]
 
 
-def _numpy(
-    *values: Value, body: Program, consts: int, carries: int, **order: Unpack[Order]
-) -> list[Value]:
+def _numpy(*values: Value, **params: object) -> list[Value]:
+    (body, consts, carries), order = _parts(params)
     step = compile_numpy(body)
     fixed, carry, xs = cut(values, consts, carries)
     ys = [np.empty(*y.stacked(order["length"])) for y in body.output_types[carries:]]
@@ -99,32 +104,24 @@ def _numpy(
     return carry + ys
 
 
-def _xla(
-    *arrays: jax.Array, body: Program, consts: int, carries: int, **order: Unpack[Order]
-) -> list[jax.Array]:
-    fixed, start, xs = cut(arrays, consts, carries)
+def _xla(*arrays: jax.Array, **params: object) -> list[jax.Array]:
+    loop, order = _parts(params)
+    fixed, start, xs = loop.inputs(arrays)
 
-    def step(
-        carry: list[jax.Array], rows: list[jax.Array]
-    ) -> tuple[list[jax.Array], list[jax.Array]]:
-        results = lower(body, *fixed, *carry, *rows)
-        return results[:carries], results[carries:]
+    def step(carry: _Buffers, rows: _Buffers) -> tuple[_Buffers, _Buffers]:
+        results = lower(loop.body, *fixed, *carry, *rows)
+        return results[: loop.carries], results[loop.carries :]
 
     carry, ys = lax.scan(step, start, xs, **order)
     return [*carry, *ys]
 
 
 def _jvp(
-    primals: Primals,
-    tangents: Tangents,
-    body: Program,
-    consts: int,
-    carries: int,
-    **order: Unpack[Order],
+    primals: Primals, tangents: Tangents, **params: object
 ) -> tuple[list[Array], list[Tangent]]:
-    derivative = Derivative.of(Loop(body, consts, carries), present(tangents)[0])
+    derivative = Derivative.of(Loop.of(params), present(tangents)[0])
     operands = derivative.operands(primals, tangents)
-    return derivative.results(scan.bind(operands, {**derivative.loop.params, **order}))
+    return derivative.results(scan.bind(operands, params | derivative.loop.params))
 
 
 def _run_known(
@@ -132,12 +129,15 @@ def _run_known(
 ) -> tuple[list[Array], list[Array], Flags]:
     """Run a loop whose last ys are residuals: its results, those, and which are stacked.
 
-    A residual is not stacked if it is the same at every step, and never stacked a second time.
+    Only what the loop computes anew at each step becomes a y. A residual that depends on the consts
+    alone is computed once, before the loop. One that is a row of the xs, or is a y already, has its
+    stack there.
     """
     consts, carry, xs = loop.inputs(operands)
     before, body = hoist(loop.body, loop.consts)
     consts = evaluate(before, *consts)
     const_vars, _, x_vars = cut(body.inputs, len(consts), loop.carries)
+    # From here on, `values` has the array that stands outside the loop for a variable of its body.
     values = dict(zip(map(id, const_vars + x_vars), consts + xs))
     count = len(body.outputs) - residuals
     outputs, wanted = cut(body.outputs, count)
@@ -152,18 +152,18 @@ def _run_known(
     return results[:count], [values[id(atom)] for atom in wanted], stacked
 
 
-def _split(
-    recorder: Recorder,
-    operands: Primals,
-    unknown: Flags,
-    body: Program,
-    consts: int,
-    carries: int,
-    **order: Unpack[Order],
-) -> list[Array]:
-    loop = Loop(body, consts, carries)
+def _split(recorder: Recorder, operands: Primals, unknown: Flags, **params: object) -> list[Array]:
+    """Two scans: one of what is known, which runs now, and one of the rest, which is recorded.
+
+    Under `grad`, the body `c = sin(c) * w` has become `c, dc = sin(c) * w, dc * cos(c) * w`, with
+    `dc` unknown. The first scan carries `c`, and stacks `cos(c)` as a new y. The second carries
+    `dc`, reads that stack as an x, and takes `w` as a const.
+    """
+    loop, order = _parts(params)
+    # A carry that starts as known becomes unknown if any step mixes something unknown into it.
     unknown = loop.unknown(unknown)
-    split = split_program(body, unknown, loop.carried(unknown))
+    split = split_program(loop.body, unknown, loop.carried(unknown))
+
     # The known inputs that the unknown part reads are residuals like any other.
     forwarded = pick(split.known.inputs, omit(split.needed, unknown))
     early = Program(split.known.inputs, split.known.equations, [*split.known.outputs, *forwarded])
@@ -173,105 +173,67 @@ def _split(
         len(split.unknown.inputs) - sum(unknown),
         order,
     )
+
+    # Put the second body's inputs in a loop's order. The residuals that are the same at every step
+    # go before the unknown consts, and the stacked ones after the unknown xs.
     computed, needed = cut(split.unknown.inputs, len(split.unknown.inputs) - sum(split.needed))
     linear = pick(unknown, split.needed)
     residual_vars = computed + omit(needed, linear)
-    late = Program(
-        [*omit(residual_vars, stacked), *pick(needed, linear), *pick(residual_vars, stacked)],
-        split.unknown.equations,
-        split.unknown.outputs,
-    )
-    _, linear_consts, linear_carries = loop.taking(late, unknown)
-    results = recorder.record(
-        scan,
-        [*omit(residuals, stacked), *pick(operands, unknown), *pick(residuals, stacked)],
-        {**Loop(late, stacked.count(False) + linear_consts, linear_carries).params, **order},
-    )
-    return merge(split.unknown_outputs, results, known)
+    inputs = [*omit(residual_vars, stacked), *pick(needed, linear), *pick(residual_vars, stacked)]
+    arrays = [*omit(residuals, stacked), *pick(operands, unknown), *pick(residuals, stacked)]
+    late = loop.taking(Program(inputs, split.unknown.equations, split.unknown.outputs), unknown)
+    late = late._replace(consts=stacked.count(False) + late.consts)
+    return merge(split.unknown_outputs, recorder.record(scan, arrays, params | late.params), known)
 
 
-def _transpose(
-    cotangents: Sequence[Cotangent],
-    *operands: Atom,
-    body: Program,
-    consts: int,
-    carries: int,
-    **order: Unpack[Order],
-) -> list[Cotangent]:
-    adjoint = Adjoint.of(Loop(body, consts, carries), operands, cotangents)
+def _transpose(cotangents: Sequence[Cotangent], *xs: Atom, **params: object) -> list[Cotangent]:
+    loop, order = _parts(params)
+    adjoint = Adjoint.of(loop, xs, cotangents)
     order["reverse"] = not order["reverse"]
     results = adjoint.cotangents(run_scan(adjoint.loop, adjoint.operands, **order))
-    # There is a step, so a mask that only the first needed is gone by the end.
+    # A total starts out masked everywhere. If steps add plain terms to it, it ends with no mask,
+    # as a scan has at least one step.
     return [
         result.value if isinstance(result, Masked) and form is Form.PLAIN else result
         for result, form in zip(results, adjoint.step_forms)
     ]
 
 
-def _batch(
-    size: int,
-    operands: Primals,
-    batched: Flags,
-    body: Program,
-    consts: int,
-    carries: int,
-    **order: Unpack[Order],
-) -> tuple[list[Array], Flags]:
-    loop, wanted, batched_out = Loop(body, consts, carries).batched(size, batched)
+def _batch(size: int, xs: Primals, batched: Flags, **params: object) -> tuple[list[Array], Flags]:
+    loop, wanted, batched_out = Loop.of(params).batched(size, batched)
 
     def rows_first(arrays: Primals, flags: Flags, start: int) -> list[Array]:
+        """Swap the axis of lanes with that of steps, from the array at `start` on."""
         return [
             move_axis(x, 0, 1) if flag and position >= start else x
             for position, (x, flag) in enumerate(zip(arrays, flags))
         ]
 
-    operands = rows_first(batched_as(size, operands, batched, wanted), wanted, consts + carries)
-    results = scan.bind(operands, {**loop.params, **order})
-    return rows_first(results, batched_out, carries), batched_out
-
-
-def loop_of(equation: Equation) -> Loop:
-    body, consts, carries = (equation.params[name] for name in Loop._fields)
-    assert isinstance(body, Program)
-    assert isinstance(consts, int)
-    assert isinstance(carries, int)
-    return Loop(body, consts, carries)
+    operands = rows_first(batched_as(size, xs, batched, wanted), wanted, loop.consts + loop.carries)
+    results = scan.bind(operands, params | loop.params)
+    return rows_first(results, batched_out, loop.carries), batched_out
 
 
 def _prune(equation: Equation, used: list[bool]) -> Equation:
-    loop, taken, kept = loop_of(equation).pruned(used)
+    loop, taken, kept = Loop.of(equation.params).pruned(used)
     return pruned_equation(equation, taken, kept, **loop.params)
 
 
-def _unfold(
-    iterate: Iterate,
-    *operands: Array,
-    body: Program,
-    consts: int,
-    carries: int,
-    **order: Unpack[Order],
-) -> list[Array]:
-    fixed, carry, xs = cut(operands, consts, carries)
+def _unfold(iterate: Iterate, *operands: Array, **params: object) -> list[Array]:
+    loop, order = _parts(params)
+    fixed, carry, xs = loop.inputs(operands)
     direction, rows = slice(None, None, -1 if order["reverse"] else 1), []
     for number in range(order["length"])[direction]:
-        carry, ys = cut(
-            iterate(number, body, *fixed, *carry, *(row(x, number) for x in xs)), carries
-        )
+        results = iterate(number, loop.body, *fixed, *carry, *(row(x, number) for x in xs))
+        carry, ys = cut(results, loop.carries)
         rows.append(ys)
     return carry + list(map(stack, zip(*rows[direction])))
 
 
-def _rewrite(
-    origin: Origins,
-    *operands: Array,
-    body: Program,
-    consts: int,
-    carries: int,
-    **order: Unpack[Order],
-) -> list[Array] | None:
+def _rewrite(origin: Origins, *operands: Array, **params: object) -> list[Array] | None:
     if not switches.move_products:
         return None
-    loop = Loop(body, consts, carries)
+    loop, order = _parts(params)
     return move_products(partial(run_scan, **order), loop, operands, order["length"])
 
 

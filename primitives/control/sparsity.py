@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from pullback.interpreters.analysis.reach import Table
 
 
-def _forgotten(x: Reach) -> Reach:
+def _without_constant(x: Reach) -> Reach:
     return Reach(x.rows, x.table)
 
 
@@ -30,7 +30,7 @@ def through_branches(index: Reach, *operands: Reach, branches: Sequence[Program]
     if (chosen := index.value()) is not None:
         return follow(branches[int(chosen)], *operands)
     results = zip(*(follow(branch, *operands) for branch in branches))
-    return [_forgotten(reduce(operator.or_, alternatives)) for alternatives in results]
+    return [_without_constant(reduce(operator.or_, alternatives)) for alternatives in results]
 
 
 def _is_same(a: Reach, b: Reach) -> bool:
@@ -51,7 +51,10 @@ def through_scan(
     reverse: bool,
     unroll: int,
 ) -> list[Reach]:
-    """Step by step, so that an index that comes from the counter is known."""
+    """Step by step, so that an index that comes from the counter is known.
+
+    It stops early at a step that changes no pattern and has read no constant that varies.
+    """
     fixed, carry, xs = cut(operands, consts, carries)
     if not carries and not any(equation.primitive.control for equation in body.equations):
         flags = (False,) * consts + (True,) * len(xs)
@@ -76,7 +79,7 @@ def through_scan(
         settled = not relied and all(x.table is None for x in xs) and all(map(_is_same, carry, new))
         carry = new
         if settled and len(rows) < length:
-            carry, rows = list(map(_forgotten, carry)), rows + [ys] * (length - len(rows))
+            carry, rows = list(map(_without_constant, carry)), rows + [ys] * (length - len(rows))
             break
     return carry + [moved_together(lambda *r: np.stack(r), ys) for ys in zip(*rows[direction])]
 
@@ -102,7 +105,7 @@ def _closure(step: Table) -> tuple[Value, Table]:
 
 
 def _after_any_steps(body: Program, fixed: list[Reach], carry: list[Reach]) -> list[Reach]:
-    operands = fixed + list(map(_forgotten, carry))
+    operands = fixed + list(map(_without_constant, carry))
 
     def one_step(moving: Flags) -> list[Reach]:
         fresh = Reach.inputs([x.shape for x in pick(operands, moving)])

@@ -40,7 +40,6 @@ from pullback.primitives.control.batching import batch_program, batched_as
 from pullback.primitives.control.cond import if_else
 from pullback.primitives.control.lanes import choose_lanes, on_active_lanes
 from pullback.primitives.control.loop import Adjoint, Derivative, Loop, ignoring
-from pullback.primitives.control.scan import loop_of
 from pullback.primitives.control.sparsity import through_while
 from pullback.primitives.elementwise.base import add
 from pullback.primitives.elementwise.logic import less
@@ -100,15 +99,10 @@ def _jvp(
 
 
 def _split(
-    recorder: Recorder,
-    operands: Primals,
-    unknown: Flags,
-    test: Program,
-    body: Program,
-    consts: int,
-    carries: int,
+    recorder: Recorder, operands: Primals, unknown: Flags, test: Program, **params: object
 ) -> list[Array]:
-    loop = Loop(body, consts, carries)
+    """Run the known part of the loop and count its steps, and record a replay of the rest."""
+    body, consts, _ = loop = Loop.of(params)
     unknown = loop.unknown(unknown)
     if split_program(test, unknown).unknown_outputs[0]:
         return recorder.record(while_, operands, {"test": test, **loop.params})
@@ -152,14 +146,10 @@ def _transpose(*args: object, **params: object) -> list[Cotangent]:
 
 
 def _batch(
-    size: int,
-    operands: Primals,
-    batched: Flags,
-    test: Program,
-    body: Program,
-    consts: int,
-    carries: int,
+    size: int, operands: Primals, batched: Flags, test: Program, **params: object
 ) -> tuple[list[Array], Flags]:
+    """If the lanes' tests differ, the loop runs while any is active, and the others stand still."""
+    body, consts, carries = Loop.of(params)
     loop, wanted, batched_out = Loop(body, consts, carries).batched(size, batched)
     mapped_test, (differs,) = batch_program(test, size, wanted)
     if not differs:
@@ -183,7 +173,7 @@ def _batch(
 def _prune(equation: Equation, used: list[bool]) -> Equation:
     test = equation.params["test"]
     assert isinstance(test, Program)
-    loop, taken, kept = loop_of(equation).pruned(used, inputs_read(test))
+    loop, taken, kept = Loop.of(equation.params).pruned(used, inputs_read(test))
     test, _ = prune_program(test, (True,), taken)
     return pruned_equation(equation, taken, kept, test=test, **loop.params)
 

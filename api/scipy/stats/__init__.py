@@ -19,19 +19,6 @@ from pullback.scipy.stats import (
 )
 
 __all__ = [
-    "bernoulli",
-    "beta",
-    "binom",
-    "cauchy",
-    "chi2",
-    "dirichlet",
-    "expon",
-    "gamma",
-    "laplace",
-    "logistic",
-    "multivariate_normal",
-    "norm",
-    "poisson",
-    "t",
-    "uniform",
-]
+    "bernoulli", "beta", "binom", "cauchy", "chi2", "dirichlet", "expon", "gamma", "laplace",
+    "logistic", "multivariate_normal", "norm", "poisson", "t", "uniform",
+]  # fmt: skip
