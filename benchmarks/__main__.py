@@ -26,7 +26,7 @@ charted = {}
 for suite in arguments.suites:
     for table in importlib.import_module(f"benchmarks.{suite}").tables():
         results = print_table(table)
-        if table.target:
+        if table.mean:
             charted[table.title] = results
 if arguments.chart:
     draw(charted, arguments.chart)

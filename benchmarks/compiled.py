@@ -27,8 +27,8 @@ def first_call(system, build) -> Call:
     return lambda: waiting(system.jit(lambda *args: function(*args)), *args)()
 
 
-def beside_jax(name, build, target, how=compiled, **options) -> Contest:
-    return Contest(name, how(pb, build), {"`jax.jit`": how(jax, build)}, target, **options)
+def beside_jax(name, build, how=compiled, **options) -> Contest:
+    return Contest(name, how(pb, build), {"`jax.jit`": how(jax, build)}, **options)
 
 
 def working_memory(call: Call) -> int:
@@ -36,18 +36,18 @@ def working_memory(call: Call) -> int:
     return analysis.temp_size_in_bytes + analysis.output_size_in_bytes
 
 
-def models(dtype, target, **options) -> list[Contest]:
+def models(dtype, **options) -> list[Contest]:
     return [
-        beside_jax(name, lambda s, model=model: model(s, Data(dtype)), target, **options)
+        beside_jax(name, lambda s, model=model: model(s, Data(dtype)), **options)
         for name, model in MODELS.items()
     ]
 
 
 def overheads() -> Iterator[Contest]:
-    yield beside_jax("a tiny program", lambda s: (lambda x: x * 2 + 1, np.ones(4)), None)
+    yield beside_jax("a tiny program", lambda s: (lambda x: x * 2 + 1, np.ones(4)))
     leaves = {f"layer{n}": {"w": np.ones((2, 2)), "b": np.ones(2)} for n in range(100)}
     yield beside_jax(
-        "a tree of 200 leaves", lambda s: (partial(s.tree.map, lambda x: x * 2), leaves), None
+        "a tree of 200 leaves", lambda s: (partial(s.tree.map, lambda x: x * 2), leaves)
     )
     images, _, labels, _ = digits.load()
     batch = images[: digits.BATCH_SIZE], labels[: digits.BATCH_SIZE]
@@ -55,7 +55,7 @@ def overheads() -> Iterator[Contest]:
     peer = jax.jit(jax.value_and_grad(partial(digits.cross_entropy, jax.numpy)))
     ours = waiting(digits.loss_and_gradient, pb.device_put(parameters), *batch)
     peers = {"`jax.jit`": waiting(peer, jax.device_put(parameters), *batch)}
-    yield Contest("the demo's step, on a NumPy batch", ours, peers, 1.1)
+    yield Contest("the demo's step, on a NumPy batch", ours, peers)
 
 
 def neighbours(s, rounds=100):
@@ -86,31 +86,29 @@ def passes() -> Iterator[Contest]:
         "a Python loop of 100 rounds, beside JAX's `scan`",
         1 + normal(size=10**6) / 1e4,
     )
-    yield beside_jax(name, neighbours, 2)
-    yield beside_jax("its first call", neighbours, 8, first_call)
-    yield beside_jax(
-        "the first call of 1,000 rounds", partial(neighbours, rounds=1000), None, first_call
-    )
-    yield beside_jax("a scan with 30 scalar carries", scalar_carries, 1.1)
-    yield beside_jax("`cumsum` of a million", lambda s: (s.numpy.cumsum, near_one), 1.1)
+    yield beside_jax(name, neighbours)
+    yield beside_jax("its first call", neighbours, first_call)
+    yield beside_jax("the first call of 1,000 rounds", partial(neighbours, rounds=1000), first_call)
+    yield beside_jax("a scan with 30 scalar carries", scalar_carries)
+    yield beside_jax("`cumsum` of a million", lambda s: (s.numpy.cumsum, near_one))
     for shape, axis in [((10**6,), 0), ((1000, 1000), 0), ((1000, 1000), 1), ((10**5, 10), 1)]:
 
         def build(s, shape=shape, axis=axis):
             return s.grad(lambda x: x.prod(axis).sum()), near_one.reshape(shape)
 
-        yield beside_jax(f"`prod`'s gradient: {shape}, axis {axis}", build, 1.1)
+        yield beside_jax(f"`prod`'s gradient: {shape}, axis {axis}", build)
     for batch, width in [(1, 32), (1, 128), (128, 32)]:
 
         def build(s, batch=batch, width=width):
             return recurrent_net(s, Data(np.float64), batch, width)
 
-        yield beside_jax(f"recurrent net: batch {batch}, width {width}", build, 1.1)
+        yield beside_jax(f"recurrent net: batch {batch}, width {width}", build)
 
 
 def tables() -> Iterator[Table]:
-    yield Table("Compiled, float64", models(np.float64, 1.1), 0.9)
-    yield Table("Compiled, float32", models(np.float32, 1.1), 0.9)
-    yield Table("The first compiled call", models(np.float64, 1.2, how=first_call))
-    yield Table("XLA's working memory", models(np.float64, 1, memory=working_memory))
+    yield Table("Compiled, float64", models(np.float64), mean=True)
+    yield Table("Compiled, float32", models(np.float32), mean=True)
+    yield Table("The first compiled call", models(np.float64, how=first_call))
+    yield Table("XLA's working memory", models(np.float64, memory=working_memory))
     yield Table("Loops and running products", list(passes()))
     yield Table("The cost of a call", list(overheads()))

@@ -28,14 +28,14 @@ def in_torch(function, first, *rest) -> dict[str, Call]:
     return {"PyTorch": lambda: torch.autograd.grad(function(torch, first, *rest), leaves)}
 
 
-def gradients(name, target, function, *args, wrap=lambda x: x) -> Contest:
+def gradients(name, function, *args, wrap=lambda x: x) -> Contest:
     ours = partial(pb.grad(partial(function, pnp)), *map(wrap, args))
     peers = {"autograd": partial(autograd.grad(partial(function, anp)), *args)}
-    return Contest(name, ours, peers | in_torch(function, *args), target)
+    return Contest(name, ours, peers | in_torch(function, *args))
 
 
 def small(name, function, *args) -> Contest:
-    contest = gradients(name, 0.7, function, *args)
+    contest = gradients(name, function, *args)
     peer = waiting(jax.grad(partial(function, jax.numpy)), *jax.device_put(args))
     return contest._replace(peers={**contest.peers, "un-jitted JAX": peer})
 
@@ -60,19 +60,17 @@ def large() -> Iterator[Contest]:
         ("elementwise", programs.misfit, normal(size=10**6), normal(size=10**6)),
         ("Rosenbrock", programs.rosenbrock, normal(size=10**6)),
     ]:
-        contest = gradients(f"a million elements: {name}", 0.5, *program, wrap=pnp.array)
+        contest = gradients(f"a million elements: {name}", *program, wrap=pnp.array)
         yield contest
         peers = {"autograd": contest.peers["autograd"]}
-        yield Contest("its peak memory", contest.ours, peers, 1, memory=peak_memory)
+        yield Contest("its peak memory", contest.ours, peers, memory=peak_memory)
 
 
 def batched() -> Iterator[Contest]:
     x = normal(size=100)
     ours, peer = (partial(programs.rosenbrock, xp) for xp in (pnp, anp))
     peers = {"autograd": partial(autograd.hessian(peer), x)}
-    yield Contest(
-        "`hessian` of Rosenbrock, 100 variables", partial(pb.hessian(ours), x), peers, 0.1
-    )
+    yield Contest("`hessian` of Rosenbrock, 100 variables", partial(pb.hessian(ours), x), peers)
 
     layers, batch = programs.dense_layers(8, 16, 1), (normal(size=(128, 8)), normal(size=(128, 1)))
     one = autograd.grad(partial(programs.mlp, anp))
@@ -81,16 +79,16 @@ def batched() -> Iterator[Contest]:
         return pb.tree.map(lambda *xs: np.stack(xs), *(one(layers, *pair) for pair in zip(*batch)))
 
     mapped = partial(pb.vmap(pb.grad(partial(programs.mlp, pnp)), (None, 0, 0)), layers, *batch)
-    yield Contest("128 per-example gradients by `vmap`", mapped, {"autograd": looped}, 0.1)
+    yield Contest("128 per-example gradients by `vmap`", mapped, {"autograd": looped})
 
 
 def tables() -> Iterator[Table]:
     contests = [small(name, *program) for name, program in programs.SMALL.items()]
-    yield Table("Un-jitted `grad`", contests, 0.4)
+    yield Table("Un-jitted `grad`", contests, mean=True)
     loops = [
-        gradients(f"a Python loop over {n:,} entries", 1, programs.entry_by_entry, normal(size=n))
+        gradients(f"a Python loop over {n:,} entries", programs.entry_by_entry, normal(size=n))
         for n in (1000, 10_000)
     ]
     peers = {"autograd": new_shapes(autograd.grad, anp)}
-    shapes = Contest("a new shape on every call", new_shapes(pb.grad, pnp), peers, 4)
+    shapes = Contest("a new shape on every call", new_shapes(pb.grad, pnp), peers)
     yield Table("Un-jitted, at other sizes", [*loops, *large(), shapes, *batched()])

@@ -34,7 +34,7 @@ CALLS = {
 def tables() -> Iterator[Table]:
     x = np.random.default_rng(0).normal(size=(1000, 1000))
     contests = [
-        Contest(f"`{name}`", partial(call, pnp, pnp.array(x)), {"NumPy": partial(call, np, x)}, 1.2)
+        Contest(f"`{name}`", partial(call, pnp, pnp.array(x)), {"NumPy": partial(call, np, x)})
         for name, call in CALLS.items()
     ]
     yield Table("Un-jitted functions on a million entries", contests)

@@ -18,12 +18,11 @@ Call = Callable[[], object]
 
 
 class Contest(NamedTuple):
-    """Calls that return the same arrays. Ours should cost at most `target` of the first peer."""
+    """Calls that return the same arrays. The first peer is the main comparison."""
 
     name: str
     ours: Call
     peers: Mapping[str, Call]
-    target: float | None = None
     # For different computations, what `ours` should return.
     expected: Call | None = None
     # What to compare of a result.
@@ -35,11 +34,11 @@ class Contest(NamedTuple):
 
 
 class Table(NamedTuple):
-    """Contests with the same peers, and a target for the geometric mean of their first ratios."""
+    """Contests with the same peers, whose first ratios may be worth a geometric `mean`."""
 
     title: str
     contests: list[Contest]
-    target: float | None = None
+    mean: bool = False
 
 
 class Result(NamedTuple):

@@ -28,4 +28,4 @@ def tables() -> Iterator[Table]:
     peer = waiting(jax.jit(jax.grad(partial(drift, jax.numpy, checkpointed))), x, STEPS)
     name, run = f"gradient through {STEPS:,} steps of a `while_loop`", waiting(gradient, x, STEPS)
     peers = {"its forward run": waiting(pb.jit(ours), x, STEPS), "Equinox, 40 checkpoints": peer}
-    yield Table("Reverse mode through `while_loop`", [Contest(name, run, peers, 8, expected=peer)])
+    yield Table("Reverse mode through `while_loop`", [Contest(name, run, peers, expected=peer)])

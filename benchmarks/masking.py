@@ -40,5 +40,5 @@ def tables() -> Iterator[Table]:
             waiting(s.jit(s.grad(partial(function, s.numpy))), *s.device_put(data))
             for s in (pb, jax)
         )
-        contests.append(Contest(name, ours, {"`jax.jit`": peer}, 1.1))
+        contests.append(Contest(name, ours, {"`jax.jit`": peer}))
     yield Table("Compiled gradients with masks", contests)

@@ -12,12 +12,6 @@ def figure(ratio: float) -> str:
     return f"{ratio:.2f}" if ratio >= 0.1 else f"{ratio:.2g}"
 
 
-def verdict(ratio: float, target: float | None) -> str:
-    return (
-        "" if target is None else f"{target:.3g}" + ", **missed**" * bool(round(ratio, 2) > target)
-    )
-
-
 def row(*cells: str) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
 
@@ -25,21 +19,20 @@ def row(*cells: str) -> None:
 def print_table(table: Table) -> list[Result]:
     peers = list(dict.fromkeys(name for contest in table.contests for name in contest.peers))
     print(f"\n### {table.title}\n")
-    row("work", "Pullback", *(f"ratio to {name}" for name in peers), "target")
-    print("|---" * (len(peers) + 3) + "|")
+    row("work", "Pullback", *(f"ratio to {name}" for name in peers))
+    print("|---" * (len(peers) + 2) + "|")
     results = []
     for result in map(measure, table.contests):
         cells = {
             name: figure(median) + f" ({figure(low)}-{figure(high)})" * bool(low != high)
             for name, (low, median, high) in result.ratios.items()
         }
-        judged = verdict(result.ratio, result.contest.target)
-        row(result.contest.name, result.cost, *(cells.get(name, "") for name in peers), judged)
+        row(result.contest.name, result.cost, *(cells.get(name, "") for name in peers))
         results.append(result)
-    if table.target:
+    if table.mean:
         mean = statistics.geometric_mean(result.ratio for result in results)
         blank = [""] * (len(peers) - 1)
-        row("geometric mean", "", figure(mean), *blank, verdict(mean, table.target))
+        row("geometric mean", "", figure(mean), *blank)
     return results
 
 

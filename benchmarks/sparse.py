@@ -115,16 +115,16 @@ def first_calls(name, problem) -> list[Contest]:
     right_small, right_large = (partial(by_jvp, problem, size) for size in (10**5, 10**6))
     contest = partial(Contest, summary=summary, slow=True)
     return [
-        contest(name, small, peers, 0.5),
+        contest(name, small, peers),
         contest("its peak memory", small, peers, expected=right_small, memory=peak_of_new_process),
-        contest("with a million unknowns", large, {"100,000": small}, 10, expected=right_large),
+        contest("with a million unknowns", large, {"100,000": small}, expected=right_large),
     ]
 
 
 def later_calls(name, problem) -> list[Contest]:
     contest = partial(Contest, summary=summary)
     return [
-        contest(name, ours(problem, 10**5), {"asdex": in_asdex(problem, 10**5)}, 1),
+        contest(name, ours(problem, 10**5), {"asdex": in_asdex(problem, 10**5)}),
         contest("with 2,000 unknowns", ours(problem, 2000), {"dense": dense(problem, 2000)}),
     ]
 

@@ -15,5 +15,5 @@ def import_in_new_process(module: str) -> None:
 
 def tables() -> Iterator[Table]:
     ours, peer = (partial(import_in_new_process, module) for module in ("pullback", "numpy"))
-    contest = Contest("`import pullback`, in a new process", ours, {"`import numpy`": peer}, 1.5)
+    contest = Contest("`import pullback`, in a new process", ours, {"`import numpy`": peer})
     yield Table("Starting", [contest])

@@ -39,7 +39,7 @@ def test_changing_an_array_after_vjp_returns_changes_nothing(linear, calls):
             x, weights, index = X.copy(), X.copy(), np.arange(3)
             value, derivative = linear(lambda x, w=weights, i=index: (x * x * w)[i], x)
             x[:], weights[:], index[:] = 0, 0, 0
-            assert_close((value, derivative(np.ones(3))), (X**3, 2 * X**2))
+            assert_close((value, *pb.tree.leaves(derivative(np.ones(3)))), (X**3, 2 * X**2))
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def test_a_callers_array_is_never_written_to(mode):
         y += x[0]
         return y.at[1].add(x[2]) + x
 
-    assert_close(mode(lambda x, ct: pb.vjp(f, x)[1](ct))(x, cotangent), np.array([5.5, 4, 9]))
+    assert_close(mode(lambda x, ct: pb.vjp(f, x)[1](ct)[0])(x, cotangent), np.array([5.5, 4, 9]))
 
 
 def test_an_array_cannot_be_changed_through_numpy():

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import pullback as pb
 from tests.random_programs import CONSTANT, programs
-from tests.support import MODES, assert_close, draw, generator, in_jax
+from tests.support import MODES, assert_close, draw, generator, in_jax, peer_jit
 
 A, B = draw(generator("operands"), (2, 3, 3))
 
@@ -33,7 +33,7 @@ def stacked(system, program, names):
 @settings(max_examples=25)
 @given(programs(), st.lists(st.sampled_from(list(TRANSFORMATIONS)), min_size=1, max_size=3))
 def test_any_stack_of_transformations_agrees_with_jax(program, names):
-    expected = in_jax(jax.jit(stacked(jax, program, names)), A, B)
+    expected = in_jax(peer_jit(stacked(jax, program, names)), A, B)
     ours = stacked(pb, program, names)
     pb.make_program(ours)(A, B).check()
     for run in MODES.values():
@@ -51,5 +51,5 @@ def test_kernels_agree_with_the_rules_that_they_come_from(program):
 @given(programs(depth=2, length=3), st.sampled_from(["jvp", "vmap", "linearize", "grad"]))
 def test_gradients_of_nested_control_flow_agree_with_jax(program, name):
     for names in (["grad", name], [name, "grad"]):
-        expected = in_jax(jax.jit(stacked(jax, program, names)), A, B)
+        expected = in_jax(peer_jit(stacked(jax, program, names)), A, B)
         assert_close(stacked(pb, program, names)(A, B), expected, tol=1e-9)

@@ -8,6 +8,7 @@ from pullback.core.program import Program, Var
 # No machine holds an array of this many bytes, and no processor gets through one in hours.
 _ABSURD_BYTES = 1 << 45
 _MOST_PATHS = 1 << 10
+_TINY_SIZE = 256
 
 
 def require_sane_sizes(program: Program) -> None:
@@ -40,11 +41,20 @@ def _has_many_paths(program: Program) -> bool:
     return False
 
 
+def _is_tiny(program: Program) -> bool:
+    atoms = (x for equation in program.equations for x in (*equation.operands, *equation.outputs))
+    has_loops = any(equation.primitive.control for equation in program.equations)
+    return not has_loops and all(x.size <= _TINY_SIZE for x in atoms)
+
+
 def compiler_options(program: Program) -> dict[str, bool] | None:
     """On the CPU, jax 0.10's fusion emitters compute a value again for each path that reads it.
 
     An unrolled recurrence in two variables doubles its paths at every step, so it gets the older
-    emitters, which later versions neither have nor need.
+    emitters, which later versions neither have nor need. So does a tiny program, as those compile
+    in little over half the time.
     """
     affected = jax.__version_info__ < (0, 11) and jax.default_backend() == "cpu"
-    return {"xla_cpu_use_fusion_emitters": False} if affected and _has_many_paths(program) else None
+    if affected and (_is_tiny(program) or _has_many_paths(program)):
+        return {"xla_cpu_use_fusion_emitters": False}
+    return None

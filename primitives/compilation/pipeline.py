@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pullback.core.program import Program, memoised
-from pullback.interpreters.backends.fused_loop import FUSED_LOOP
+from pullback.interpreters.backends import fused_loop
 from pullback.interpreters.backends.xla import Executable, on_one_cpu
 from pullback.interpreters.evaluate import evaluate
 from pullback.interpreters.passes.fuse import fuse_loops
@@ -34,5 +34,5 @@ def _optimized(program: Program, _: Sequence[object]) -> Program:
 def compile_xla(program: Program, donated: tuple[int, ...] = ()) -> Executable:
     program = optimize(program)
     if switches.fuse_loops and on_one_cpu():
-        program = fuse_loops(program, FUSED_LOOP)
+        program = fuse_loops(program, fused_loop.FUSED_LOOP)
     return Executable(program, donated)

@@ -8,7 +8,7 @@ import pytest
 
 import pullback as pb
 import pullback.numpy as pnp
-from tests.support import assert_close, draw, generator, in_jax
+from tests.support import assert_close, draw, generator, in_jax, peer_jit
 
 
 def test_attention_keeps_its_scores_in_float32(mode):
@@ -29,7 +29,7 @@ def test_attention_keeps_its_scores_in_float32(mode):
 def test_attention_masks_as_jax_does(options):
     rng = generator("attention")
     operands = [draw(rng, (2, 5, heads, 3), np.float32) for heads in (4, 2, 2)]
-    expected = in_jax(jax.jit(partial(jax.nn.dot_product_attention, **options)), *operands)
+    expected = in_jax(peer_jit(partial(jax.nn.dot_product_attention, **options)), *operands)
     assert_close(pb.nn.dot_product_attention(*operands, **options), expected)
 
 
@@ -56,4 +56,4 @@ def test_initializers_draw_what_jax_draws(name, dtype):
     def weights(system):
         return getattr(system.nn.initializers, name)()(system.random.key(3), (4, 2, 3), dtype)
 
-    assert_close(weights(pb), in_jax(jax.jit(partial(weights, jax))))
+    assert_close(weights(pb), in_jax(peer_jit(partial(weights, jax))))

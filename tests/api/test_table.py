@@ -8,7 +8,16 @@ import pytest
 
 import pullback as pb
 from tests.api import table
-from tests.support import MODES, assert_close, difference, draw, generator, in_jax, pairing
+from tests.support import (
+    MODES,
+    assert_close,
+    difference,
+    draw,
+    generator,
+    in_jax,
+    pairing,
+    peer_jit,
+)
 
 ROWS = [row for row in table.ROWS if row.has_reference]
 
@@ -23,7 +32,7 @@ def modes(row):
 
 def reference(row, arrays):
     if row.reference == "jax":
-        return in_jax(jax.jit(row.in_jax) if row.traceable else row.in_jax, *arrays)
+        return in_jax(peer_jit(row.in_jax) if row.traceable else row.in_jax, *arrays)
     with np.errstate(all="ignore"):
         return row.in_numpy(*arrays)
 
@@ -78,7 +87,7 @@ def test_gradient_matches_jax(row):
         expected = [np.zeros_like(x) for x in primals]
     elif row.gradient == "jax":
         peer = partial(gradient, jax, partial(inexact_part, row.in_jax))
-        expected = in_jax(jax.jit(peer) if row.traceable else peer, *primals)
+        expected = in_jax(peer_jit(peer) if row.traceable else peer, *primals)
     else:
         expected, tangents = results[0], [draw(rng, x.shape, x.dtype) for x in primals]
         slope = pairing(difference(ours, primals, tangents), cotangents)

@@ -24,6 +24,7 @@ from tests.support import (
     generator,
     in_jax,
     pairing,
+    peer_jit,
     tolerance,
 )
 
@@ -124,7 +125,7 @@ def test_both_backends_and_jax_give_the_same_value(case):
     assert_close(MODES["xla"](case.row)(*case.args), expected)
     assert_close(MODES["numpy"](case.row)(*case.args), expected)
     if case.row.peer:
-        assert_close(expected, in_jax(jax.jit(case.row.peer), *case.args))
+        assert_close(expected, in_jax(peer_jit(case.row.peer), *case.args))
 
 
 @each([case for case in CASES if case.args])
@@ -170,7 +171,7 @@ def test_gradients_match_jax(case):
         return system.vjp(function, *primals)[1](cotangent)
 
     expected = in_jax(
-        jax.jit(partial(gradient, jax, case.of_primals(case.row.peer))), *case.primals
+        peer_jit(partial(gradient, jax, case.of_primals(case.row.peer))), *case.primals
     )
     for run in MODES.values():
         assert_close(run(partial(gradient, pb, case.function))(*case.primals), expected)

@@ -5,7 +5,7 @@ import pytest
 import pullback as pb
 import pullback.numpy as pnp
 from pullback import lax
-from tests.support import assert_close, draw, generator, in_jax
+from tests.support import assert_close, draw, generator, in_jax, peer_jit
 
 RNG = generator("loops")
 WEIGHTS, INPUTS = draw(RNG, (7, 7)) / 3, draw(RNG, (5, 7))
@@ -249,7 +249,7 @@ def test_associative_scan_keeps_the_order_of_its_operands(size, reverse):
         return s.grad(total, has_aux=True)
 
     xs = draw(RNG, (2, size, 2, 2))
-    assert_close(products(pb)(xs), in_jax(jax.jit(products(jax)), xs))
+    assert_close(products(pb)(xs), in_jax(peer_jit(products(jax)), xs))
 
 
 @pytest.mark.parametrize("chunk", [None, 1, 2, 5, 9])

@@ -143,8 +143,8 @@ def test_a_pullback_can_be_called_again_and_transformed():
         _, pullback = pb.vjp(lambda x: pnp.sin(x) * x[::-1], X)
     jacobian = in_jax(jax.jacobian(lambda x: jnp.sin(x) * x[::-1]), X)
     assert_close(pb.vmap(pullback)(np.eye(3)), (jacobian,))
-    assert_close(pb.jit(pullback)(X), X @ jacobian)
-    assert_close(pullback(X), X @ jacobian)
+    assert_close(pb.jit(pullback)(X), (X @ jacobian,))
+    assert_close(pullback(X), (X @ jacobian,))
     assert_close(pb.jacrev(lambda ct: pullback(ct)[0])(X), jacobian.T)
 
 
@@ -153,7 +153,7 @@ def test_linear_transpose_needs_only_shapes_and_may_close_over_tracers():
         return pb.linear_transpose(lambda x: a * x[1:], pb.ShapeDtypeStruct((3,), float))(X[:2])
 
     assert_close(transposed(2.0), (np.array([0.0, 1.0, -2.0]),))
-    assert_close(pb.jacfwd(transposed)(2.0), np.array([0.0, 0.5, -1.0]))
+    assert_close(pb.jacfwd(transposed)(2.0), (np.array([0.0, 0.5, -1.0]),))
 
 
 @pytest.mark.parametrize("f", [pnp.sin, lambda x: x * x, lambda x: 1 / x])

@@ -146,7 +146,7 @@ def test_a_value_is_found_among_its_own_entries_when_compiled(function):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_an_exact_quotient_is_rounded_to_itself_when_compiled(dtype):
     def counts(a, b, divisor):
-        return pnp.floor(a / 49), (b / 41).astype(dtype=int), a / divisor == b / 41
+        return pnp.floor(a / 49), (b / 41).astype(int), a / divisor == b / 41
 
     k = np.arange(2000, dtype=dtype)
     assert_close(pb.jit(counts)(49 * k, 41 * k, 49.0), [k, k.astype(int), k == k])
