@@ -18,7 +18,7 @@ def row(*cells: str) -> None:
 
 def print_table(table: Table) -> list[Result]:
     peers = list(dict.fromkeys(name for contest in table.contests for name in contest.peers))
-    print(f"\n### {table.title}\n")
+    print(f"\n## {table.title}\n")
     row("work", "Pullback", *(f"ratio to {name}" for name in peers))
     print("|---" * (len(peers) + 2) + "|")
     results = []

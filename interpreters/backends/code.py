@@ -5,18 +5,18 @@ import linecache
 import weakref
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from types import CodeType
+from types import CodeType, FunctionType
 
 _numbers = itertools.count()
 
 
 def _compile(source: str) -> CodeType:
     name = f"<pullback generated {next(_numbers)}>"
-    module = compile(source, name, "exec")
+    constants = compile(source, name, "exec").co_consts
+    code = next(item for item in constants if isinstance(item, CodeType))
     linecache.cache[name] = len(source), None, source.splitlines(keepends=True), name
-    body = next(item for item in module.co_consts if isinstance(item, CodeType))
-    weakref.finalize(body, linecache.cache.pop, name, None).atexit = False
-    return module
+    weakref.finalize(code, linecache.cache.pop, name, None)
+    return code
 
 
 # Kernels that differ only in their shapes mostly have the same source.
@@ -44,7 +44,7 @@ class Code:
         """The finished function."""
         body = "".join(f"\n    {line}" for line in self.lines)
         source = f"def generated({', '.join(parameters)}):{body}\n"
-        exec((_compile_short if len(self.lines) < 100 else _compile)(source), self.names)
-        function = self.names.pop("generated")
-        assert callable(function)
-        return function
+        code = (_compile_short if len(self.lines) < 100 else _compile)(source)
+        # Python tunes a code object to one set of globals, so each function gets a copy. The
+        # original keeps the source alive.
+        return FunctionType(code.replace(), self.names | {"original": code})
