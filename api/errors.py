@@ -3,6 +3,7 @@
 from pullback.core.errors import (
     ConcretizationTypeError,
     ConvergenceError,
+    InPlaceError,
     NonConcreteBooleanIndexError,
     NotFiniteError,
     ShapeError,
@@ -15,8 +16,8 @@ from pullback.core.errors import (
 )
 
 __all__ = [
-    "ConcretizationTypeError", "ConvergenceError", "NonConcreteBooleanIndexError", "NotFiniteError",
-    "ShapeError", "TracerArrayConversionError", "TracerBoolConversionError",
+    "ConcretizationTypeError", "ConvergenceError", "InPlaceError", "NonConcreteBooleanIndexError",
+    "NotFiniteError", "ShapeError", "TracerArrayConversionError", "TracerBoolConversionError",
     "TracerIntegerConversionError", "TreeError", "UnexpectedTracerError", "UnhashableError",
 ]  # fmt: skip
 

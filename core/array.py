@@ -18,6 +18,14 @@ else:
     _Base = Typed
 
 
+class StandIn:
+    """The mark of an array that stands for NumPy's or pandas's value. Only the API reads it."""
+
+    __slots__ = ()
+    # Why the array may no longer be read, if an update in place has left it behind.
+    stale: Callable[[], Exception] | None = None
+
+
 class Array(_Base):
     """An immutable n-dimensional array, or a tracer that stands for one.
 
@@ -29,11 +37,12 @@ class Array(_Base):
     """
 
     __module__ = "pullback"
-    __slots__ = ("__weakref__", "weak_type")
+    __slots__ = ("__weakref__", "_stand_in", "weak_type")
 
     # Whether it came from Python scalars alone, and so adopts the precision of other operands.
     # Only promotion reads this: primitives and programs know nothing of it.
     weak_type: bool
+    _stand_in: StandIn | None
 
     @property
     def _signature(self) -> object:
@@ -56,15 +65,29 @@ class Array(_Base):
         return self._peek(use)
 
     def _twin(self) -> Array:
-        """A new object that stands for the same value."""
+        """A new object that stands for the same value, and is neither weak nor marked."""
         raise NotImplementedError
 
+    def _identity(self) -> object:
+        """A key that is equal for an array and its twins."""
+        return id(self)
+
     def _with_weak_type(self, weak_type: bool) -> Array:
-        if self.weak_type is weak_type:
-            return self
+        return self if self.weak_type is weak_type else self._like(weak_type)
+
+    def _like(self, weak_type: bool) -> Array:
         twin = self._twin()
         twin.weak_type = weak_type
         return twin
+
+    def _current(self) -> Self:
+        """This array, unless it is stale."""
+        if self._stand_in and self._stand_in.stale:
+            raise self._stand_in.stale()
+        return self
+
+    def _forget_signature(self) -> None:
+        """Keep kernels from taking an array that has become stale."""
 
     def _kept(self) -> Array:
         """This array in a form that is safe to keep after the current operation returns."""
@@ -84,14 +107,14 @@ class Array(_Base):
 
     def item(self, *index: int) -> object:
         """One entry as a Python scalar."""
-        return self._export(".item()").item(*index)
+        return self._current()._export(".item()").item(*index)
 
     def tolist(self) -> object:
         """The entries as nested lists of Python scalars."""
-        return self._export(".tolist()").tolist()
+        return self._current()._export(".tolist()").tolist()
 
     def tobytes(self, order: Literal["C", "F"] = "C") -> bytes:
-        return self._export(".tobytes()").tobytes(order)
+        return self._current()._export(".tobytes()").tobytes(order)
 
     def __dlpack__(
         self,
@@ -119,24 +142,24 @@ class Array(_Base):
         return self.shape[0]
 
     def __bool__(self) -> bool:
-        return bool(self._peek("bool()"))
+        return bool(self._current()._peek("bool()"))
 
     def __int__(self) -> int:
-        return int(self._peek("int()"))
+        return int(self._current()._peek("int()"))
 
     def __index__(self) -> int:
         if self.shape or self.dtype.kind not in "iu":
             raise TypeError(f"Only an integer scalar can be an index or a size, not {self.type}.")
-        return operator.index(self._peek("index()"))
+        return operator.index(self._current()._peek("index()"))
 
     def __float__(self) -> float:
-        return float(self._export("float()"))
+        return float(self._current()._export("float()"))
 
     def __complex__(self) -> complex:
-        return complex(self._export("complex()"))
+        return complex(self._current()._export("complex()"))
 
     def __array__(self, dtype: DType | None = None, copy: bool | None = None) -> Value:
-        view = np.asarray(self._export("np.asarray()")).view()
+        view = np.asarray(self._current()._export("np.asarray()")).view()
         view.flags.writeable = False
         return np.asarray(view, dtype, copy=copy)
 
@@ -149,5 +172,6 @@ class Array(_Base):
     def __setitem__(self, index: object, value: object) -> None:
         raise TypeError(
             "Arrays are immutable, so `x[i] = value` is not possible. "
-            "Write `x = x.at[i].set(value)`; .add, .multiply, .min and .max work likewise."
+            "Write `x = x.at[i].set(value)`; .add, .multiply, .min and .max work likewise. "
+            "Or wrap the function in pullback.functionalize."
         )

@@ -23,6 +23,8 @@ class Concrete(Array):
 
     @property
     def _signature(self) -> object:
+        if self._stand_in and self._stand_in.stale:
+            return None
         return type(self), self.type, self.weak_type
 
     def _peek(self, use: str) -> Value:
@@ -54,11 +56,16 @@ class HostArray(Concrete):
     def __init__(self, value: Value, weak_type: bool = False) -> None:
         self.type = ArrayType(value.shape, value.dtype)
         self.weak_type = weak_type
+        self._stand_in = None
         self.value = value
         self.buffer = None
 
     def _twin(self) -> Array:
         return HostArray(self.value)
+
+    def _identity(self) -> object:
+        # Each use of a large ndarray has its own wrapper, around one shared snapshot.
+        return id(self.value)
 
 
 class Borrowed(Concrete):
@@ -73,6 +80,7 @@ class Borrowed(Concrete):
     def __init__(self, value: Value, weak_type: bool = False) -> None:
         self.type = ArrayType(value.shape, value.dtype)
         self.weak_type = weak_type
+        self._stand_in = None
         self.value = value
 
     def _twin(self) -> Array:
@@ -91,6 +99,7 @@ class Filled(Concrete):
     def __init__(self, type: ArrayType, scalar: Scalar | Value, weak_type: bool = False) -> None:
         self.type = type
         self.weak_type = weak_type
+        self._stand_in = None
         self.scalar = type.dtype.type(scalar)
 
     @property
@@ -114,6 +123,7 @@ class DeviceArray(Concrete):
     def __init__(self, buffer: jax.Array, type: ArrayType, weak_type: bool = False) -> None:
         self.type = type
         self.weak_type = weak_type
+        self._stand_in = None
         self.buffer = buffer
         self._host = None
 
@@ -141,6 +151,9 @@ class DeviceArray(Concrete):
 
     def _twin(self) -> Array:
         return type(self)(self.buffer, self.type)
+
+    def _identity(self) -> object:
+        return id(self.buffer)
 
 
 class AcceleratorArray(DeviceArray):

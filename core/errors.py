@@ -35,6 +35,10 @@ class UnexpectedTracerError(TypeError):
     _tracer: object = None
 
 
+class InPlaceError(TypeError):
+    """NumPy would change an array in place, and a transformation cannot do the same."""
+
+
 class UnhashableError(TypeError, ValueError):
     """A static argument has no hash. Python raises `TypeError` for this, and JAX `ValueError`."""
 

@@ -122,3 +122,9 @@ def hide_our_frames(error: BaseException) -> None:
     for old in reversed(kept):
         entry = TracebackType(entry, old.tb_frame, old.tb_lasti, old.tb_lineno)
     error.__traceback__ = entry
+
+
+def user_line(source: Source | None = None) -> str:
+    """A line for an error, as in `model.py:12 (x += 1)`. By default, the one that is running."""
+    source = source or current_source()
+    return f"{source} ({source.code})".removesuffix(" ()") if source else "an unknown line"

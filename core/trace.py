@@ -89,7 +89,8 @@ _CONVERSION_ERRORS = {
     "np.asarray()": errors.TracerArrayConversionError,
 }
 NUMPY_REWRITES = (
-    "Write np.stack([a, b]) or pnp.array([a, b]) for np.array([a, b]); pnp.asarray(x) for "
+    "Wrap the function in pullback.functionalize, which runs such code as it is. Or write "
+    "np.stack([a, b]) or pnp.array([a, b]) for np.array([a, b]); pnp.asarray(x) for "
     "np.asarray(x); a @ x for a.dot(x); pnp.asarray(a)[i] for a[i]; "
     "a = pnp.asarray(a).at[i].set(x) for a[i] = x; pullback.sparse.matmul(a, x) for a sparse "
     "a @ x; and pullback.scipy for scipy."

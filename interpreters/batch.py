@@ -16,9 +16,13 @@ class Batched(Tracer):
         self.lanes = lanes
         self.type = lanes.type.with_shape(lanes.shape[1:])
         self.weak_type = False
+        self._stand_in = None
 
     def _twin(self) -> Array:
         return Batched(self.owner, self.lanes)
+
+    def _identity(self) -> object:
+        return self.owner, self.lanes._identity()
 
     def _refusal(self, use: str) -> str:
         return (

@@ -19,9 +19,13 @@ class Staged(Tracer):
         self._variable = var
         self.type = var.type
         self.weak_type = False
+        self._stand_in = None
 
     def _twin(self) -> Array:
         return type(self)(self.owner, self._variable)
+
+    def _identity(self) -> object:
+        return self._variable
 
     def _refusal(self, use: str) -> str:
         remedy = {
@@ -43,7 +47,7 @@ class Stager(Trace):
         super().__init__(name)
         self.staging = self.observed = True
         self.equations: list[Equation] = []
-        self._captured: dict[int, tuple[Array, Atom]] = {}
+        self._captured: dict[object, tuple[Array, Atom]] = {}
 
     def new(self, type: ArrayType) -> Staged:
         return Staged(self, Var(type))
@@ -53,9 +57,9 @@ class Stager(Trace):
             return x._variable
         if type(x) is Filled:
             return x
-        if id(x) not in self._captured:
-            self._captured[id(x)] = x, self._capture(x)
-        return self._captured[id(x)][1]
+        if (key := x._identity()) not in self._captured:
+            self._captured[key] = x, self._capture(x)
+        return self._captured[key][1]
 
     def _capture(self, x: Array) -> Atom:
         if isinstance(x, Tracer):

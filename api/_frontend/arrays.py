@@ -139,6 +139,8 @@ def _from_foreign(x: object, name: str) -> Array:
 def as_array(x: object, name: str) -> Array:
     """`x` as an array. It may borrow the caller's memory: call `_kept` on whatever is kept."""
     if isinstance(x, Array):
+        if x._stand_in:
+            x = x._current()._like(x.weak_type)
         dtype = dtypes.narrowed(x.type.dtype)
         if dtype is x.type.dtype or (x.weak_type and type(x) is Filled and dtype.kind in "iu"):
             return x

@@ -5,6 +5,7 @@ from functools import wraps
 from typing import ParamSpec, TypeVar, cast
 
 from pullback.core import tree
+from pullback.core.array import Array
 from pullback.core.concrete import Borrowed
 from pullback.core.quiet import quiet
 from pullback.core.source import hide_our_frames
@@ -18,8 +19,8 @@ Function = Callable[..., object]
 
 def _unshared(result: R) -> R:
     """A result with a copy of the array, or of each in a sequence, that is in a caller's memory."""
-    if isinstance(result, Borrowed):
-        return cast(R, result._kept())
+    if isinstance(result, Array):
+        return cast(R, (result._like(result.weak_type) if result._stand_in else result)._kept())
     if isinstance(result, tuple | list) and Borrowed in map(type, result):
         return cast(R, getattr(result, "_make", type(result))(map(_unshared, result)))
     return result

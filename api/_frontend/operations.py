@@ -7,9 +7,8 @@ from typing import Protocol
 import numpy as np
 
 from pullback._frontend import dtypes
-from pullback._frontend.arrays import ArrayLike, as_array, is_array_like
+from pullback._frontend.arrays import ArrayLike, as_array
 from pullback.core.array import Array
-from pullback.core.source import hide_our_frames
 from pullback.core.types import ArrayType
 from pullback.interpreters.eager.dispatch import dispatcher
 from pullback.interpreters.eager.kernel import Kernel, make_kernel
@@ -92,22 +91,3 @@ def unary(function: Callable[[Array], Array]) -> Unary:
 def binary(function: Callable[[Array, Array], Array]) -> Binary:
     """`operation` for two arrays and nothing else."""
     return wraps(function)(dispatcher(_Definition(function), "x", "y"))
-
-
-Operator = Callable[[Array, object], object]
-
-
-def operator(function: Binary, reflected: bool = False) -> Operator:
-    """A binary function as a method such as `__add__`, which defers to types it does not know."""
-
-    def method(self: Array, other: object) -> object:
-        try:
-            return call(other, self) if reflected else call(self, other)
-        except Exception as error:
-            if not is_array_like(other):
-                return NotImplemented
-            hide_our_frames(error)
-            raise
-
-    call: Callable[..., Array] = function
-    return method

@@ -8,6 +8,7 @@ import numpy as np
 
 from pullback._frontend import dtypes
 from pullback._frontend.arrays import ArrayLike, as_array, promoted
+from pullback._frontend.stand_ins import Kind, as_given, kinds_of
 from pullback._frontend.trees import leaf_arrays
 from pullback.core import tree
 from pullback.core.array import Array
@@ -34,10 +35,13 @@ class Layout(NamedTuple):
 
     structure: PyTreeDef
     types: tuple[ArrayType, ...]
+    kinds: tuple[Kind, ...]
 
     @classmethod
-    def of(cls, arrays: Sequence[Array], structure: PyTreeDef) -> "Layout":
-        return cls(structure, tuple(x.type for x in arrays))
+    def of(cls, arrays: Sequence[Array], structure: PyTreeDef, point: object = None) -> "Layout":
+        """The leaves that it unravels stand for those of the `point`, if one is given."""
+        kinds = kinds_of(tree.flatten(point, is_numbers)[0]) or (None,) * len(arrays)
+        return cls(structure, tuple(x.type for x in arrays), kinds)
 
     @property
     def size(self) -> int:
@@ -52,8 +56,8 @@ class Layout(NamedTuple):
         if x.shape != (self.size,):
             raise ShapeError(f"unravel: needs a vector of {self.size} entries, but got {x.type}.")
         return self.structure.unflatten(
-            cast(reshaped(sliced(x, (span,)), type.shape), type.dtype)
-            for span, type in self._spans()
+            as_given(cast(reshaped(sliced(x, (span,)), type.shape), type.dtype), False, kind)
+            for (span, type), kind in zip(self._spans(), self.kinds)
         )
 
     def as_numpy(self, vector: Value) -> object:

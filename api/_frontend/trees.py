@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 from pullback._frontend.arrays import as_array
 from pullback._frontend.boundary import Function
+from pullback._frontend.stand_ins import Kind, as_given
 from pullback._frontend.static import static_key
 from pullback.core import tree
 from pullback.core.array import Array
+from pullback.core.errors import InPlaceError
 from pullback.core.flags import omit, pick
 from pullback.core.trace import Tracer, escaped, is_usable
 from pullback.core.tree import IsLeaf, PyTreeDef
@@ -29,6 +31,8 @@ def leaf_arrays(
     for position, leaf in enumerate(leaves):
         try:
             arrays.append(as_array(leaf, ""))
+        except InPlaceError:
+            raise
         except TypeError as error:
             raise TypeError(f"{locate(position)}{error} {advice}".rstrip()) from None
     return arrays
@@ -58,22 +62,29 @@ def with_weak_types(arrays: Iterable[Array | None], flags: Iterable[bool]) -> li
 class Flattened:
     """A user's function of trees, as a function of arrays. Calling it records what it returned.
 
-    Traces know nothing of weak types, so this restores them on the way in and on the way out.
+    Traces know nothing of weak types, so this restores them on the way in and on the way out. It
+    also marks the arguments with their `kinds`.
     """
 
     structure: PyTreeDef
     weak: tuple[bool, ...]
 
     def __init__(
-        self, function: Function, arguments: PyTreeDef, weak: Sequence[bool], name: str
+        self,
+        function: Function,
+        arguments: PyTreeDef,
+        weak: Sequence[bool],
+        name: str,
+        kinds: Sequence[Kind] = (),
     ) -> None:
         self.function = function
         self.arguments = arguments
         self.weak_arguments = weak
         self.name = name
+        self.kinds = kinds or [None] * len(weak)
 
     def call(self, arrays: Sequence[Array]) -> object:
-        arguments = self.arguments.unflatten(with_weak_types(arrays, self.weak_arguments))
+        arguments = self.arguments.unflatten(map(as_given, arrays, self.weak_arguments, self.kinds))
         assert isinstance(arguments, tuple)
         return self.function(*arguments)
 

@@ -8,7 +8,9 @@ import numpy as np
 
 from pullback._frontend.arrays import as_array, is_array_like
 from pullback._frontend.boundary import Function, call_with, check_callable, require_top_level
+from pullback._frontend.stand_ins import kinds_of, marked
 from pullback._frontend.trees import argument_path, flatten_arrays
+from pullback._inspect.direct_call import ADVICE, direct_results
 from pullback._transforms.autodiff import jvp, vjp
 from pullback._transforms.entry import transformed
 from pullback.core import tree
@@ -113,6 +115,26 @@ def _pulled_back(function: _Flat, xs: Sequence[Array], weights: list[Array]) -> 
     return _arrays(pull_back(weights))
 
 
+def _compare_values(function: _Flat, xs: list[Array], direct: Sequence[Array] | None) -> None:
+    """Right derivatives of some other function are of no use."""
+    if direct is None:
+        return
+    found = _arrays(vjp(function, *xs)[0])
+    expected = [y for y in direct if is_inexact(y.dtype)]
+    if [y.shape for y in found] != [y.shape for y in expected]:
+        raise AssertionError(f"check_grads: the direct call's results have other shapes. {ADVICE}")
+    scale = max(float(np.nan_to_num(np.abs(np.asarray(x))).max(initial=0)) for x in xs)
+    for ours, theirs in zip(found, expected):
+        bound = max(float(float_info(y.dtype).eps) for y in (ours, theirs)) ** 0.5
+        a, b = np.asarray(ours, complex), np.asarray(theirs, complex)
+        floor = bound * np.abs(b[np.isfinite(b)]).max(initial=bound * scale)
+        if not np.allclose(a, b, bound, floor, equal_nan=True):
+            raise AssertionError(
+                f"check_grads: the result is {ours} while it is differentiated, but {theirs} in "
+                f"the direct call. {ADVICE}"
+            )
+
+
 @transformed
 def check_grads(
     f: Function,
@@ -127,6 +149,7 @@ def check_grads(
 
     Each array among the arguments is checked apart, in every mixture of `modes`, up to `order`.
     Integers are held fixed. The tolerances and the step `eps` suit the dtype unless they are given.
+    The value must also be that of a direct call on copies of the arguments, if `f` can take them.
 
     >>> pb.check_grads(lambda x, y: pnp.sin(x) * y, (0.5, pnp.arange(3.0)))
     """
@@ -144,8 +167,13 @@ def check_grads(
     }
     varied = {n: x for n, x in arrays.items() if is_inexact(x.dtype)}
 
+    fixed = {n: x for n, x in enumerate(leaves) if n not in varied and isinstance(x, np.ndarray)}
+    kinds = kinds_of(leaves)
+
     def flat(*xs: Array) -> list[Array]:
-        given = dict(zip(varied, xs))
+        given: dict[int, object] = {n: marked(x, kinds[n]) for n, x in zip(varied, xs)}
+        # The function may write to an ndarray.
+        given |= {n: x.copy("K") for n, x in fixed.items()}
         return _arrays(
             call_with(f, structure.unflatten(given.get(n, x) for n, x in enumerate(leaves)))
         )
@@ -155,5 +183,6 @@ def check_grads(
             "check_grads: there is nothing to check, as the arguments or the results are all "
             "integers."
         )
+    _compare_values(flat, list(varied.values()), direct_results(f, (tuple(args), {})))
     names = [argument_path(structure, n) for n in varied]
     _Checker(modes, atol, rtol, eps).check(flat, list(varied.values()), names, order, ())

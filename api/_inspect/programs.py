@@ -7,6 +7,7 @@ from pullback._frontend import dtypes
 from pullback._frontend.arrays import converted
 from pullback._frontend.boundary import Function, check_callable, name_of, named_like, public
 from pullback._frontend.placeholders import ShapeDtypeStruct, placeholders
+from pullback._frontend.stand_ins import Kind, kinds_of
 from pullback._frontend.static import Names, Numbers, Selection, restoring
 from pullback._frontend.trees import argument_arrays, argument_path
 from pullback._inspect.display import as_html, shortened
@@ -99,6 +100,10 @@ class Program(ir.Program):
         return as_html(self)
 
 
+def _kinds(arguments: object) -> tuple[Kind, ...]:
+    return kinds_of(tree.flatten(arguments)[0])
+
+
 @public
 def make_program(
     fun: Function, static_argnums: Numbers = None, static_argnames: Names = None
@@ -121,7 +126,11 @@ def make_program(
         leaves, structure = tree.flatten(placeholders(blanked))
         arrays = argument_arrays(leaves, structure, "make_program")
         traced = trace_call(
-            restoring(fun, static), structure, arrays, f"make_program of {name_of(fun)}"
+            restoring(fun, static),
+            structure,
+            arrays,
+            f"make_program of {name_of(fun)}",
+            _kinds(blanked),
         )
         dynamic = tuple(
             x for n, x in enumerate(args) if n not in static and n - len(args) not in static
@@ -142,7 +151,9 @@ def eval_shape(fun: Function, *args: object, **kwargs: object) -> object:
     check_callable(fun, "eval_shape")
     leaves, structure = tree.flatten(placeholders((args, kwargs)))
     arrays = argument_arrays(leaves, structure, "eval_shape")
-    traced = trace_call(fun, structure, arrays, f"eval_shape of {name_of(fun)}")
+    traced = trace_call(
+        fun, structure, arrays, f"eval_shape of {name_of(fun)}", _kinds((args, kwargs))
+    )
     types = zip(traced.program.output_types, traced.weak)
     return traced.structure.unflatten(
         ShapeDtypeStruct(*type, weak_type=weak) for type, weak in types

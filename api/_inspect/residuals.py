@@ -15,6 +15,7 @@ from pullback._frontend.boundary import (
 )
 from pullback._frontend.placeholders import ShapeDtypeStruct, placeholders
 from pullback._frontend.reports import Report
+from pullback._frontend.stand_ins import as_given, kind_of
 from pullback._frontend.trees import argument_path, flatten_arrays
 from pullback._transforms.entry import transformed
 from pullback.core import program as ir
@@ -127,7 +128,7 @@ def saved_residuals(fun: Function, /, *args: object, **kwargs: object) -> Residu
         leaf = leaves[position] if is_known else placeholders([leaves[position]])[0]
         x = as_array(leaf, f"saved_residuals: {argument_path(structure, position)}")
         inputs.append(probe.at(x, is_known))
-        leaves[position] = inputs[-1]._with_weak_type(x.weak_type)
+        leaves[position] = as_given(inputs[-1], x.weak_type, kind_of(leaves[position]))
     arguments, what = structure.unflatten(leaves), "saved_residuals: the result"
     results, _ = probe.run(lambda: flatten_arrays(call_with(fun, arguments), what))
     program, _ = probe.finish(inputs, results)

@@ -1,4 +1,4 @@
-"""Checking XLA against the NumPy reference."""
+"""Checking XLA against the NumPy reference, and that against the direct call."""
 
 from __future__ import annotations
 
@@ -17,8 +17,10 @@ from pullback._frontend.boundary import (
     require_top_level,
 )
 from pullback._frontend.reports import Report, whereabouts
+from pullback._frontend.stand_ins import kinds_of
 from pullback._frontend.static import ChoosesStatic
 from pullback._frontend.trees import FlatTree
+from pullback._inspect.direct_call import ADVICE, direct_results
 from pullback._nans.stray_indices import REMEDY, StrayIndex, has_unchecked_index, stray_index
 from pullback._transforms.staging import trace
 from pullback.core import program as ir
@@ -116,6 +118,7 @@ class Verification(Report):
     equation: Equation | None = None
     _details: Sequence[tuple[str, str]] = ()
     _stray: StrayIndex | None = None
+    _verdict: str | None = None
 
     @property
     def source(self) -> Source | None:
@@ -130,7 +133,7 @@ class Verification(Report):
         if stray := self._stray:
             found = [*whereabouts(stray.source, stray.iterations), ("remedy", REMEDY)]
             return stray.headline, found + rows * bool(self._details), ()
-        return verdict, rows, ()
+        return self._verdict or verdict, rows, ()
 
 
 _NO_SINGLE_CAUSE = (
@@ -149,6 +152,21 @@ def _disagreement(error: float, application: Application, found: Sequence[Array]
         *whereabouts(source, iterations),
     ]
     return Verification(False, error, Equation(primitive, inputs, params, outputs, source), rows)
+
+
+class _Sizes(Watcher):
+    """It finds the largest operand, beside which a result that cancels is judged."""
+
+    __slots__ = ("largest",)
+
+    def __init__(self) -> None:
+        super().__init__("verify", effects=False)
+        self.largest = 0.0
+
+    def notice(self, application: Application) -> Sequence[object]:
+        sizes = [_largest(plain(x)) for x in application.operands if is_inexact(x.dtype)]
+        self.largest = max([self.largest, *sizes])
+        return [None] * len(application.results)
 
 
 class _IndexWatcher(Watcher):
@@ -185,13 +203,36 @@ def _compared(program: ir.Program, arrays: Sequence[Concrete]) -> Verification:
     return Verification(False, error, None, [("cause", _NO_SINGLE_CAUSE)])
 
 
+@quiet
+def _against_direct_call(
+    program: ir.Program, arrays: Sequence[Concrete], expected: Sequence[Concrete]
+) -> Verification | None:
+    """What is wrong, if the program does not give what the function itself did."""
+    found = list(map(concrete, run_numpy(program, arrays)))
+    error = math.inf
+    if [x.shape for x in found] == [x.shape for x in expected]:
+        # The coarser dtype of each pair sets the tolerance.
+        pairs = [sorted(pair, key=lambda x: _tolerance(x.dtype)) for pair in zip(found, expected)]
+        fine, coarse = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+        if _agree(fine, coarse):
+            return None
+        sizes = _Sizes()
+        sizes.run(evaluate, program, *arrays)
+        if _agree(fine, coarse, sizes.largest):
+            return None
+        error = max(map(_error, found, expected))
+    verdict = "The traced function disagrees with the direct call"
+    return Verification(False, error, None, [("cause", ADVICE)], None, verdict)
+
+
 @public
 def verify(fun: Function, /, *args: object, **kwargs: object) -> Verification:
-    """Run a function on XLA and on the NumPy reference, and report whether they agree.
+    """Run a function on XLA, on the NumPy reference and directly, and report whether they agree.
 
     They must share two thirds of the dtype's digits, beside the largest value that went into a
     result; integers must be equal. Effects such as `debug.print` do not run. It also fails if a
     traced index out of range dropped a write or filled in an integer, unless it had a `mode`.
+    The direct call gets copies of the arguments, and is left out if it cannot take them.
 
     >>> pb.verify(pb.grad(lambda x: pnp.tanh(x).sum()), pnp.linspace(-2, 2, 5)).ok
     True
@@ -199,9 +240,17 @@ def verify(fun: Function, /, *args: object, **kwargs: object) -> Verification:
     check_callable(fun, "verify")
     require_top_level("verify")
     scalars = () if isinstance(fun, ChoosesStatic) else (float, complex)
-    mixed = FlatTree.mixed((args, kwargs), (Array, np.ndarray, np.generic, *scalars))
+    classes = (Array, np.ndarray, np.generic, *scalars)
+    mixed = FlatTree.mixed((args, kwargs), classes)
+    kinds = kinds_of([x for x in tree.flatten((args, kwargs))[0] if isinstance(x, classes)])
     structure = tree.flatten(tuple(mixed.arrays))[1]
     name = f"verify of {name_of(fun)}"
-    traced = trace(lambda *xs: call_with(fun, mixed.with_leaves(xs)), structure, mixed.arrays, name)
+    traced = trace(
+        lambda *xs: call_with(fun, mixed.with_leaves(xs)), structure, mixed.arrays, name, kinds
+    )
     program = remove_dead_code(without_effects(traced.program))
-    return _verified(program, list(map(concrete, mixed.arrays)))
+    arrays = list(map(concrete, mixed.arrays))
+    verdict = _verified(program, arrays)
+    expected = direct_results(fun, (args, kwargs)) if verdict else None
+    difference = None if expected is None else _against_direct_call(program, arrays, expected)
+    return verdict if difference is None else difference

@@ -17,6 +17,7 @@ from pullback._frontend.boundary import (
     require_top_level,
 )
 from pullback._frontend.reports import Report, whereabouts
+from pullback._frontend.stand_ins import as_given, kinds_of
 from pullback._frontend.static import Arguments, ChoosesStatic
 from pullback._frontend.trees import argument_path
 from pullback._nans import remedies
@@ -184,9 +185,9 @@ def _not_finite(detective: Detective, function: Function, arguments: Arguments) 
     leaves, structure = tree.flatten(arguments)
     scalars = () if isinstance(function, ChoosesStatic) else (float, complex, np.inexact)
     positions = [n for n, x in enumerate(leaves) if isinstance(x, (Array, np.ndarray, *scalars))]
-    for position in positions:
+    for position, kind in zip(positions, kinds_of([leaves[n] for n in positions])):
         x = as_array(leaves[position], f"explain_nan: {argument_path(structure, position)}")
-        leaves[position] = detective.argument(concrete(x._kept()))._with_weak_type(x.weak_type)
+        leaves[position] = as_given(detective.argument(concrete(x._kept())), x.weak_type, kind)
     results = detective.run(lambda: _numbers(call_with(function, structure.unflatten(leaves))))
     if blame := detective.blame(ALGEBRA, results):
         return _report(detective, blame, lambda n: argument_path(structure, positions[n]))

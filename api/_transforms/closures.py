@@ -14,9 +14,8 @@ from pullback.core.flags import cut, present
 from pullback.core.primitive import Tangent
 from pullback.core.program import Program
 from pullback.core.trace import Trace, Tracer, active, escaped, running_traces
-from pullback.interpreters.batch import Batched
 from pullback.interpreters.evaluate import evaluate
-from pullback.interpreters.stage import Staged, stage
+from pullback.interpreters.stage import stage
 from pullback.primitives.rules import Dense, Tangents
 
 # The search does not enter these, and enters a function only by its closure and defaults.
@@ -47,11 +46,6 @@ def reachable_tracers(*roots: object) -> list[Tracer]:
     return list(filter(is_running, tracers))
 
 
-def origin(x: Array) -> int:
-    """The same number for a tracer and its twins of the other weak type."""
-    return id(x._variable if isinstance(x, Staged) else x.lanes if isinstance(x, Batched) else x)
-
-
 def closure_error(name: str) -> TypeError:
     return TypeError(
         f"{name} closes over a value that is being differentiated, for which its rule gives no "
@@ -63,7 +57,7 @@ def taking_captured(
     rule: Callable[..., Tangents], captured: Sequence[Array], in_function: int, name: str
 ) -> Callable[..., Tangents]:
     """A JVP rule with `captured` as its first operands. The function reads the first few."""
-    positions = {origin(x): position for position, x in enumerate(captured)}
+    positions = {x._identity(): position for position, x in enumerate(captured)}
     traces = frozenset(x.owner for x in captured if isinstance(x, Tracer))
 
     def run(*arguments: Tangent) -> Tangents:
@@ -82,7 +76,7 @@ def taking_captured(
         operands = []
         for x in found:
             assert isinstance(x, Tracer)
-            if (position := positions.get(origin(x))) is None:
+            if (position := positions.get(x._identity())) is None:
                 raise escaped(x)
             if changes[position] is not None:
                 raise closure_error(name)

@@ -5,11 +5,11 @@ from functools import partial
 from typing import TypeVar
 
 from pullback._frontend.boundary import Function, name_of
-from pullback._frontend.trees import FlatTree, flatten_arrays, weak_types, with_weak_types
+from pullback._frontend.stand_ins import as_given, kinds_of
+from pullback._frontend.trees import FlatTree, flatten_arrays, weak_types
 from pullback._transforms.closures import (
     closure_error,
     is_running,
-    origin,
     reachable_tracers,
     taking_captured,
 )
@@ -56,10 +56,12 @@ class CustomCall:
             raise type(error)(f"{error} Name other values in nondiff_argnums.") from None
         self.operands = [*map(stop_gradient, self.static.arrays), *arrays]
         self.weak_inputs = weak_types(arrays)
+        self.kinds = kinds_of(tree.flatten(omit(args, self.is_static))[0])
         self.results: list[Array] | None = None
 
     def like_arguments(self, arrays: Tangents) -> tuple[object, ...]:
-        own = with_weak_types(arrays[len(self.static.arrays) :], self.weak_inputs)
+        details = zip(arrays[len(self.static.arrays) :], self.weak_inputs, self.kinds)
+        own = [None if x is None else as_given(x, weak, kind) for x, weak, kind in details]
         arguments = self.inputs.unflatten(own)
         assert isinstance(arguments, tuple)
         return arguments
@@ -88,10 +90,9 @@ class CustomCall:
             if isinstance(x, Tracer) and not is_running(x):
                 raise escaped(x)
         if self.results is None:
-            self.structure, self.results = (
-                structure,
-                [Filled(x.type, 0, x.weak_type) for x in arrays],
-            )
+            self.structure = structure
+            self.results = [Filled(x.type, 0, x.weak_type) for x in arrays]
+            self.result_kinds = kinds_of(tree.flatten(result)[0])
         if structure != self.structure:
             raise tree.mismatch(
                 self.structure, structure, f"{what} must give the function's result"
@@ -136,8 +137,8 @@ class CustomCall:
         captured: list[Array] = []
         if staging or any(isinstance(x, Batched) for x in reached):
             program, read = stage(self._flat_function, [x.type for x in self.operands], self.name)
-            known = set(map(origin, read))
-            extra = list({origin(x): x for x in reached if origin(x) not in known}.values())
+            known = {x._identity() for x in read}
+            extra = list({x._identity(): x for x in reached if x._identity() not in known}.values())
             first, rest = cut(program.inputs, len(read))
             function = ignoring(program, [*first, *(x.type for x in extra), *rest])
             captured = [*read, *extra]
@@ -145,4 +146,6 @@ class CustomCall:
         params = {"function": function, "rule": Rule(name_of(code[0]), run)}
         outputs = self.guarded(custom_jvp.bind, [*captured, *self.operands], params)
         assert self.results is not None
-        return self.structure.unflatten(with_weak_types(outputs, weak_types(self.results)))
+        return self.structure.unflatten(
+            map(as_given, outputs, weak_types(self.results), self.result_kinds)
+        )

@@ -7,6 +7,7 @@ from pullback._frontend.arrays import as_array
 from pullback._frontend.axes import as_ints
 from pullback._frontend.boundary import Function, as_pair
 from pullback._frontend.devices import like
+from pullback._frontend.stand_ins import kinds_of
 from pullback._frontend.trees import Flattened, checked, leaf_arrays, weak_types, with_weak_types
 from pullback.core import tree
 from pullback.core.array import Array
@@ -33,13 +34,16 @@ class Differentiable(Flattened):
         name: str,
         has_aux: bool = False,
         numbers: Sequence[int] | None = None,
+        fixed: Sequence[object] = (),
     ) -> None:
         leaves, arguments = tree.flatten(tuple(args))
         self.numbers = range(len(args)) if numbers is None else numbers
         self.arguments, self.name = arguments, name
         advice = "Pass whatever is not differentiated in another argument."
         self.primals = [checked(x._kept()) for x in leaf_arrays(leaves, self.locate, advice)]
-        super().__init__(function, arguments, weak_types(self.primals), name)
+        super().__init__(
+            function, arguments, weak_types(self.primals), name, kinds_of(leaves, fixed)
+        )
         self.has_aux = has_aux
 
     @classmethod
@@ -69,7 +73,8 @@ class Differentiable(Flattened):
                 merged[number] = value
             return function(*merged, **kwargs)
 
-        return cls(partial, [args[number] for number in numbers], name, has_aux, numbers)
+        fixed = [x for n, x in enumerate(args) if n not in numbers and n - len(args) not in numbers]
+        return cls(partial, [args[number] for number in numbers], name, has_aux, numbers, fixed)
 
     def locate(self, position: int) -> str:
         number, _, path = tree.leaf_path(self.arguments, position)[1:].partition("]")
@@ -82,7 +87,7 @@ class Differentiable(Flattened):
         result = as_pair(result, f"{self.name}: with has_aux=True the function", "(result, aux)")
         self.aux_leaves, self.aux_structure = tree.flatten(result[1])
         return self.record(result[0]) + [
-            checked(x) for x in self.aux_leaves if isinstance(x, Array)
+            checked(as_array(x, "aux")) for x in self.aux_leaves if isinstance(x, Array)
         ]
 
     def main(self, outputs: Sequence[Tangent]) -> list[Tangent]:

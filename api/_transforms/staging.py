@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pullback._frontend.boundary import Function, call_with
+from pullback._frontend.stand_ins import Kind
 from pullback._frontend.trees import Flattened, weak_types, with_weak_types
 from pullback._transforms.entry import transformed
 from pullback.core.array import Array
@@ -25,15 +26,25 @@ class Traced(NamedTuple):
 
 
 @transformed
-def trace(function: Function, arguments: PyTreeDef, arrays: Sequence[Array], name: str) -> Traced:
+def trace(
+    function: Function,
+    arguments: PyTreeDef,
+    arrays: Sequence[Array],
+    name: str,
+    kinds: Sequence[Kind] = (),
+) -> Traced:
     """Stage a function whose arguments are a tuple of this structure, with these leaves' types."""
-    flat = Flattened(function, arguments, weak_types(arrays), name)
+    flat = Flattened(function, arguments, weak_types(arrays), name, kinds)
     program, captured = stage(flat, [x.type for x in arrays], name)
     return Traced(program, captured, flat.structure, flat.weak)
 
 
 def trace_call(
-    function: Function, arguments: PyTreeDef, arrays: Sequence[Array], name: str
+    function: Function,
+    arguments: PyTreeDef,
+    arrays: Sequence[Array],
+    name: str,
+    kinds: Sequence[Kind] = (),
 ) -> Traced:
     """`trace`, for arguments that are a pair `(args, kwargs)`."""
-    return trace(lambda *pair: call_with(function, pair), arguments, arrays, name)
+    return trace(lambda *pair: call_with(function, pair), arguments, arrays, name, kinds)

@@ -14,6 +14,7 @@ from pullback._frontend.boundary import (
     named_like,
     public,
 )
+from pullback._frontend.stand_ins import NDARRAY, kinds_of
 from pullback._frontend.trees import Flattened, argument_path, checked, leaf_arrays, weak_types
 from pullback._transforms.chunks import checked_chunk_size, map_in_chunks
 from pullback._transforms.entry import transformed
@@ -112,7 +113,10 @@ def vmap(
             arguments = structure.unflatten(merge(batched, tracers, omit(leaves, batched)))
             return call_with(fun, arguments)
 
-        function = Flattened(on_lanes, tree.flatten(tuple(lanes))[1], weak_types(arrays), "vmap")
+        # A lane of a pandas object has lost its labels, and one of a vector is a scalar.
+        kinds = [kind and NDARRAY for kind in kinds_of(pick(leaves, batched))]
+        lane_tree = tree.flatten(tuple(lanes))[1]
+        function = Flattened(on_lanes, lane_tree, weak_types(arrays), "vmap", kinds)
         outputs, found = map_in_chunks(name, function, lanes, size, chunk, calls=True)
         return function.result(_placed(outputs, found, size, out_axes, function.structure))
 

@@ -43,7 +43,8 @@ _IMMATERIAL = {"subok", "casting", "overwrite_input", "like", "order", "kind"}
 def _writing(called: str) -> TypeError:
     return TracerArrayConversionError(
         f"{called}: cannot write a traced result in place. Write `a = a + x` for `a += x`, "
-        "use the result instead of `out=`, and `a = pnp.asarray(a).at[i].add(x)` for `np.add.at`."
+        "use the result instead of `out=`, and `a = pnp.asarray(a).at[i].add(x)` for `np.add.at`; "
+        "or wrap the function in pullback.functionalize."
     )
 
 

@@ -53,13 +53,10 @@ def _entry(item: object) -> object:
         return int(item)
     if isinstance(item, list | tuple) and not item:
         return HostArray(np.zeros(0, INDEX))
-    x = (
-        None
-        if isinstance(item, str | dict)
-        else item
-        if isinstance(item, Array)
-        else as_array(item, "index")
-    )
+    if isinstance(item, Array):
+        x: Array | None = item._current()
+    else:
+        x = None if isinstance(item, str | dict) else as_array(item, "index")
     if x is None or x.dtype.kind not in "biu":
         raise IndexError(
             "An index holds integers, slices, ..., None, and integer or boolean arrays, "
@@ -235,7 +232,7 @@ def known_block(shape: Shape, index: object) -> tuple[int, int, list[Value]] | N
             if not block:
                 first = end = axis + 1
             continue
-        value = item.value if isinstance(item, _IN_NUMPY) else item
+        value = item._current().value if isinstance(item, _IN_NUMPY) else item
         value = np.array(value) if type(value) is int else value
         if type(value) is not np.ndarray or axis != end or not value.size:
             return None

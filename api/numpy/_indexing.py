@@ -15,7 +15,7 @@ from pullback._frontend.known_values import known_value
 from pullback._frontend.operations import operation
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
-from pullback.core.source import attributed, current_source, hide_our_frames
+from pullback.core.source import attributed, current_source
 from pullback.core.trace import active
 from pullback.core.types import BOOL, INDEX, Axes, DType, Scalar, Shape, Value, is_inexact, kind
 from pullback.interpreters.analysis.index_marks import Lookup
@@ -100,23 +100,17 @@ def _get_block(x: Array, first: int, end: int, positions: list[Value]) -> Array:
 
 
 _VIEWS = Views(ALGEBRA, lambda x, index: _get(x, plan(x.shape, index)))
-_BASIC = frozenset({int, slice, type(None), type(...), np.int64, np.int32})
+BASIC = frozenset({int, slice, type(None), type(...), np.int64, np.int32})
 
 
-def getitem(x: Array, index: object) -> Array:
-    try:
-        basic = (
-            _BASIC.issuperset(map(type, index)) if type(index) is tuple else type(index) in _BASIC
-        )
-        is_as_given = basic and dtypes.narrowed(x.type.dtype) is x.type.dtype
-        if is_as_given and (view := _VIEWS.view(x, index)) is not None:
-            return view
-        if block := known_block(x.type.shape, index):
-            return _get_block(x, *block)
-        return _get(x, plan(x.type.shape, index, outcome=_filling(x.dtype)))
-    except Exception as error:
-        hide_our_frames(error)
-        raise
+def read_at(x: Array, index: object, is_basic: bool = False) -> Array:
+    """`x[index]`. The caller may know that the index has only `BASIC` items."""
+    is_as_given = is_basic and dtypes.narrowed(x.type.dtype) is x.type.dtype
+    if is_as_given and (view := _VIEWS.view(x, index)) is not None:
+        return view
+    if block := known_block(x.type.shape, index):
+        return _get_block(x, *block)
+    return _get(x, plan(x.type.shape, index, outcome=_filling(x.dtype)))
 
 
 _UPDATES: dict[str, tuple[Callable[..., Array], Callable[[Array, Array], Array]]] = {

@@ -10,13 +10,15 @@ from functools import lru_cache
 
 import numpy as np
 
-from pullback._frontend.boundary import public
+from pullback._frontend.boundary import sharing
+from pullback._frontend.labels import labels_of
 from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.options import options
 from pullback.core.trace import Tracer, under
 from pullback.core.types import Scalar
 from pullback.interpreters.backends.evaluator import EVALUATOR
+from pullback.numpy._standing_in import VIEWS, all_marked, of_function, of_ufunc
 
 IN_PLACE = {"put", "place", "put_along_axis", "fill_diagonal", "copyto", "putmask"}
 _NUMPY_HOOK = np.ndarray.__array_function__
@@ -101,15 +103,15 @@ def _counterpart(function: object, method: str) -> Callable[..., object]:
     return found
 
 
-@public
+@sharing
 def _array_ufunc(
     self: Array, ufunc: np.ufunc, method: str, *inputs: object, **kwargs: object
 ) -> object:
-    if isinstance(self, Tracer) or _has_tracer([*inputs, *kwargs.values()]):
-        if kwargs or method != "__call__":
-            return _strong(_counterpart(ufunc, method)(*inputs, **kwargs))
-        result = _counterpart(ufunc, "")(*inputs)
-        return result if isinstance(result, Array) and not result.weak_type else _strong(result)
+    if isinstance(self, Tracer) or labels_of(self) or _has_tracer([*inputs, *kwargs.values()]):
+        if method != "__call__":
+            return all_marked(_strong(_counterpart(ufunc, method)(*inputs, **kwargs)))
+        result = _counterpart(ufunc, method if kwargs else "")(*inputs, **kwargs)
+        return of_ufunc(_strong(result), inputs, ufunc is np.matmul)
     # NumPy's `at` writes even into memory that is marked read-only.
     if _holds_array(inputs[0] if method == "at" else kwargs.get("out")):
         raise _immutable(f"{ufunc.__name__}.{method}".removesuffix(".__call__"))
@@ -124,7 +126,7 @@ def _array_ufunc(
     return _in_numpy(getattr(ufunc, method), inputs, kwargs)
 
 
-@public
+@sharing
 def _array_function(
     self: Array,
     function: Callable[..., object],
@@ -135,8 +137,11 @@ def _array_function(
     for cls in types:
         if getattr(cls, "__array_function__", None) not in (_array_function, _NUMPY_HOOK):
             return NotImplemented
-    if isinstance(self, Tracer) or _has_tracer([*args, *kwargs.values()]):
-        return _strong(_counterpart(function, "")(*args, **kwargs))
+    # NumPy's own view of a marked array would not learn of an update.
+    is_followed = self._stand_in and (function.__name__ in VIEWS or labels_of(self))
+    if isinstance(self, Tracer) or is_followed or _has_tracer([*args, *kwargs.values()]):
+        ours = _counterpart(function, "")
+        return of_function(function, lambda *a, **k: _strong(ours(*a, **k)), args, kwargs)
     written = args[0] if args and function.__name__ in IN_PLACE else kwargs.get("out")
     if _holds_array(written):
         raise _immutable(function.__name__)
@@ -156,5 +161,3 @@ def install() -> None:
     """Answer NumPy's calls with the functions of `pullback.numpy`."""
     for name, hook in (("__array_ufunc__", _array_ufunc), ("__array_function__", _array_function)):
         setattr(Array, name, hook)
-    # A Series cannot hold a tracer, so `series * tracer` must be left to the tracer.
-    setattr(Tracer, "__pandas_priority__", 5000)  # noqa: B010

@@ -3,10 +3,12 @@
 They need promotion, which `core` must not know of, so they are attached here.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import partial
 from types import ModuleType
 from typing import cast
+
+from numpy.typing import DTypeLike
 
 import pullback.numpy
 from pullback._frontend.arrays import ArrayLike, as_array
@@ -14,10 +16,12 @@ from pullback._frontend.axes import Ints
 from pullback._frontend.boundary import public
 from pullback._frontend.config import config
 from pullback._frontend.devices import Device, device_of, placed, sharding_of, shards_of
-from pullback._frontend.operations import operator
+from pullback._frontend.labels import labels_of
+from pullback._frontend.stand_ins import marked
 from pullback.core.array import Array
 from pullback.core.types import Value
-from pullback.numpy._indexing import At, getitem
+from pullback.numpy._indexing import At
+from pullback.numpy._standing_in import getitem, in_place, method, operator
 from pullback.numpy._view import view
 
 _ARITHMETIC = {
@@ -30,10 +34,13 @@ _COMPARISONS = {
     "eq": "equal", "ne": "not_equal", "lt": "less", "le": "less_equal", "gt": "greater",
     "ge": "greater_equal",
 }  # fmt: skip
+_SYMBOLS = dict(
+    zip(_ARITHMETIC, ["+", "-", "*", "/", "**", "//", "%", "@", "&", "|", "^", "<<", ">>"])
+)
 _UNARY = {"neg": "negative", "pos": "positive", "abs": "absolute", "invert": "invert"}
 _PROPERTIES = {"T": "transpose", "mT": "matrix_transpose", "real": "real", "imag": "imag"}
 _SAME_NAME = [
-    "all", "any", "argmax", "argmin", "argpartition", "argsort", "astype", "choose", "clip", "conj",
+    "all", "any", "argmax", "argmin", "argpartition", "argsort", "choose", "clip", "conj",
     "conjugate", "copy", "cumprod", "cumsum", "diagonal", "dot", "max", "mean", "min", "nonzero",
     "prod", "ptp", "ravel", "repeat", "round", "searchsorted", "sort", "squeeze", "std", "sum",
     "swapaxes", "take", "trace", "var",
@@ -49,6 +56,13 @@ def _reshape(self: Array, *shape: Ints, order: str = "C") -> Array:
 @public
 def _transpose(self: Array, *axes: Ints | None) -> Array:
     return pullback.numpy.transpose(self, _one_or_many(axes) if axes else None)
+
+
+def _astype(
+    self: Array, dtype: DTypeLike | None, copy: bool = False, device: Device = None
+) -> Array:
+    """The array in another dtype. A gradient comes back in the original one."""
+    return pullback.numpy.astype(self, dtype, copy=copy, device=device)
 
 
 @public
@@ -87,7 +101,8 @@ def _one_or_many(arguments: tuple[object, ...]) -> Ints:
 def _iterate(self: Array) -> Iterator[Array]:
     if not self.shape:
         raise TypeError("iter: a 0-d array has no entries to iterate over.")
-    return (self[position] for position in range(self.shape[0]))
+    rows = marked(self) if labels_of(self) else self
+    return (rows[position] for position in range(self.shape[0]))
 
 
 def _from_numpy(cls: type[Array], data: Value, weak_type: bool = False) -> Array:
@@ -113,39 +128,47 @@ class _Deferred:
         return getattr(owner if instance is None else instance, self.member)
 
 
+def _property(name: str, function: Callable[..., object]) -> property:
+    return property(method(name, function))
+
+
 def install() -> None:
     """Give `Array` the functions of `pullback.numpy`."""
-    adapted: list[tuple[str, Mapping[str, str], Callable[..., object]]] = [
-        ("{}", _METHODS, lambda function: function),
-        ("__{}__", _UNARY, lambda function: function),
-        ("__{}__", _ARITHMETIC | _COMPARISONS, operator),
-        ("__r{}__", _ARITHMETIC, partial(operator, reflected=True)),
-        ("{}", _PROPERTIES, property),
-    ]
-    members: dict[str, object] = {
-        pattern.format(symbol): _Deferred(pattern.format(symbol), function, adapt)
-        for pattern, table, adapt in adapted
-        for symbol, function in table.items()
-    }
+    members: dict[str, object] = {}
+
+    def defer(member: str, function: str, adapt: Callable[..., object]) -> None:
+        members[member] = _Deferred(member, function, adapt)
+
+    for name, function in (_METHODS | {f"__{k}__": v for k, v in _UNARY.items()}).items():
+        defer(name, function, partial(method, name))
+    for name, function in _PROPERTIES.items():
+        defer(name, function, partial(_property, name))
+    for name, function in (_ARITHMETIC | _COMPARISONS).items():
+        defer(f"__{name}__", function, operator)
+    for name, function in _ARITHMETIC.items():
+        defer(f"__r{name}__", function, partial(operator, reflected=True))
+    for name, symbol in _SYMBOLS.items():
+        defer(f"__i{name}__", _ARITHMETIC[name], partial(in_place, symbol=symbol))
     members |= {
         "__getitem__": getitem,
         "__iter__": _iterate,
         "__hash__": None,
         "from_numpy": classmethod(_from_numpy),
         "at": property(At),
-        "reshape": _reshape,
-        "compress": _compress,
-        "view": view,
+        "reshape": method("reshape", _reshape),
+        "compress": method("compress", _compress),
+        "view": method("view", view),
+        "astype": method("astype", _astype),
         "__contains__": _contains,
         "devices": lambda self: set(sharding_of(self).device_set),
-        "flat": property(lambda self: self.ravel()),
+        "flat": _property("flat", lambda self: pullback.numpy.ravel(self)),
         "device": property(device_of),
         "sharding": property(sharding_of),
         "addressable_shards": property(shards_of),
         "to_device": _to_device,
         "__round__": _round,
         "__array_namespace__": _namespace,
-        "transpose": _transpose,
+        "transpose": method("transpose", _transpose),
     }
     for name, member in members.items():
         setattr(Array, name, member)

@@ -23,6 +23,7 @@ from pullback._frontend.boundary import (
     require_top_level,
 )
 from pullback._frontend.ravel import Layout, is_numbers, point_arrays, raveled
+from pullback._frontend.stand_ins import NDARRAY
 from pullback._frontend.trees import flatten_arrays
 from pullback._transforms.entry import transformed
 from pullback._transforms.jacobians import value_and_jacobian
@@ -87,7 +88,9 @@ class Problem:
             )
         arrays = [cast(x, dtypes.default("f")) for x in arrays]
         self.name, self.compiles, self.sparse, self.progress = name, jit, sparse, progress
-        self.layout = Layout.of(arrays, structure)
+        # SciPy would give the function an ndarray for a pandas object.
+        layout = Layout.of(arrays, structure, x0)
+        self.layout = layout._replace(kinds=tuple(kind and NDARRAY for kind in layout.kinds))
         self.reordered = next(filter(_is_reordered, tree.flatten(x0, _is_reordered)[0]), None)
         self.start: Value = np.array(raveled(arrays), np.float64)
         self.evaluations, self.least, self.reported = 0, math.inf, -math.inf

@@ -12,7 +12,8 @@ import numpy as np
 from pullback._frontend.arrays import as_array
 from pullback._frontend.boundary import Function, call_with, named_like, require_top_level
 from pullback._frontend.ravel import Layout, point_arrays, raveled
-from pullback._frontend.trees import FlatTree, flatten_arrays, weak_types, with_weak_types
+from pullback._frontend.stand_ins import Kind, as_given, kinds_of
+from pullback._frontend.trees import FlatTree, flatten_arrays, weak_types
 from pullback._transforms.autodiff import grad
 from pullback.core import tree
 from pullback.core.array import Array
@@ -47,6 +48,7 @@ class Call(NamedTuple):
     layout: Layout
     vector: Array
     arrays: list[Array]
+    kinds: tuple[Kind, ...]
     skeleton: FlatTree
     key: object
 
@@ -61,19 +63,22 @@ class Call(NamedTuple):
                     "and not an integer. Convert it with .astype(float), or pass it among the args."
                 )
         skeleton, leaves = FlatTree.skeleton((tuple(args), dict(kwargs)))
-        arrays, layout = [as_array(leaf, name) for leaf in leaves], Layout.of(parts, shape)
+        arrays, layout = [as_array(leaf, name) for leaf in leaves], Layout.of(parts, shape, x)
         skeletons = (
             FlatTree.skeleton(shape.unflatten(parts))[0].key(name),
             skeleton.key(name, _by_content),
         )
-        key = options_key(), layout.types, skeletons, *((a.type, a.weak_type) for a in arrays)
-        return cls(layout, raveled(parts), arrays, skeleton, key)
+        kinds, types = kinds_of(leaves, [x]), [(a.type, a.weak_type) for a in arrays]
+        key = options_key(), layout.types, layout.kinds, skeletons, kinds, *types
+        return cls(layout, raveled(parts), arrays, kinds, skeleton, key)
 
     def program(self, function: Function, name: str, of_gradient: bool) -> Program:
         """From the vector and the arrays to one vector: the results', or their gradient."""
 
         def flat(vector: Array, *arrays: Array) -> list[Array]:
-            rest = self.skeleton.with_leaves(with_weak_types(arrays, weak_types(self.arrays)))
+            rest = self.skeleton.with_leaves(
+                map(as_given, arrays, weak_types(self.arrays), self.kinds)
+            )
 
             def at(vector: Array) -> object:
                 x = self.layout.unravel(vector)

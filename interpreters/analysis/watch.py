@@ -30,6 +30,7 @@ class Watched(Tracer):
         self.note = note
         self.type = array.type
         self.weak_type = False
+        self._stand_in = None
 
     def _twin(self) -> Array:
         return Watched(self.owner, self.array, self.note)

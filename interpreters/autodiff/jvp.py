@@ -43,9 +43,13 @@ class Dual(Differentiated):
         self.mask = mask
         self.type = primal.type
         self.weak_type = False
+        self._stand_in = None
 
     def _twin(self) -> Array:
         return Dual(self.owner, self.primal, self.tangent, self.mask)
+
+    def _identity(self) -> object:
+        return self.owner, id(self.primal), id(self.tangent)
 
     def _peek(self, use: str) -> Value:
         if not self.owner.alive:

@@ -176,6 +176,7 @@ class MaskTracer(Tracer):
         self.entries = entries
         self.type = _value(entries).type
         self.weak_type = False
+        self._stand_in = None
 
     def _twin(self) -> Array:
         return MaskTracer(self.owner, self.entries)

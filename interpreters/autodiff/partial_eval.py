@@ -29,6 +29,7 @@ class Unknown(Tracer):
         self._variable = var
         self.type = var.type
         self.weak_type = False
+        self._stand_in = None
 
     def _twin(self) -> Array:
         return Unknown(self.owner, self._variable)

@@ -70,6 +70,7 @@ def make_kernel(
     ]
     value, *residuals = inline_program(code, forward, values)
     fields = {"type": code.constant(program.output_types[0]), "weak_type": str(weak_type)}
+    fields["_stand_in"] = "None"
     if linear is None:
         code.construct("result", "HostArray", value=value, buffer="None", **fields)
     else:

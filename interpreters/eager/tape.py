@@ -39,12 +39,17 @@ class Taped(Differentiated):
         self._variable = var
         self.type = var.type
         self.weak_type = weak_type
+        self._stand_in = None
         self._signature = var.type, weak_type, var.needs_mask
 
-    def _with_weak_type(self, weak_type: bool) -> Array:
-        if self.weak_type is weak_type:
-            return self
+    def _like(self, weak_type: bool) -> Array:
         return Taped(self.owner, self.value, self._variable, weak_type)
+
+    def _identity(self) -> object:
+        return self._variable, id(self.value)
+
+    def _forget_signature(self) -> None:
+        self._signature = None
 
     def _peek(self, use: str) -> Value:
         if not self.owner.alive:

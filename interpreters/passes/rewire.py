@@ -16,11 +16,6 @@ _LARGEST_LITERAL = 64
 _MOST_LIFTED = 64
 
 
-def _identity(x: Array) -> int:
-    # Each use of a large ndarray has its own wrapper, around one shared snapshot.
-    return id(x.value if isinstance(x, HostArray) else x)
-
-
 def lift_constants(program: Program) -> tuple[Program, list[Concrete]]:
     """The program with its constant arrays as extra inputs at the end, and those arrays."""
     lifted, constants = _lifted(program, small=True)
@@ -35,7 +30,7 @@ def _lifted(program: Program, small: bool) -> tuple[Program, list[Concrete]]:
             return atom
         # One on another device decides where the program runs, which a literal cannot.
         if atom.size > _LARGEST_LITERAL or type(atom) is AcceleratorArray:
-            return lifted.setdefault(_identity(atom), (Var(atom.type), atom))[0]
+            return lifted.setdefault(atom._identity(), (Var(atom.type), atom))[0]
         if small and atom.shape:
             return lifted.setdefault(contents(atom), (Var(atom.type), HostArray(atom.value)))[0]
         return atom
@@ -50,14 +45,15 @@ def share_captured(
     staged: Iterable[tuple[Program, Sequence[Array]]],
 ) -> tuple[list[Program], list[Array]]:
     """Programs that all take the same values first: what any captured, and their constants."""
-    shared: dict[int, Array] = {}
+    shared: dict[object, Array] = {}
     closed = []
     for original, captured in staged:
         program, constants = lift_constants(original)
         first, own, last = cut(program.inputs, len(captured), len(original.inputs) - len(captured))
         values = [*captured, *constants]
-        shared.update(zip(map(_identity, values), values))
-        closed.append((program, dict(zip(map(_identity, values), first + last)), own))
+        keys = [x._identity() for x in values]
+        shared.update(zip(keys, values))
+        closed.append((program, dict(zip(keys, first + last, strict=True)), own))
     programs = [
         Program(
             [variables.get(key) or Var(x.type) for key, x in shared.items()] + own,

@@ -10,6 +10,7 @@ from typing import Generic, ParamSpec, TypedDict, TypeVar, Unpack, cast, overloa
 
 from pullback._frontend.boundary import Function, check_callable, name_of, public
 from pullback._frontend.placeholders import placeholders
+from pullback._frontend.stand_ins import Dependence, kinds_of, noticed
 from pullback._frontend.static import (
     Arguments,
     ChoosesStatic,
@@ -52,7 +53,10 @@ _type_and_weakness = attrgetter("type", "weak_type")
 class _Compiled:
     """A function traced for one signature."""
 
-    def __init__(self, traced: Traced, signature: Signature, donated: tuple[int, ...]) -> None:
+    def __init__(
+        self, traced: Traced, signature: Signature, donated: tuple[int, ...], dependence: Dependence
+    ) -> None:
+        self.dependence = dependence
         structure = tree.ordered(traced.structure, map(zeros, traced.program.output_types))
         self.traced = traced._replace(program=remove_dead_code(traced.program), structure=structure)
         self.signature = signature
@@ -65,7 +69,7 @@ class _Compiled:
         program = self.traced.program
         executable = compile_xla(program, self.donated) if self.donated else compile_xla(program)
         if self.has_run and not self.shortcut:
-            self.shortcut = make_shortcut(spec, arrays, self.traced, executable)
+            self.shortcut = make_shortcut(spec, arrays, self.traced, executable, self.dependence)
         self.has_run = True
         return self.traced.result(executable(list(map(concrete, arrays))))
 
@@ -149,14 +153,15 @@ class Jitted(ChoosesStatic, Generic[P, R]):
     ) -> tuple[_Compiled, Spec, list[Array]]:
         leaves, spec = tree.flatten_to_spec(arguments)
         arrays = argument_arrays(leaves, PyTreeDef(spec), "jit")
-        key = (
-            context,
-            spec,
-            tree.exact_data(spec),
-            *map(_type_and_weakness, arrays),
-        )
+        key = context, spec, tree.exact_data(spec), *map(_type_and_weakness, arrays)
+        kinds = kinds_of(leaves)
         compiled = self._traces.get(key)
-        if compiled is None:
+        if compiled and not compiled.dependence.allows(kinds):
+            key = key, kinds
+            compiled = self._traces.get(key)
+        if compiled:
+            compiled.dependence.notice_again()
+        else:
             name = f"jit of {name_of(self._function)}"
             signature = Signature(
                 options_key(), static, PyTreeDef(spec), list(map(_type_and_weakness, arrays))
@@ -168,13 +173,11 @@ class Jitted(ChoosesStatic, Generic[P, R]):
                     signature,
                     [c.signature for c in list(self._traces.values())],
                 )
-            traced = trace_call(
-                self._shardings.around(restoring(self._function, static), static),
-                PyTreeDef(spec),
-                arrays,
-                name,
-            )
-            compiled = _Compiled(traced, signature, self._donated_leaves(*arguments))
+            function = self._shardings.around(restoring(self._function, static), static)
+            before = noticed.updates, noticed.differences
+            traced = trace_call(function, PyTreeDef(spec), arrays, name, kinds)
+            dependence = Dependence.since(before, kinds)
+            compiled = _Compiled(traced, signature, self._donated_leaves(*arguments), dependence)
             # A tracer that the function closed over is gone by the next call.
             if not traced.captured:
                 self._traces.store(key, compiled)

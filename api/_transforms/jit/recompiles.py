@@ -15,6 +15,7 @@ from pullback.core.types import ArrayType
 from pullback.interpreters.passes.switches import KEYED
 
 _logger = logging.getLogger("pullback")
+_UNSEEN = "a tree's static data changed, or an argument that it may update became NumPy's or ours"
 _seen: Cache[object, bool] = Cache(1024)
 
 
@@ -52,7 +53,7 @@ def log_compile(
     code = getattr(inner, "__code__", type(inner))
     if earlier:
         nearest = min((list(_differences(old, new)) for old in reversed(earlier)), key=len)
-        reason = "again, because " + ("; ".join(nearest[:5]) or "a tree's static data changed")
+        reason = "again, because " + ("; ".join(nearest[:5]) or _UNSEEN)
     elif code in _seen:
         reason = (
             "again, because it is a new function object or newly jitted, or closes over a traced "

@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeAlias, cast
 import numpy as np
 
 from pullback._frontend.arrays import as_array
+from pullback._frontend.stand_ins import Dependence, kinds_of, refuse_matrix
 from pullback._transforms.staging import Traced
 from pullback.core import tree
 from pullback.core.array import Array
@@ -40,6 +41,7 @@ def _buffer(leaf: object, type: ArrayType, weak: bool, donated: bool) -> jax.Arr
         return private_copy(leaf)
     if not isinstance(leaf, Concrete | np.ndarray | np.generic | int | float | complex | jax.Array):
         return None
+    refuse_matrix(leaf)
     x = as_array(leaf, "jit")
     fits = isinstance(x, Concrete) and x.type == type and x.weak_type is weak
     return argument(cast(Concrete, x), donated) if fits else None
@@ -87,7 +89,11 @@ def _flatten(spec: Spec, code: Code) -> list[str]:
 
 
 def make_shortcut(
-    spec: Spec, examples: Sequence[Array], traced: Traced, executable: Executable
+    spec: Spec,
+    examples: Sequence[Array],
+    traced: Traced,
+    executable: Executable,
+    dependence: Dependence,
 ) -> Shortcut:
     code = Code(MISS=MISS, DeviceArray=DeviceArray, buffer=_buffer)
     code.names.update(
@@ -96,6 +102,9 @@ def make_shortcut(
     leaves = _take_apart(spec, code)
     if leaves is None:
         leaves = _flatten(spec, code)
+    if dependence.has_updates or dependence.has_differences:
+        kinds = f"{code.constant(kinds_of)}([{', '.join(leaves)}])"
+        code.lines.append(f"if not {code.constant(dependence.allows)}({kinds}): return MISS")
     for position, (name, x) in enumerate(zip(leaves, examples)):
         type, donated = code.constant(x.type), position in executable.donated
         cls = "AcceleratorArray" if isinstance(x, AcceleratorArray) else "DeviceArray"
@@ -111,6 +120,6 @@ def make_shortcut(
     code.lines.append(f"cls = {'DeviceArray' if on_host else 'wrapper_for(y0_buffer)'}")
     for y, output, weak in zip(results, traced.program.output_types, traced.weak):
         fields = {"type": code.constant(output), "weak_type": str(weak), "_host": "None"}
-        code.construct(y, "cls", buffer=f"{y}_buffer", **fields)
+        code.construct(y, "cls", buffer=f"{y}_buffer", _stand_in="None", **fields)
     code.lines.append(f"return {code.constant(traced.structure.unflatten)}([{', '.join(results)}])")
     return code.define(["tree"])

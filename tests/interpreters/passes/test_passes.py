@@ -243,3 +243,8 @@ def test_two_equal_effects_both_run():
     for backend in ("xla", "numpy"):
         pb.jit(lambda x: (once(x), once(x)), backend=backend)(np.array(1.0))
     assert seen == [1] * 4
+    # An equation is merged by its results, which a loop has even if its effect has none.
+    loop = pb.make_program(lambda x: pb.lax.fori_loop(0, 1, lambda _, x: once(x) or x + 1, x))(1.0)
+    for backend in ("xla", "numpy"):
+        assert pb.jit(lambda x: loop(x) + loop(x), backend=backend)(np.array(1.0)) == 4
+    assert seen == [1] * 8
