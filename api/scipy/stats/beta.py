@@ -4,9 +4,15 @@ from pullback._frontend.arrays import ArrayLike
 from pullback._frontend.boundary import composite
 from pullback.core.array import Array
 from pullback.scipy import special
-from pullback.scipy.stats._family import exponentiated, standardised, unless
+from pullback.scipy.stats._family import Powers, standardised
 
 __all__ = ["logpdf", "pdf"]
+
+
+def _powers(x: ArrayLike, a: ArrayLike, b: ArrayLike, loc: ArrayLike, scale: ArrayLike) -> Powers:
+    z, log_scale, a, b = standardised("beta.logpdf", x, loc, scale, a, b)
+    rest = -special.betaln(a, b) - log_scale
+    return Powers((z < 0) | (z > 1), rest, z, a - 1, b - 1, (x, loc, log_scale))
 
 
 @composite
@@ -14,9 +20,12 @@ def logpdf(
     x: ArrayLike, a: ArrayLike, b: ArrayLike, loc: ArrayLike = 0, scale: ArrayLike = 1
 ) -> Array:
     """The logarithm of the density."""
-    z, log_scale, a, b = standardised("beta.logpdf", x, loc, scale, a, b)
-    kernel = special.xlogy(a - 1, z) + special.xlog1py(b - 1, -z)
-    return unless((z < 0) | (z > 1), kernel - special.betaln(a, b) - log_scale)
+    return _powers(x, a, b, loc, scale).logarithm()
 
 
-pdf = exponentiated(logpdf)
+@composite
+def pdf(
+    x: ArrayLike, a: ArrayLike, b: ArrayLike, loc: ArrayLike = 0, scale: ArrayLike = 1
+) -> Array:
+    """The exponential of `logpdf`."""
+    return _powers(x, a, b, loc, scale).density()

@@ -4,7 +4,7 @@ import pullback.numpy as pnp
 from pullback._frontend.arrays import ArrayLike
 from pullback._frontend.boundary import composite
 from pullback.core.array import Array
-from pullback.scipy.stats._family import exponentiated, standardised, unless
+from pullback.scipy.stats._family import exponentiated, limit, standardised, unless
 
 __all__ = ["cdf", "logpdf", "pdf"]
 
@@ -20,7 +20,7 @@ def logpdf(x: ArrayLike, loc: ArrayLike = 0, scale: ArrayLike = 1) -> Array:
 def cdf(x: ArrayLike, loc: ArrayLike = 0, scale: ArrayLike = 1) -> Array:
     """The probability of at most `x`."""
     z, _ = standardised("expon.cdf", x, loc, scale)
-    return pnp.where(z < 0, 0, -pnp.expm1(-z))
+    return pnp.where(z < 0, 0, -pnp.expm1(-limit(z)))
 
 
 pdf = exponentiated(logpdf)

@@ -4,7 +4,7 @@ from pullback._frontend.arrays import ArrayLike
 from pullback._frontend.boundary import composite
 from pullback.core.array import Array
 from pullback.scipy import special
-from pullback.scipy.stats._family import exponentiated, standardised
+from pullback.scipy.stats._family import exponentiated, limit, standardised
 
 __all__ = ["cdf", "logpdf", "pdf"]
 
@@ -20,7 +20,7 @@ def logpdf(x: ArrayLike, loc: ArrayLike = 0, scale: ArrayLike = 1) -> Array:
 def cdf(x: ArrayLike, loc: ArrayLike = 0, scale: ArrayLike = 1) -> Array:
     """The probability of at most `x`."""
     z, _ = standardised("logistic.cdf", x, loc, scale)
-    return special.expit(z)
+    return special.expit(limit(z))
 
 
 pdf = exponentiated(logpdf)

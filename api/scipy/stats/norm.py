@@ -6,7 +6,7 @@ from pullback._frontend.arrays import ArrayLike
 from pullback._frontend.boundary import composite
 from pullback.core.array import Array
 from pullback.scipy import special
-from pullback.scipy.stats._family import checked_scale, exponentiated, floats, standardised
+from pullback.scipy.stats._family import checked_scale, exponentiated, floats, limit, standardised
 
 __all__ = ["cdf", "logcdf", "logpdf", "logsf", "pdf", "ppf", "sf"]
 
@@ -22,28 +22,28 @@ def logpdf(x: ArrayLike, loc: ArrayLike = 0, scale: ArrayLike = 1) -> Array:
 def cdf(x: ArrayLike, loc: ArrayLike = 0, scale: ArrayLike = 1) -> Array:
     """The probability of at most `x`."""
     z, _ = standardised("norm.cdf", x, loc, scale)
-    return special.ndtr(z)
+    return special.ndtr(limit(z))
 
 
 @composite
 def logcdf(x: ArrayLike, loc: ArrayLike = 0, scale: ArrayLike = 1) -> Array:
     """The logarithm of `cdf`."""
     z, _ = standardised("norm.logcdf", x, loc, scale)
-    return special.log_ndtr(z)
+    return special.log_ndtr(limit(z))
 
 
 @composite
 def sf(x: ArrayLike, loc: ArrayLike = 0, scale: ArrayLike = 1) -> Array:
     """The probability of more than `x`."""
     z, _ = standardised("norm.sf", x, loc, scale)
-    return special.ndtr(-z)
+    return special.ndtr(-limit(z))
 
 
 @composite
 def logsf(x: ArrayLike, loc: ArrayLike = 0, scale: ArrayLike = 1) -> Array:
     """The logarithm of `sf`."""
     z, _ = standardised("norm.logsf", x, loc, scale)
-    return special.log_ndtr(-z)
+    return special.log_ndtr(-limit(z))
 
 
 @composite

@@ -46,3 +46,31 @@ def test_an_invalid_parameter_has_no_finite_derivative():
 
 def test_t_with_infinite_freedom_is_normal():
     assert_close(pb.value_and_grad(stats.t.logpdf)(2.0, np.inf), (scipy.stats.norm.logpdf(2), -2.0))
+
+
+# A function of one number, a point, and the first two derivatives there.
+EDGES = {
+    "bernoulli at 0": (lambda p: stats.bernoulli.pmf(1, p), 0.0, 1, 0),
+    "bernoulli at 1": (lambda p: stats.bernoulli.pmf(0, p), 1.0, -1, 0),
+    "binom": (lambda p: stats.binom.pmf(1, 3, p), 0.0, 3, -12),
+    "binom at 1": (lambda p: stats.binom.pmf(1, 3, p), 1.0, 0, 6),
+    "poisson": (lambda mu: stats.poisson.pmf(1, mu), 0.0, 1, -2),
+    "beta": (lambda x: stats.beta.pdf(x, 2, 2), 1.0, -6, -12),
+    "gamma": (lambda x: stats.gamma.pdf(x, 2, scale=2), 0.0, 0.25, -0.25),
+    "gamma's scale": (lambda scale: stats.gamma.pdf(0, 1.5, scale=scale), 2.0, 0, 0),
+    "gamma's shape": (lambda a: stats.gamma.pdf(0, a), 2.5, 0, 0),
+    "chi2": (lambda x: stats.chi2.pdf(x, 4), 0.0, 0.25, -0.25),
+    "dirichlet": (lambda x: stats.dirichlet.pdf(x[None], np.array([2.0, 2])), 0.0, 6, -12),
+    "density at infinity": (lambda scale: stats.norm.pdf(np.inf, 1, scale), 2.0, 0, 0),
+    "probability at infinity": (lambda scale: stats.norm.cdf(np.inf, 1, scale), 2.0, 0, 0),
+    "t with infinite freedom": (lambda x: stats.t.logpdf(x, np.inf), 2.0, -2, -1),
+    "t's infinite freedom": (lambda df: stats.t.logpdf(2.0, df), np.inf, 0, 0),
+}
+
+
+@pytest.mark.parametrize("name", EDGES)
+def test_slopes_are_right_at_the_edge_of_the_support(name):
+    function, point, *expected = EDGES[name]
+    for mode in (pb.grad, pb.jacfwd):
+        found = [mode(function)(point), mode(mode(function))(point)]
+        np.testing.assert_allclose(found, expected, 1e-12, 1e-12)
