@@ -8,13 +8,14 @@ from collections.abc import Iterable
 import numpy as np
 
 from pullback.core.concrete import Concrete, DeviceArray, Filled
+from pullback.core.keys import KeyArray, rebuild
 from pullback.core.lazy import jax
 from pullback.core.trace import active
 from pullback.core.types import real_dtype
 
 
 def is_node(value: object) -> bool:
-    return not jax.tree_util.all_leaves([value])
+    return "jax" in sys.modules and not jax.tree_util.all_leaves([value])
 
 
 def children(node: object) -> tuple[list[object], object]:
@@ -31,6 +32,8 @@ def static_data(data: object) -> object:
 
 
 def _for_equinox(leaf: object) -> object:
+    if isinstance(leaf, KeyArray) and isinstance(leaf._words, Concrete):
+        return rebuild(None, [jax.numpy.asarray(leaf._words.value)])
     if not isinstance(leaf, Concrete):
         return leaf
     if leaf.weak_type and not leaf.shape:

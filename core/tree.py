@@ -13,7 +13,7 @@ import numpy as np
 import optree
 from optree.utils import total_order_sorted
 
-from pullback.core import jax_nodes
+from pullback.core import jax_nodes, keys
 from pullback.core.array import Array
 from pullback.core.cache import Cache, hashable_key
 from pullback.core.errors import TreeError
@@ -25,13 +25,26 @@ Spec: TypeAlias = optree.PyTreeSpec
 
 # The same function, without optree's recursive alias, which no user's container matches.
 _flatten: Callable[..., tuple[list[object], Spec]] = optree.tree_flatten
-
+# For a tree whose classes have all been met before.
+flatten_known = partial(_flatten, namespace=NAMESPACE)
 
 _register: Callable[..., object] = partial(optree.register_pytree_node, namespace=NAMESPACE)
 _BUILT_IN = frozenset({bool, int, float, complex, str, np.ndarray})
 _leaf_classes: Cache[type, bool] = Cache(1024)
 _adopted: set[type] = set()
 _adopting = threading.Lock()
+_LONGEST_DESCRIPTION = 300
+# The flatten and unflatten functions of the classes that were registered with us.
+registered: dict[type, tuple[Callable[..., object], ...]] = {}
+
+_register(keys.KeyArray, lambda key: ((key._words,), None), keys.rebuild)
+
+
+class LabelledEntry(optree.PyTreeEntry):
+    """A step of a path, for a class whose flatten function gives a key for each child."""
+
+    def codify(self, node: str = "") -> str:
+        return f"{node}{self.entry}"
 
 
 def register(cls: type, *functions: Callable[..., object], **options: object) -> None:
@@ -39,15 +52,20 @@ def register(cls: type, *functions: Callable[..., object], **options: object) ->
         _adopted.remove(cls)
         optree.unregister_pytree_node(cls, namespace=NAMESPACE)
     _register(cls, *functions, **options)
+    registered[cls] = functions
 
 
 def _adopt_from_jax(leaves: Iterable[object], is_leaf: IsLeaf) -> bool:
     """Make nodes of the leaves that are nodes to JAX, such as Equinox modules. Were there any?"""
     found = False
     for cls, leaf in {type(leaf): leaf for leaf in leaves}.items():
+        if isinstance(leaf, jax.core.Tracer) or keys.is_key(leaf):
+            continue
         if cls in _BUILT_IN or isinstance(leaf, Array | np.generic | jax.Array):
             # Any other class is asked about each time, as it may be registered later.
             _leaf_classes.store(cls, True)
+        elif cls in registered:
+            continue
         elif jax_nodes.is_node(leaf) and not (is_leaf and is_leaf(leaf)):
             found = True
             is_module = jax_nodes.is_module(leaf)
@@ -59,19 +77,44 @@ def _adopt_from_jax(leaves: Iterable[object], is_leaf: IsLeaf) -> bool:
     return found
 
 
-def flatten_to_spec(tree: object, is_leaf: IsLeaf = None) -> tuple[list[object], Spec]:
+def _opening_jax_keys(leaves: list[object], spec: Spec) -> tuple[list[object], Spec]:
+    """The same, with each of JAX's typed keys flattened as one of ours is."""
+    flags = list(map(keys.is_jax_key, leaves))
+    if not any(flags):
+        return leaves, spec
+    _, opened = flatten_known(keys.KeyArray(cast(Array, 0)))
+    remaining = iter(flags)
+    spec = spec.transform(f_leaf=lambda leaf: opened if next(remaining) else leaf)
+    return [keys.words_of(x) if flag else x for x, flag in zip(leaves, flags)], spec
+
+
+def _is_our_key(node: object) -> bool:
+    return type(node) is keys.KeyArray
+
+
+def flatten_to_spec(
+    tree: object, is_leaf: IsLeaf = None, whole_keys: bool = False
+) -> tuple[list[object], Spec]:
     """`flatten` for hot paths: the structure is optree's own, whose equality is approximate."""
-    leaves, spec = _flatten(tree, is_leaf, namespace=NAMESPACE)
-    has_news = "jax" in sys.modules and not _leaf_classes.keys() >= set(map(type, leaves))
-    if has_news and _adopt_from_jax(leaves, is_leaf):
-        return flatten_to_spec(tree, is_leaf)
-    return leaves, spec
+    stops = is_leaf
+    if whole_keys:
+        stops = (lambda node: is_leaf(node) or _is_our_key(node)) if is_leaf else _is_our_key
+    leaves, spec = _flatten(tree, stops, namespace=NAMESPACE)
+    if "jax" not in sys.modules or _leaf_classes.keys() >= set(map(type, leaves)):
+        return leaves, spec
+    if _adopt_from_jax(leaves, is_leaf):
+        return flatten_to_spec(tree, is_leaf, whole_keys)
+    return (leaves, spec) if whole_keys else _opening_jax_keys(leaves, spec)
 
 
 def _sort_if_dict(node: object) -> object:
     if type(node) is dict and len(node) > 1:
         return {key: node[key] for key in total_order_sorted(node)}
     return node
+
+
+def _class_and_data(cls: type, data: object, children: object) -> tuple[type, object]:
+    return cls, data
 
 
 class PyTreeDef:
@@ -95,6 +138,14 @@ class PyTreeDef:
     def children(self) -> list[PyTreeDef]:
         """The structures of the root's children."""
         return [PyTreeDef(child) for child in self._spec.children()]
+
+    def node_data(self) -> tuple[type, object] | None:
+        """The root's class and its static data, such as a dict's keys; None for a leaf."""
+        root = self._spec.one_level()
+        if root is None:
+            return None
+        cls, data = cast(tuple[type, object], root.walk(range(root.num_leaves), _class_and_data))
+        return cls, None if data is cls else data
 
     def unflatten(self, leaves: Iterable[object]) -> object:
         """A tree of this structure. Dicts come out sorted by key, as in JAX."""
@@ -126,7 +177,10 @@ _TUPLES = [PyTreeDef(_flatten((0,) * length)[1], ordered=True) for length in ran
 _LEAVES = (Array, np.ndarray, float)
 
 
-def flatten(tree: object, is_leaf: IsLeaf = None) -> tuple[list[object], PyTreeDef]:
+def flatten(
+    tree: object, is_leaf: IsLeaf = None, whole_keys: bool = False
+) -> tuple[list[object], PyTreeDef]:
+    """Typed keys give their words, as transformations need, unless they are to stay `whole_keys`."""
     # Most trees are one array, or a few arguments that are. optree takes microseconds for those.
     if isinstance(tree, _LEAVES):
         return [tree], LEAF
@@ -136,7 +190,7 @@ def flatten(tree: object, is_leaf: IsLeaf = None) -> tuple[list[object], PyTreeD
                 break
         else:
             return list(tree), _TUPLES[len(tree)]
-    leaves, spec = flatten_to_spec(tree, is_leaf)
+    leaves, spec = flatten_to_spec(tree, is_leaf, whole_keys)
     return leaves, PyTreeDef(spec)
 
 
@@ -153,7 +207,17 @@ def describe(structure: PyTreeDef) -> str:
 
 def leaf_path(structure: PyTreeDef, position: int) -> str:
     """The way to one leaf, as Python code such as `['w'][0]`."""
-    return structure._spec.accessors()[position].codify("")
+    steps = structure._spec.accessors()[position]
+    return "".join(step.codify("") for step in steps if step.type is not keys.KeyArray)
+
+
+def key_words(structure: PyTreeDef) -> list[bool]:
+    """Which leaves are the words of typed keys, and so have a last axis that users do not see."""
+    return [bool(path) and path[-1].type is keys.KeyArray for path in structure._spec.accessors()]
+
+
+def tuple_of(structures: Iterable[PyTreeDef]) -> PyTreeDef:
+    return PyTreeDef(optree.treespec_tuple([x._spec for x in structures], namespace=NAMESPACE))
 
 
 def match(structure: PyTreeDef, tree: object, complaint: str) -> list[object]:
@@ -161,11 +225,44 @@ def match(structure: PyTreeDef, tree: object, complaint: str) -> list[object]:
     try:
         return structure.flatten_up_to(tree)
     except ValueError:
-        raise mismatch(structure, flatten(tree)[1], complaint) from None
+        pass
+    if any(key_words(structure)):
+        # Something else may stand for a key, as None does for its tangent.
+        _, plain = flatten(structure.unflatten(range(structure.num_leaves)))
+        return list(map(keys.words_of, match(plain, tree, complaint)))
+    raise mismatch(structure, flatten(tree)[1], complaint)
+
+
+def _first_difference(expected: Spec, found: Spec) -> tuple[str, Spec, Spec]:
+    """Where two structures part, and what each has there. A leaf is blamed only as a last resort."""
+    path = ""
+    while (root := expected.one_level()) is not None and root == found.one_level():
+        steps = [accessor[0].codify("") for accessor in root.accessors()]
+        pairs = [x for x in zip(steps, expected.children(), found.children()) if x[1] != x[2]]
+        if not pairs:
+            break
+        step, expected, found = min(pairs, key=lambda pair: pair[1].is_prefix(pair[2]))
+        path += step
+    return path, expected, found
+
+
+def _outline(spec: Spec) -> str:
+    text = describe(PyTreeDef(spec))
+    if len(text) > _LONGEST_DESCRIPTION and (root := spec.one_level()):
+        text = describe(PyTreeDef(root)).replace("*", "...")
+    return text if len(text) <= _LONGEST_DESCRIPTION else f"{text[:_LONGEST_DESCRIPTION]}..."
 
 
 def mismatch(expected: PyTreeDef, found: PyTreeDef, complaint: str) -> TreeError:
-    return TreeError(f"{complaint}: expected {describe(expected)}, but got {describe(found)}.")
+    path, ours, theirs = _first_difference(expected._spec, found._spec)
+    message = f"{complaint}: expected {_outline(expected._spec)}, but got {_outline(found._spec)}."
+    if path:
+        message += f" At {path}, {_outline(ours)} was expected, but there is {_outline(theirs)}."
+    if ours.type is theirs.type is dict:
+        for label, a, b in (("Missing", ours, theirs), ("Extra", theirs, ours)):
+            if odd := [f"{path}[{key!r}]" for key in a.entries() if key not in b.entries()]:
+                message += f" {label}: {', '.join(odd[:10])}."
+    return TreeError(message)
 
 
 def expand_prefix(prefix: object, tree: object, complaint: str) -> list[object]:
@@ -181,7 +278,7 @@ def exact_data(spec: Spec) -> tuple[object, ...]:
     That is 1 and 1.0 among dict keys and static data, and the order of a `defaultdict`, which
     unflattening keeps.
     """
-    keys: list[object] = []
+    found: list[object] = []
     has_defaultdict = False
 
     def visit(cls: type, data: object, children: object) -> None:
@@ -190,12 +287,12 @@ def exact_data(spec: Spec) -> tuple[object, ...]:
         if isinstance(data, list) and all(type(key) is str for key in data):
             return
         if data is not None and not isinstance(data, type):
-            keys.append(hashable_key(jax_nodes.static_data(data)))
+            found.append(hashable_key(jax_nodes.static_data(data)))
 
     spec.walk(range(spec.num_leaves), visit)
     if has_defaultdict:
-        keys += _insertion_orders(spec)
-    return tuple(keys)
+        found += _insertion_orders(spec)
+    return tuple(found)
 
 
 def exact_structure(structure: PyTreeDef) -> object:

@@ -4,9 +4,11 @@ from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import ParamSpec, TypeVar, cast
 
+from pullback._frontend.moving_keys import MOVED, moved
 from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.concrete import Borrowed
+from pullback.core.keys import KeyAsNumbers
 from pullback.core.quiet import quiet
 from pullback.core.source import hide_our_frames
 from pullback.core.trace import active
@@ -38,6 +40,9 @@ def public(function: Callable[P, R], shares: bool = False) -> Callable[P, R]:
             result = function(*args, **kwargs)
             return result if shares else _unshared(result)
         except Exception as error:
+            moves_keys = isinstance(error, KeyAsNumbers) and function.__name__ in MOVED
+            if moves_keys and (keys := moved(function, args, kwargs)) is not None:
+                return cast(R, keys)
             hide_our_frames(error)
             raise
 

@@ -1,6 +1,10 @@
 """Stand-ins for arrays, which have only a shape and a dtype."""
 
+from __future__ import annotations
+
+import math
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -10,7 +14,9 @@ from pullback._frontend.axes import Ints, as_shape
 from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
-from pullback.core.types import ArrayType, DType, Shape
+from pullback.core.keys import KEY_DTYPE, KeyArray, KeyDType
+from pullback.core.lazy import jax
+from pullback.core.types import ArrayType, Shape
 
 
 class ShapeDtypeStruct:
@@ -22,10 +28,26 @@ class ShapeDtypeStruct:
 
     __module__ = "pullback"
 
-    def __init__(self, shape: Ints, dtype: DTypeLike, *, weak_type: bool = False) -> None:
+    def __init__(
+        self,
+        shape: Ints,
+        dtype: DTypeLike | KeyDType,
+        *,
+        sharding: jax.sharding.Sharding | None = None,
+        weak_type: bool = False,
+    ) -> None:
         self.shape: Shape = as_shape(shape, "ShapeDtypeStruct")
-        self.dtype: DType = np.dtype(dtype)
+        self.dtype = KEY_DTYPE if KEY_DTYPE.__eq__(dtype) else dtypes.named(cast(DTypeLike, dtype))
+        self.sharding = sharding
         self.weak_type = weak_type
+
+    @classmethod
+    def like(cls, x: Array) -> ShapeDtypeStruct:
+        """The shape and dtype of an array."""
+        return cls(x.shape, x.dtype, weak_type=getattr(x, "weak_type", False))
+
+    def _as_keys(self) -> ShapeDtypeStruct:
+        return ShapeDtypeStruct(self.shape[:-1], KEY_DTYPE)
 
     @property
     def ndim(self) -> int:
@@ -33,7 +55,7 @@ class ShapeDtypeStruct:
 
     @property
     def size(self) -> int:
-        return ArrayType(self.shape, self.dtype).size
+        return math.prod(self.shape)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, ShapeDtypeStruct) and (self.shape, self.dtype) == (
@@ -51,6 +73,8 @@ class ShapeDtypeStruct:
 def _placeholder(leaf: object) -> object:
     if isinstance(leaf, Array) or not (hasattr(leaf, "shape") and hasattr(leaf, "dtype")):
         return leaf
+    if KEY_DTYPE.__eq__(leaf.dtype):
+        return KeyArray(Filled(ArrayType((*leaf.shape, 2), np.dtype(np.uint32)), 0))
     if not isinstance(leaf.dtype, np.dtype) or not dtypes.is_supported(leaf.dtype):
         return leaf
     type = ArrayType(tuple(leaf.shape), dtypes.resolve(leaf.dtype, "eval_shape"))

@@ -28,6 +28,7 @@ from pullback._frontend.boundary import public
 from pullback._frontend.devices import Device
 from pullback.core import types
 from pullback.core.array import Array
+from pullback.core.keys import KEY_DTYPE, prng_key
 from pullback.core.lazy import jax
 from pullback.core.types import DType, float_info
 from pullback.interpreters.backends.xla import host_device
@@ -139,6 +140,7 @@ def can_cast(
 def issubdtype(arg1: DTypeLike, arg2: DTypeLike) -> builtins.bool:
     """Whether a dtype is of a kind such as `floating`, which bfloat16 is."""
     arg1, arg2 = (dtypes.named(x) if isinstance(x, str) else x for x in (arg1, arg2))
+    arg1, arg2 = (prng_key if KEY_DTYPE.__eq__(x) else x for x in (arg1, arg2))
     if np.issubdtype(arg1, arg2):
         return True
     name = getattr(arg1, "__name__", str(arg1))

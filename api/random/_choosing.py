@@ -18,6 +18,7 @@ from pullback.primitives.elementwise.casts import cast, stop_gradient, widened
 from pullback.primitives.indexing.gather import gather, gather_along
 from pullback.primitives.indexing.ordering import argsort, top_positions
 from pullback.primitives.structural.layout import move_axis, reshaped
+from pullback.random._keys import Key, raw
 from pullback.random._continuous import gumbel, uniform
 from pullback.random._discrete import randint
 from pullback.random._keys import check_key, split, unsigned
@@ -55,7 +56,7 @@ def _categorical(
 
 @public
 def categorical(
-    key: ArrayLike,
+    key: Key,
     logits: ArrayLike,
     axis: SupportsIndex = -1,
     shape: Ints | None = None,
@@ -72,7 +73,7 @@ def categorical(
     """
     shape = None if shape is None else as_shape(shape, "categorical")
     position = operator.index(axis)
-    return _categorical(key, logits, axis=position, shape=shape, replace=bool(replace), mode=mode)
+    return _categorical(raw(key), logits, axis=position, shape=shape, replace=bool(replace), mode=mode)
 
 
 def _shuffled(key: Array, x: Array, axis: int) -> Array:
@@ -107,7 +108,7 @@ def _count(x: Array, name: str) -> int:
 
 @public
 def permutation(
-    key: ArrayLike, x: ArrayLike, axis: SupportsIndex = 0, independent: bool = False
+    key: Key, x: ArrayLike, axis: SupportsIndex = 0, independent: bool = False
 ) -> Array:
     """`x` shuffled along `axis`; each line on its own, if `independent`. `n` means `arange(n)`.
 
@@ -116,7 +117,7 @@ def permutation(
     """
     x = as_array(x, "permutation")
     entries = x if x.ndim else pnp.arange(_count(x, "permutation"))
-    return _permutation(key, entries, axis=operator.index(axis), independent=bool(independent))
+    return _permutation(raw(key), entries, axis=operator.index(axis), independent=bool(independent))
 
 
 @operation
@@ -142,7 +143,7 @@ def _choice(
 
 @public
 def choice(
-    key: ArrayLike,
+    key: Key,
     a: ArrayLike,
     shape: Ints = (),
     replace: bool = True,

@@ -12,6 +12,7 @@ from pullback.core.array import Array
 from pullback.core.types import DType, Shape, float_info, real_dtype
 from pullback.primitives.elementwise.casts import cast, make_complex, widened
 from pullback.primitives.special.error_functions import rough_erfinv
+from pullback.random._keys import Key, raw
 from pullback.random._keys import split
 from pullback.random._sampling import between, fractions, is_fine, sampler
 from pullback.scipy import special
@@ -40,7 +41,7 @@ def _uniform(key: Array, shape: Shape, dtype: DType, *bounds: Array) -> Array:
 
 @public
 def uniform(
-    key: ArrayLike,
+    key: Key,
     shape: Ints = (),
     dtype: DTypeLike | None = None,
     minval: ArrayLike = 0.0,
@@ -64,7 +65,7 @@ def _normal(key: Array, shape: Shape, dtype: DType) -> Array:
 
 
 @public
-def normal(key: ArrayLike, shape: Ints = (), dtype: DTypeLike | None = None) -> Array:
+def normal(key: Key, shape: Ints = (), dtype: DTypeLike | None = None) -> Array:
     """Normal numbers, real or complex, of mean 0 and variance 1.
 
     >>> pb.random.normal(pb.random.key(0), (2,))
@@ -111,7 +112,7 @@ def _truncated_normal(
 
 @public
 def truncated_normal(
-    key: ArrayLike,
+    key: Key,
     lower: ArrayLike,
     upper: ArrayLike,
     shape: Ints | None = None,
@@ -131,7 +132,7 @@ def _lognormal(key: Array, shape: Shape, dtype: DType, sigma: Array) -> Array:
 
 @public
 def lognormal(
-    key: ArrayLike,
+    key: Key,
     sigma: ArrayLike = 1.0,
     shape: Ints | None = None,
     dtype: DTypeLike | None = None,
@@ -146,7 +147,7 @@ def _exponential(key: Array, shape: Shape, dtype: DType) -> Array:
 
 
 @public
-def exponential(key: ArrayLike, shape: Ints = (), dtype: DTypeLike | None = None) -> Array:
+def exponential(key: Key, shape: Ints = (), dtype: DTypeLike | None = None) -> Array:
     """Positive numbers with density `exp(-x)`."""
     return _exponential(key, shape, dtype)
 
@@ -163,7 +164,7 @@ def _gumbel(key: Array, shape: Shape, dtype: DType, *, fine: bool) -> Array:
 
 @public
 def gumbel(
-    key: ArrayLike, shape: Ints = (), dtype: DTypeLike | None = None, mode: str | None = None
+    key: Key, shape: Ints = (), dtype: DTypeLike | None = None, mode: str | None = None
 ) -> Array:
     """Numbers with density `exp(-x - exp(-x))`. The mode "high" reaches twice as far right."""
     return _gumbel(key, shape, dtype, fine=is_fine(mode, "gumbel"))
@@ -176,7 +177,7 @@ def _laplace(key: Array, shape: Shape, dtype: DType) -> Array:
 
 
 @public
-def laplace(key: ArrayLike, shape: Ints = (), dtype: DTypeLike | None = None) -> Array:
+def laplace(key: Key, shape: Ints = (), dtype: DTypeLike | None = None) -> Array:
     """Numbers with density `exp(-abs(x)) / 2`."""
     return _laplace(key, shape, dtype)
 
@@ -187,7 +188,7 @@ def _logistic(key: Array, shape: Shape, dtype: DType) -> Array:
 
 
 @public
-def logistic(key: ArrayLike, shape: Ints = (), dtype: DTypeLike | None = None) -> Array:
+def logistic(key: Key, shape: Ints = (), dtype: DTypeLike | None = None) -> Array:
     """Numbers whose distribution function is the sigmoid."""
     return _logistic(key, shape, dtype)
 
@@ -198,7 +199,7 @@ def _cauchy(key: Array, shape: Shape, dtype: DType) -> Array:
 
 
 @public
-def cauchy(key: ArrayLike, shape: Ints = (), dtype: DTypeLike | None = None) -> Array:
+def cauchy(key: Key, shape: Ints = (), dtype: DTypeLike | None = None) -> Array:
     """Numbers with density `1 / (pi * (1 + x**2))`."""
     return _cauchy(key, shape, dtype)
 
@@ -210,7 +211,7 @@ def _pareto(key: Array, shape: Shape, dtype: DType, b: Array) -> Array:
 
 @public
 def pareto(
-    key: ArrayLike, b: ArrayLike, shape: Ints | None = None, dtype: DTypeLike | None = None
+    key: Key, b: ArrayLike, shape: Ints | None = None, dtype: DTypeLike | None = None
 ) -> Array:
     """Numbers from 1 up, with density `b / x**(b + 1)`."""
     return _pareto(key, shape, dtype, b)
@@ -223,7 +224,7 @@ def _rayleigh(key: Array, shape: Shape, dtype: DType, scale: Array) -> Array:
 
 @public
 def rayleigh(
-    key: ArrayLike, scale: ArrayLike, shape: Ints | None = None, dtype: DTypeLike | None = None
+    key: Key, scale: ArrayLike, shape: Ints | None = None, dtype: DTypeLike | None = None
 ) -> Array:
     """The length of a pair of normal numbers with standard deviation `scale`."""
     return _rayleigh(key, shape, dtype, scale)
@@ -235,7 +236,7 @@ def _maxwell(key: Array, shape: Shape, dtype: DType) -> Array:
 
 
 @public
-def maxwell(key: ArrayLike, shape: Ints = (), dtype: DTypeLike | None = None) -> Array:
+def maxwell(key: Key, shape: Ints = (), dtype: DTypeLike | None = None) -> Array:
     """The length of three standard normal numbers."""
     return _maxwell(key, shape, dtype)
 
@@ -247,7 +248,7 @@ def _weibull_min(key: Array, shape: Shape, dtype: DType, scale: Array, power: Ar
 
 @public
 def weibull_min(
-    key: ArrayLike,
+    key: Key,
     scale: ArrayLike,
     concentration: ArrayLike,
     shape: Ints = (),
@@ -269,7 +270,7 @@ def _triangular(
 
 @public
 def triangular(
-    key: ArrayLike,
+    key: Key,
     left: ArrayLike,
     mode: ArrayLike,
     right: ArrayLike,
@@ -292,7 +293,7 @@ def _wald(key: Array, shape: Shape, dtype: DType, mean: Array) -> Array:
 
 @public
 def wald(
-    key: ArrayLike, mean: ArrayLike, shape: Ints | None = None, dtype: DTypeLike | None = None
+    key: Key, mean: ArrayLike, shape: Ints | None = None, dtype: DTypeLike | None = None
 ) -> Array:
     """Inverse Gaussian numbers with this mean, and shape 1."""
     return _wald(key, shape, dtype, mean)

@@ -21,6 +21,7 @@ from pullback.primitives.elementwise.kinks import maximum, minimum
 from pullback.primitives.elementwise.logic import equal, is_nan, replace, select
 from pullback.primitives.random.rejection import binomial_draw, poisson_draw
 from pullback.primitives.structural.sums import stretched
+from pullback.random._keys import Key, raw
 from pullback.random._keys import check_key, fold_in, split, unsigned
 from pullback.random._sampling import chosen_dtype, fractions, is_fine, sampler
 
@@ -41,11 +42,11 @@ def _bernoulli(key: Array, p: Array, /, *, shape: Shape | None, fine: bool) -> A
 
 @public
 def bernoulli(
-    key: ArrayLike, p: ArrayLike = 0.5, shape: Ints | None = None, mode: str = "low"
+    key: Key, p: ArrayLike = 0.5, shape: Ints | None = None, mode: str = "low"
 ) -> Array:
     """Booleans that are true with probability `p`. The mode "high" resolves a much smaller `p`."""
     shape = None if shape is None else as_shape(shape, "bernoulli")
-    return _bernoulli(key, p, shape=shape, fine=is_fine(mode, "bernoulli"))
+    return _bernoulli(raw(key), p, shape=shape, fine=is_fine(mode, "bernoulli"))
 
 
 @sampler("ifc")
@@ -54,7 +55,7 @@ def _rademacher(key: Array, shape: Shape, dtype: DType) -> Array:
 
 
 @public
-def rademacher(key: ArrayLike, shape: Ints = (), dtype: DTypeLike | None = None) -> Array:
+def rademacher(key: Key, shape: Ints = (), dtype: DTypeLike | None = None) -> Array:
     """-1 or 1, with equal probability."""
     return _rademacher(key, shape, dtype)
 
@@ -94,7 +95,7 @@ def _randint(key: Array, first: Array, last: Array, /, *, shape: Shape) -> Array
 
 @public
 def randint(
-    key: ArrayLike,
+    key: Key,
     shape: Ints,
     minval: ArrayLike,
     maxval: ArrayLike,
@@ -107,7 +108,7 @@ def randint(
     """
     chosen = chosen_dtype(dtype, "iu", "randint")
     first, last = _limited(minval, 0, chosen), _limited(maxval, 1, chosen)
-    return _randint(key, first, last, shape=as_shape(shape, "randint"))
+    return _randint(raw(key), first, last, shape=as_shape(shape, "randint"))
 
 
 def _as_count(x: Array, dtype: DType) -> Array:
@@ -127,7 +128,7 @@ def _geometric(key: Array, shape: Shape, dtype: DType, p: Array) -> Array:
 
 @public
 def geometric(
-    key: ArrayLike, p: ArrayLike, shape: Ints | None = None, dtype: DTypeLike | None = None
+    key: Key, p: ArrayLike, shape: Ints | None = None, dtype: DTypeLike | None = None
 ) -> Array:
     """How many trials it takes to succeed once, if each succeeds with probability `p`."""
     return _geometric(key, shape, dtype, p)
@@ -144,7 +145,7 @@ def _poisson(key: Array, shape: Shape, dtype: DType, rate: Array) -> Array:
 
 @public
 def poisson(
-    key: ArrayLike, lam: ArrayLike, shape: Ints | None = None, dtype: DTypeLike | None = None
+    key: Key, lam: ArrayLike, shape: Ints | None = None, dtype: DTypeLike | None = None
 ) -> Array:
     """Counts of independent events, with mean `lam`. A mean that is negative or NaN gives -1."""
     return _poisson(key, shape, dtype, lam)
@@ -160,7 +161,7 @@ def _binomial(key: Array, n: Array, p: Array, /, *, shape: Shape | None, dtype: 
 
 @public
 def binomial(
-    key: ArrayLike,
+    key: Key,
     n: ArrayLike,
     p: ArrayLike,
     shape: Ints | None = None,
@@ -168,7 +169,7 @@ def binomial(
 ) -> Array:
     """How many of `n` trials succeed, if each does with probability `p`. The counts are floats."""
     shape = None if shape is None else as_shape(shape, "binomial")
-    return _binomial(key, n, p, shape=shape, dtype=chosen_dtype(dtype, "f", "binomial"))
+    return _binomial(raw(key), n, p, shape=shape, dtype=chosen_dtype(dtype, "f", "binomial"))
 
 
 def _shared_out(key: Array, n: Array, weights: Array) -> Array:
@@ -186,7 +187,7 @@ def _shared_out(key: Array, n: Array, weights: Array) -> Array:
 
 @public
 def multinomial(
-    key: ArrayLike,
+    key: Key,
     n: ArrayLike,
     p: ArrayLike,
     *,
@@ -205,5 +206,5 @@ def multinomial(
     shape, working = as_shape(shape, "multinomial"), dtypes.default("f")
     trials = broadcast_to(cast(n, working), shape[:-1], "multinomial")
     weights = broadcast_to(quietly(cast, p, working), shape, "multinomial")
-    counts = quietly(_shared_out, as_array(key, "multinomial"), trials, weights)
+    counts = quietly(_shared_out, as_array(raw(key), "multinomial"), trials, weights)
     return pnp.astype(counts, dtypes.quotient(p.dtype) if dtype is None else dtype)

@@ -14,6 +14,7 @@ from pullback.core.types import DType, Shape
 from pullback.primitives.elementwise.casts import widened
 from pullback.primitives.random.rejection import log_gamma_draw
 from pullback.primitives.structural.sums import stretched
+from pullback.random._keys import Key, raw
 from pullback.random._continuous import exponential, normal
 from pullback.random._discrete import rademacher
 from pullback.random._keys import split
@@ -33,7 +34,7 @@ def _loggamma(key: Array, shape: Shape, dtype: DType, a: Array) -> Array:
 
 @public
 def loggamma(
-    key: ArrayLike, a: ArrayLike, shape: Ints | None = None, dtype: DTypeLike | None = None
+    key: Key, a: ArrayLike, shape: Ints | None = None, dtype: DTypeLike | None = None
 ) -> Array:
     """The logarithm of `gamma`'s numbers, which is finite where a small `a` rounds those to 0."""
     return _loggamma(key, shape, dtype, a)
@@ -46,7 +47,7 @@ def _gamma(key: Array, shape: Shape, dtype: DType, a: Array) -> Array:
 
 @public
 def gamma(
-    key: ArrayLike, a: ArrayLike, shape: Ints | None = None, dtype: DTypeLike | None = None
+    key: Key, a: ArrayLike, shape: Ints | None = None, dtype: DTypeLike | None = None
 ) -> Array:
     """Positive numbers with density proportional to `x**(a - 1) * exp(-x)`.
 
@@ -68,7 +69,7 @@ def _beta(key: Array, shape: Shape, dtype: DType, a: Array, b: Array) -> Array:
 
 @public
 def beta(
-    key: ArrayLike,
+    key: Key,
     a: ArrayLike,
     b: ArrayLike,
     shape: Ints | None = None,
@@ -85,7 +86,7 @@ def _dirichlet(key: Array, shape: Shape, dtype: DType, alpha: Array) -> Array:
 
 @public
 def dirichlet(
-    key: ArrayLike, alpha: ArrayLike, shape: Ints | None = None, dtype: DTypeLike | None = None
+    key: Key, alpha: ArrayLike, shape: Ints | None = None, dtype: DTypeLike | None = None
 ) -> Array:
     """Proportions with concentrations `alpha`, along a last axis that `shape` does not count."""
     alpha = as_array(alpha, "dirichlet")
@@ -102,7 +103,7 @@ def _chisquare(key: Array, shape: Shape, dtype: DType, df: Array) -> Array:
 
 @public
 def chisquare(
-    key: ArrayLike, df: ArrayLike, shape: Ints | None = None, dtype: DTypeLike | None = None
+    key: Key, df: ArrayLike, shape: Ints | None = None, dtype: DTypeLike | None = None
 ) -> Array:
     """Chi-squared numbers with `df` degrees of freedom."""
     return _chisquare(key, shape, dtype, df)
@@ -121,7 +122,7 @@ def _t(key: Array, shape: Shape, dtype: DType, df: Array) -> Array:
 
 @public
 def t(
-    key: ArrayLike, df: ArrayLike, shape: Ints | None = None, dtype: DTypeLike | None = None
+    key: Key, df: ArrayLike, shape: Ints | None = None, dtype: DTypeLike | None = None
 ) -> Array:
     """Student's t, with `df` degrees of freedom."""
     return _t(key, shape, dtype, df)
@@ -135,7 +136,7 @@ def _f(key: Array, shape: Shape, dtype: DType, dfnum: Array, dfden: Array) -> Ar
 
 @public
 def f(
-    key: ArrayLike,
+    key: Key,
     dfnum: ArrayLike,
     dfden: ArrayLike,
     shape: Ints | None = None,
@@ -153,7 +154,7 @@ def _generalized_normal(key: Array, shape: Shape, dtype: DType, p: Array) -> Arr
 
 @public
 def generalized_normal(
-    key: ArrayLike, p: ArrayLike, shape: Ints = (), dtype: DTypeLike | None = None
+    key: Key, p: ArrayLike, shape: Ints = (), dtype: DTypeLike | None = None
 ) -> Array:
     """Numbers with density proportional to `exp(-abs(x)**p)`."""
     return _generalized_normal(key, shape, dtype, p)
@@ -169,7 +170,7 @@ def _ball(key: Array, shape: Shape, dtype: DType, p: Array) -> Array:
 
 @public
 def ball(
-    key: ArrayLike, d: int, p: ArrayLike = 2, shape: Ints = (), dtype: DTypeLike | None = None
+    key: Key, d: int, p: ArrayLike = 2, shape: Ints = (), dtype: DTypeLike | None = None
 ) -> Array:
     """Points spread evenly through the unit ball of the `p`-norm, along a last axis of `d`."""
     return _ball(key, (*as_shape(shape, "ball"), operator.index(d)), dtype, p)

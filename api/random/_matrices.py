@@ -12,6 +12,7 @@ from pullback._frontend.boundary import public
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.primitives.elementwise.casts import widened
+from pullback.random._keys import Key, raw
 from pullback.random._continuous import normal
 from pullback.random._sampling import chosen_dtype
 
@@ -35,7 +36,7 @@ def _square_root(cov: Array, method: str) -> Array:
 
 @public
 def multivariate_normal(
-    key: ArrayLike,
+    key: Key,
     mean: ArrayLike,
     cov: ArrayLike,
     shape: Ints | None = None,
@@ -64,7 +65,7 @@ def multivariate_normal(
 
 @public
 def orthogonal(
-    key: ArrayLike,
+    key: Key,
     n: int,
     shape: Ints = (),
     dtype: DTypeLike | None = None,

@@ -17,6 +17,7 @@ from pullback.primitives.elementwise.arithmetic import sub
 from pullback.primitives.elementwise.bits import bitcast, shift_right
 from pullback.primitives.elementwise.casts import cast
 from pullback.primitives.elementwise.logic import bit_or
+from pullback.random._keys import Key, raw
 from pullback.random._keys import check_key, unsigned
 
 _KINDS = {"f": "float", "c": "complex", "i": "signed integer", "u": "unsigned integer"}
@@ -25,7 +26,7 @@ _KINDS = {"f": "float", "c": "complex", "i": "signed integer", "u": "unsigned in
 class Sampler(Protocol):
     def __call__(
         self,
-        key: ArrayLike,
+        key: Key,
         shape: Ints | None,
         dtype: DTypeLike | None,
         /,
@@ -69,7 +70,7 @@ def sampler(kinds: str = "f") -> Callable[[Callable[..., Array]], Sampler]:
         run = operation(checked)
 
         def draw(
-            key: ArrayLike,
+            key: Key,
             shape: Ints | None,
             dtype: DTypeLike | None,
             /,
@@ -80,7 +81,7 @@ def sampler(kinds: str = "f") -> Callable[[Callable[..., Array]], Sampler]:
             numbers = [float(x) if type(x) is int else x for x in parameters]
             shape = None if shape is None else as_shape(shape, name)
             dtype = chosen_dtype(dtype, kinds, name)
-            return run(key, *numbers, shape=shape, dtype=dtype, **options)
+            return run(raw(key), *numbers, shape=shape, dtype=dtype, **options)
 
         return draw
 
