@@ -105,6 +105,18 @@ class Array(_Base):
         """Wait until the value has been computed."""
         return self
 
+    def delete(self) -> None:
+        """Free the array's memory now. It cannot be used afterwards."""
+        raise TypeError("delete: a tracer has no memory to free.")
+
+    def is_deleted(self) -> bool:
+        """Whether it has been deleted, or donated to a jitted function."""
+        return False
+
+    def _duplicate(self) -> Array:
+        """An array of the same value, which outlives this one's deletion."""
+        return self._kept()
+
     def item(self, *index: int) -> object:
         """One entry as a Python scalar."""
         return self._current()._export(".item()").item(*index)
@@ -164,10 +176,10 @@ class Array(_Base):
         return np.asarray(view, dtype, copy=copy)
 
     def __copy__(self) -> Array:
-        return self._kept()
+        return self._duplicate()
 
     def __deepcopy__(self, memo: object) -> Array:
-        return self._kept()
+        return self._duplicate()
 
     def __setitem__(self, index: object, value: object) -> None:
         raise TypeError(

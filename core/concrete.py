@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Self
+from typing import NoReturn, Self
 
 import numpy as np
 
@@ -30,6 +30,17 @@ class Concrete(Array):
     def _peek(self, use: str) -> Value:
         return self.value
 
+    def delete(self) -> None:
+        if not self.is_deleted():
+            cls = type(self)
+            for slot in vars(cls)["__slots__"]:
+                setattr(self, slot, None)
+            # By changing its class, which costs the arrays that are not deleted nothing.
+            self.__class__ = _DELETED[cls]
+
+    def _duplicate(self) -> Array:
+        return self._kept()._like(self.weak_type)
+
     def __reduce__(self) -> tuple[object, ...]:
         return Array.from_numpy, (np.array(self.value), self.weak_type)
 
@@ -41,6 +52,23 @@ class Concrete(Array):
 
     def __format__(self, spec: str) -> str:
         return format(self.value[()], spec)
+
+
+def _refuse_deleted(x: Array) -> NoReturn:
+    raise RuntimeError(
+        f"This {x.type} array was deleted, or donated to a jitted function. Use that function's "
+        "result, or remove the argument from donate_argnums."
+    ) from None
+
+
+def _deleted(cls: type[Concrete]) -> type[Concrete]:
+    members = {
+        "__slots__": (),
+        "_signature": None,
+        "is_deleted": lambda self: True,
+        **dict.fromkeys(["buffer", "scalar", "value"], property(_refuse_deleted)),
+    }
+    return type("Deleted", (cls,), members)
 
 
 class HostArray(Concrete):
@@ -136,10 +164,19 @@ class DeviceArray(Concrete):
 
     def require_buffer(self) -> None:
         if self.buffer.is_deleted():
-            raise RuntimeError(
-                f"This {self.type} array was donated to a jitted function, which deleted it. "
-                "Use that function's result, or remove the argument from donate_argnums."
-            ) from None
+            _refuse_deleted(self)
+
+    def delete(self) -> None:
+        self._host = None
+        self.buffer.delete()
+
+    def is_deleted(self) -> bool:
+        return bool(self.buffer.is_deleted())
+
+    def _duplicate(self) -> Array:
+        self.require_buffer()
+        with jax.enable_x64(True):
+            return type(self)(self.buffer.copy(), self.type, self.weak_type)
 
     def block_until_ready(self) -> Self:
         self.buffer.block_until_ready()
@@ -167,6 +204,9 @@ class AcceleratorArray(DeviceArray):
         return f"Array({self.type}, spread over processes)"
 
     _signature = None
+
+
+_DELETED: dict[type, type[Concrete]] = {cls: _deleted(cls) for cls in (HostArray, Borrowed, Filled)}
 
 
 def zeros(type: ArrayType) -> Array:

@@ -22,7 +22,7 @@ from pullback.core.types import Shape
 GENERATOR = "threefry2x32"
 
 
-class extended(np.generic):  # type: ignore[misc]
+class extended(np.generic):
     """The kind of the dtypes that NumPy does not have."""
 
     __module__ = "pullback.dtypes"
@@ -179,7 +179,7 @@ def is_jax_key(x: object) -> bool:
     return (
         "jax" in sys.modules
         and isinstance(x, jax.Array)
-        and jax.dtypes.issubdtype(x.dtype, jax.dtypes.prng_key)
+        and jax.numpy.issubdtype(x.dtype, jax.dtypes.prng_key)
     )
 
 
@@ -195,7 +195,7 @@ def words_of(key: object) -> object:
     if isinstance(key, Array) or not is_jax_key(key):
         return key
     assert isinstance(key, jax.Array)
-    if key.dtype != KEY_DTYPE:
+    if str(key.dtype) != KEY_DTYPE.name:
         raise NotImplementedError(f"The only generator is {GENERATOR}, but a key is {key.dtype}.")
     return jax.random.key_data(key)
 
@@ -212,7 +212,9 @@ def rebuild(_: None, children: Sequence[object]) -> object:
         words = HostArray(np.array(words))
     if isinstance(words, Array):
         if words.type.shape[-1:] != (2,):
-            raise ShapeError("A single key has no axis to map over. Make several with random.split.")
+            raise ShapeError(
+                "A single key has no axis to map over. Make several with random.split."
+            )
         return KeyArray(words)
     if "jax" in sys.modules and isinstance(words, jax.Array):
         return jax.random.wrap_key_data(words, impl=GENERATOR)

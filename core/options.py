@@ -1,6 +1,12 @@
 """The options that every layer reads. `pullback.config` documents and sets them."""
 
+from __future__ import annotations
+
 import threading
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import jax
 
 
 class Options(threading.local):
@@ -8,8 +14,10 @@ class Options(threading.local):
 
     default_float = "float64"
     matmul_precision = "highest"
-    debug_nans = log_compiles = False
+    debug_nans = disable_jit = log_compiles = False
     compilation_cache_dir: str | None = None
+    # What `sharding.set_mesh` set.
+    mesh: jax.sharding.Mesh | None = None
 
 
 options = Options()

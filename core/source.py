@@ -40,6 +40,7 @@ class Source(str):
     phase = "forward"
     operation: str | None = None
     application: object = None
+    scope = ""
 
     @classmethod
     def at(cls, file: str, line: int) -> Source:
@@ -89,7 +90,10 @@ def current_source(primitive: Primitive | None = None) -> Source | None:
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and _is_ours(frame):
         frame = frame.f_back
-    return None if frame is None else _source_at(frame.f_code.co_filename, frame.f_lineno)
+    if frame is None:
+        return None
+    line = _source_at(frame.f_code.co_filename, frame.f_lineno)
+    return line.having(scope=active.scope) if active.scope else line
 
 
 def tangent_source() -> Source | None:

@@ -68,6 +68,8 @@ class Active(threading.local):
     source: Source | Deriving | None = None
     # Finished traces whose tracers a custom rule closes over, while that rule is being staged.
     revived: frozenset[Trace] = frozenset()
+    # The names of the enclosing `named_scope`s.
+    scope = ""
 
 
 active = Active()

@@ -144,7 +144,7 @@ class PyTreeDef:
         root = self._spec.one_level()
         if root is None:
             return None
-        cls, data = cast(tuple[type, object], root.walk(range(root.num_leaves), _class_and_data))
+        cls, data = root.walk([(object, None)] * root.num_leaves, _class_and_data)
         return cls, None if data is cls else data
 
     def unflatten(self, leaves: Iterable[object]) -> object:
@@ -180,7 +180,7 @@ _LEAVES = (Array, np.ndarray, float)
 def flatten(
     tree: object, is_leaf: IsLeaf = None, whole_keys: bool = False
 ) -> tuple[list[object], PyTreeDef]:
-    """Typed keys give their words, as transformations need, unless they are to stay `whole_keys`."""
+    """Typed keys give their words, as transformations need, unless `whole_keys` is set."""
     # Most trees are one array, or a few arguments that are. optree takes microseconds for those.
     if isinstance(tree, _LEAVES):
         return [tree], LEAF
@@ -216,6 +216,12 @@ def key_words(structure: PyTreeDef) -> list[bool]:
     return [bool(path) and path[-1].type is keys.KeyArray for path in structure._spec.accessors()]
 
 
+def classes_in(structure: PyTreeDef) -> set[type]:
+    found: set[type] = set()
+    structure._spec.walk(range(structure.num_leaves), lambda cls, data, children: found.add(cls))
+    return found
+
+
 def tuple_of(structures: Iterable[PyTreeDef]) -> PyTreeDef:
     return PyTreeDef(optree.treespec_tuple([x._spec for x in structures], namespace=NAMESPACE))
 
@@ -234,7 +240,7 @@ def match(structure: PyTreeDef, tree: object, complaint: str) -> list[object]:
 
 
 def _first_difference(expected: Spec, found: Spec) -> tuple[str, Spec, Spec]:
-    """Where two structures part, and what each has there. A leaf is blamed only as a last resort."""
+    """Where two structures part, and what each has there. An expected leaf is blamed last."""
     path = ""
     while (root := expected.one_level()) is not None and root == found.one_level():
         steps = [accessor[0].codify("") for accessor in root.accessors()]

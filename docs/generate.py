@@ -15,9 +15,19 @@ NOTICE = "`python3 tasks.py docs` generates this page"
 # These follow NumPy, SciPy or JAX, so their names are enough.
 LISTED = [
     "numpy", "numpy.linalg", "numpy.fft", "scipy.special", "scipy.linalg", "scipy.stats", "lax",
-    "nn", "nn.initializers", "random", "ops", "tree", "tree_util",
+    "lax.linalg", "nn", "nn.initializers", "random", "ops", "image", "dtypes", "tree", "tree_util",
 ]  # fmt: skip
-DESCRIBED = ["", "debug", "sparse", "optimize", "interop", "sharding", "extend", "errors"]
+DESCRIBED = [
+    "",
+    "checkpoint_policies",
+    "debug",
+    "sparse",
+    "optimize",
+    "interop",
+    "sharding",
+    "extend",
+    "errors",
+]
 DESCRIBED_IN_LAX = ["_branches", "_loops", "_associative", "_implicit", "_sharding"]
 
 

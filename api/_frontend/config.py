@@ -10,7 +10,7 @@ from pullback.interpreters.passes.switches import PASSES, Switches, switches
 CHOICES: dict[str, tuple[object, ...]] = {
     "default_float": ("float64", "float32"),
     "matmul_precision": ("highest", "high", "default"),
-    **dict.fromkeys(("debug_nans", "log_compiles", *PASSES), (True, False)),
+    **dict.fromkeys(("debug_nans", "disable_jit", "log_compiles", *PASSES), (True, False)),
 }
 NAMES = (*CHOICES, "compilation_cache_dir")
 
@@ -28,7 +28,10 @@ def _validate(name: str, value: object) -> tuple[str, object]:
             raise TypeError(f"config: {name} must be a path or None, not {value!r}.")
         return name, None if value is None else os.fspath(value)
     if name not in CHOICES:
-        raise AttributeError(f"config: no option is named {name!r}. Choose from {list(NAMES)}.")
+        raise AttributeError(
+            f"config: no option is named {name!r}. Choose from {list(NAMES)}. Set XLA's devices "
+            "and platforms with jax.config.update."
+        )
     if value not in CHOICES[name]:
         raise ValueError(f"config: {name} must be one of {CHOICES[name]}, not {value!r}.")
     return name, value
@@ -42,6 +45,7 @@ class Config:
         matmul_precision: "highest", "high" or "default". It matters on accelerators.
         debug_nans: whether a transformed function whose result is not finite raises a
             `FloatingPointError` with the report of `debug.explain_nan`.
+        disable_jit: whether all code runs as it does inside `pullback.disable_jit()`.
         log_compiles: whether `jit` logs a warning, with the reason, each time it traces.
         compilation_cache_dir: a folder where compiled programs are kept for later processes.
         roll_loops, move_products, update_in_place, fuse_loops, tune_for_cpu: False switches off

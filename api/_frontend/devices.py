@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from typing import TypeAlias, TypeVar
+
+import numpy as np
 
 from pullback._frontend.arrays import as_array
 from pullback._frontend.axes import refuse
@@ -14,6 +17,7 @@ from pullback.core.array import Array
 from pullback.core.concrete import AcceleratorArray, Concrete, DeviceArray, Filled, HostArray
 from pullback.core.errors import ShapeError
 from pullback.core.lazy import jax
+from pullback.core.options import options
 from pullback.core.trace import Tracer, concrete
 from pullback.interpreters.backends.xla import host_device, put, to_device
 from pullback.primitives.compilation.sharding import constraint, require_automatic
@@ -25,6 +29,41 @@ Device: TypeAlias = "jax.Device | None"
 def devices(backend: str | None = None) -> list[jax.Device]:
     """The devices that XLA can use. `jit` runs on the first, unless its arguments are elsewhere."""
     return list(jax.devices(backend))
+
+
+def local_devices(process_index: int | None = None, backend: str | None = None) -> list[jax.Device]:
+    """The devices of one process, by default this one."""
+    return list(jax.local_devices(process_index, backend))
+
+
+def device_count(backend: str | None = None) -> int:
+    """The number of devices, in all processes."""
+    return jax.device_count(backend)
+
+
+def local_device_count(backend: str | None = None) -> int:
+    """The number of this process's devices."""
+    return jax.local_device_count(backend)
+
+
+def process_count(backend: str | None = None) -> int:
+    """The number of processes that `jax.distributed.initialize` joined, or 1."""
+    return int(jax.process_count(backend))
+
+
+def process_index(backend: str | None = None) -> int:
+    """This process's number among them."""
+    return jax.process_index(backend)
+
+
+def default_backend() -> str:
+    """The platform that `jit` runs on: "cpu", "gpu" or "tpu"."""
+    return jax.default_backend()
+
+
+def effects_barrier() -> None:
+    """Wait until every callback and print has happened, as a jitted call does by itself."""
+    jax.effects_barrier()
 
 
 def device_of(x: Array) -> jax.Device | None:
@@ -73,7 +112,10 @@ def places(given: object, value: object, what: str) -> list[object]:
     )
     for place in found:
         require_automatic(place, what)
-    return found
+    if (mesh := options.mesh) is None:
+        return found
+    spec = jax.sharding.PartitionSpec
+    return [jax.sharding.NamedSharding(mesh, x) if isinstance(x, spec) else x for x in found]
 
 
 def constrained(arrays: Sequence[Array], shardings: Sequence[object], name: str) -> list[Array]:
@@ -116,6 +158,18 @@ def device_put(x: object, device: object = None) -> object:
 
     arrays, structure = flatten_arrays(x, "device_put: x")
     return structure.unflatten(map(one, arrays, places(device, x, "device_put: the device")))
+
+
+@public
+def device_get(x: object) -> object:
+    """A tree with NumPy's arrays in place of ours and JAX's. Other leaves stay as they are.
+
+    >>> pb.device_get({"loss": pnp.ones(1), "name": "first"})
+    {'loss': array([1.]), 'name': 'first'}
+    """
+    leaves, structure = tree.flatten(x)
+    kinds = (Array, jax.Array) if "jax" in sys.modules else Array
+    return structure.unflatten(np.asarray(y) if isinstance(y, kinds) else y for y in leaves)
 
 
 @public

@@ -55,7 +55,9 @@ class FlattenedIndexKey:
 
 KeyEntry: TypeAlias = Hashable
 KeyPath: TypeAlias = tuple[KeyEntry, ...]
-_OURS = {cls.__name__: cls for cls in (SequenceKey, DictKey, GetAttrKey, FlattenedIndexKey)}
+_OURS: dict[str, Callable[..., KeyEntry]] = {
+    cls.__name__: cls for cls in (SequenceKey, DictKey, GetAttrKey, FlattenedIndexKey)
+}
 # The classes whose flatten function gives keys.
 KEYED: set[type] = set()
 
@@ -80,7 +82,7 @@ def keystr(keys: Iterable[KeyEntry], *, simple: bool = False, separator: str = "
 def _keys_in_jax(node: object) -> list[KeyEntry]:
     pairs, _ = jax.tree_util.tree_flatten_with_path(node, lambda child: child is not node)
     keys = [path[0] for path, _ in pairs]
-    return [_OURS.get(type(key).__name__, lambda key: key)(_plain(key)) for key in keys]
+    return [cls(_plain(key)) if (cls := _OURS.get(type(key).__name__)) else key for key in keys]
 
 
 def children_with_keys(node: object) -> list[tuple[KeyEntry, object]] | None:

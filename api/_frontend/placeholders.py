@@ -10,7 +10,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from pullback._frontend import dtypes
+from pullback._frontend.arrays import as_array
 from pullback._frontend.axes import Ints, as_shape
+from pullback._frontend.boundary import public
 from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
@@ -68,6 +70,25 @@ class ShapeDtypeStruct:
 
     def __repr__(self) -> str:
         return f"ShapeDtypeStruct(shape={self.shape}, dtype={self.dtype.name})"
+
+
+class ShapedArray(ShapeDtypeStruct):
+    """What `typeof` returns."""
+
+    def __repr__(self) -> str:
+        return f"{'~' * self.weak_type}{self.dtype.name}[{','.join(map(str, self.shape))}]"
+
+
+@public
+def typeof(x: object) -> ShapedArray:
+    """The `shape`, `dtype` and `weak_type` of an array, a tracer or a number. `~` marks weakness.
+
+    >>> pb.typeof(pnp.ones((2, 3), "float32")), pb.typeof(1.0)
+    (float32[2,3], ~float64[])
+    """
+    (array,) = placeholders([x])
+    typed = array if isinstance(array, KeyArray) else as_array(array, "typeof")
+    return ShapedArray(typed.shape, typed.dtype, weak_type=typed.weak_type)
 
 
 def _placeholder(leaf: object) -> object:

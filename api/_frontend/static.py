@@ -1,7 +1,7 @@
 """Arguments that are picked out by position or by name, such as `jit`'s static ones."""
 
 import inspect
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from pullback._frontend.axes import as_ints
@@ -72,6 +72,12 @@ class Selection(NamedTuple):
             if name in kwargs:
                 taken[name], rest_by_name[name] = kwargs[name], None
         return taken, (tuple(rest), rest_by_name)
+
+
+def without(static: Static, args: Sequence[object], kwargs: Mapping[str, object]) -> Arguments:
+    """The arguments that `Selection.take` left, with no gaps."""
+    dynamic = (x for n, x in enumerate(args) if n not in static and n - len(args) not in static)
+    return tuple(dynamic), {name: x for name, x in kwargs.items() if name not in static}
 
 
 def restoring(function: Function, static: Static) -> Function:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from pullback._frontend.arrays import as_array
+from pullback._frontend.arrays import as_array, is_array_like
 from pullback._frontend.boundary import Function
 from pullback._frontend.stand_ins import Kind, as_given
 from pullback._frontend.static import static_key
@@ -43,6 +43,14 @@ def flatten_arrays(value: object, what: str) -> tuple[list[Array], PyTreeDef]:
     leaves, structure = tree.flatten(value)
     arrays = leaf_arrays(leaves, lambda n: what + tree.leaf_path(structure, n))
     return [checked(x._kept()) for x in arrays], structure
+
+
+def with_arrays(value: object) -> object:
+    """A tree whose numbers and ndarrays are `Array`s, as they are when it is staged."""
+    leaves, structure = tree.flatten(value)
+    return structure.unflatten(
+        as_array(x, "an argument")._kept() if is_array_like(x) else x for x in leaves
+    )
 
 
 def checked(x: Array) -> Array:

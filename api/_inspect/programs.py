@@ -8,7 +8,7 @@ from pullback._frontend.arrays import converted
 from pullback._frontend.boundary import Function, check_callable, name_of, named_like, public
 from pullback._frontend.placeholders import ShapeDtypeStruct, placeholders
 from pullback._frontend.stand_ins import Kind, kinds_of
-from pullback._frontend.static import Names, Numbers, Selection, restoring
+from pullback._frontend.static import Names, Numbers, Selection, restoring, without
 from pullback._frontend.trees import argument_arrays, argument_path
 from pullback._inspect.display import as_html, shortened
 from pullback._inspect.graph import Graph
@@ -132,11 +132,7 @@ def make_program(
             f"make_program of {name_of(fun)}",
             _kinds(blanked),
         )
-        dynamic = tuple(
-            x for n, x in enumerate(args) if n not in static and n - len(args) not in static
-        )
-        by_name = {name: x for name, x in kwargs.items() if name not in static}
-        return Program(traced, tree.flatten((dynamic, by_name))[1])
+        return Program(traced, tree.flatten(without(static, args, kwargs))[1])
 
     return named_like(fun, public(make))
 
@@ -158,3 +154,6 @@ def eval_shape(fun: Function, *args: object, **kwargs: object) -> object:
     return traced.structure.unflatten(
         ShapeDtypeStruct(*type, weak_type=weak) for type, weak in types
     )
+
+
+make_jaxpr = make_program

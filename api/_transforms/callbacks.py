@@ -1,6 +1,7 @@
 """Running Python code from inside transformed and compiled functions."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,10 +12,11 @@ from pullback._frontend.placeholders import placeholders
 from pullback._frontend.trees import flatten_arrays
 from pullback.core import tree
 from pullback.core.errors import ShapeError
+from pullback.core.primitive import Primitive
 from pullback.core.tree import PyTreeDef
 from pullback.core.types import ArrayType, Value
+from pullback.primitives.control import callbacks as primitives
 from pullback.primitives.control.callbacks import Host
-from pullback.primitives.control.callbacks import callback as primitive
 
 _LANES = {
     None: "sequential",
@@ -46,6 +48,26 @@ def checked_values(
     return values
 
 
+class _HostCall(NamedTuple):
+    name: str
+    callback: Function
+    declared: object
+    arguments: object
+
+    def bind(self, primitive: Primitive, **params: object) -> object:
+        name, callback = self.name, self.callback
+        arrays, arguments = flatten_arrays(self.arguments, f"{name}: (args, kwargs)")
+        (declared,) = placeholders([self.declared])
+        likes, structure = flatten_arrays(declared, f"{name}: result_shape_dtypes")
+
+        def run(types: Sequence[ArrayType], *values: Value) -> list[Value]:
+            result = call_with(callback, arguments.unflatten(values))
+            return checked_values(result, structure, types, f"{name}: {name_of(callback)}")
+
+        host, types = Host(name_of(callback), run), tuple(x.type for x in likes)
+        return structure.unflatten(primitive.bind(arrays, {"host": host, "types": types, **params}))
+
+
 @public
 def pure_callback(
     callback: Function,
@@ -72,15 +94,30 @@ def pure_callback(
     refuse("pure_callback", sharding=sharding)
     if vmap_method not in _LANES:
         raise ValueError(f"pure_callback: vmap_method must be one of {list(_LANES)}.")
-    arrays, arguments = flatten_arrays((args, kwargs), "pure_callback: (args, kwargs)")
-    (declared,) = placeholders([result_shape_dtypes])
-    likes, structure = flatten_arrays(declared, "pure_callback: result_shape_dtypes")
-    name = name_of(callback)
+    call = _HostCall("pure_callback", callback, result_shape_dtypes, (args, kwargs))
+    return call.bind(primitives.callback, lanes=_LANES[vmap_method])
 
-    def run(types: Sequence[ArrayType], *values: Value) -> list[Value]:
-        result = call_with(callback, arguments.unflatten(values))
-        return checked_values(result, structure, types, f"pure_callback: {name}")
 
-    types = tuple(x.type for x in likes)
-    params = {"host": Host(name, run), "types": types, "lanes": _LANES[vmap_method]}
-    return structure.unflatten(primitive.bind(arrays, params))
+@public
+def io_callback(
+    callback: Function,
+    result_shape_dtypes: object,
+    *args: object,
+    sharding: None = None,
+    ordered: bool = False,
+    **kwargs: object,
+) -> object:
+    """Like `pure_callback`, for a function that has effects, such as reading the next batch.
+
+    It runs exactly once for each call and each lane of a `vmap`, in program order whatever
+    `ordered` says. It has no derivative.
+
+    >>> tickets = iter(range(5, 9))
+    >>> draw = pb.jit(lambda: pb.io_callback(lambda: next(tickets), np.int64(0)))
+    >>> draw(), draw()
+    (Array(5), Array(6))
+    """
+    check_callable(callback, "io_callback")
+    refuse("io_callback", sharding=sharding)
+    call = _HostCall("io_callback", callback, result_shape_dtypes, (args, kwargs))
+    return call.bind(primitives.io_callback)

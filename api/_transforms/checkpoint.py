@@ -2,8 +2,6 @@
 
 from functools import partial
 
-from pullback._frontend.arrays import as_array, is_array_like
-from pullback._frontend.axes import refuse
 from pullback._frontend.boundary import (
     Function,
     call_with,
@@ -13,7 +11,7 @@ from pullback._frontend.boundary import (
     public,
 )
 from pullback._frontend.static import Names, Numbers, Selection, restoring
-from pullback._frontend.trees import argument_arrays
+from pullback._frontend.trees import argument_arrays, flatten_arrays, with_arrays
 from pullback._transforms.entry import transformed
 from pullback._transforms.staging import trace_call
 from pullback.core import tree
@@ -22,14 +20,8 @@ from pullback.interpreters.batch import BatchTrace
 from pullback.interpreters.passes.dead_code import remove_dead_code
 from pullback.interpreters.passes.rewire import share_captured
 from pullback.primitives.control.checkpoint import checkpointed
-
-
-def _with_arrays(value: object) -> object:
-    """A tree whose numbers and ndarrays are `Array`s, as they are when it is staged."""
-    leaves, structure = tree.flatten(value)
-    return structure.unflatten(
-        as_array(x, "checkpoint")._kept() if is_array_like(x) else x for x in leaves
-    )
+from pullback.primitives.control.saving import Policy
+from pullback.primitives.elementwise.casts import named
 
 
 @public
@@ -37,7 +29,7 @@ def checkpoint(
     fun: Function | None = None,
     *,
     prevent_cse: bool = True,
-    policy: None = None,
+    policy: Policy | None = None,
     static_argnums: Numbers = (),
     static_argnames: Names = (),
 ) -> Function:
@@ -45,17 +37,20 @@ def checkpoint(
 
     Args:
         prevent_cse: stop XLA from undoing that. A loop's body does not need it.
+        policy: what may be kept after all, such as `checkpoint_policies.dots_saveable`.
         static_argnums, static_argnames: arguments that stay Python values.
 
     >>> layer = pb.checkpoint(lambda x: pnp.sin(pnp.sin(x)))
     >>> pb.grad(layer)(0.0)
     Array(1.)
     """
-    refuse("checkpoint", policy=policy)
+    if not (policy is None or callable(policy)):
+        raise TypeError(f"checkpoint: policy must be one of checkpoint_policies, not {policy!r}.")
     if fun is None:
         return partial(
             checkpoint,
             prevent_cse=prevent_cse,
+            policy=policy,
             static_argnums=static_argnums,
             static_argnames=static_argnames,
         )
@@ -68,17 +63,33 @@ def checkpoint(
         if all(isinstance(trace, BatchTrace) for trace in running_traces()):
             # Nothing is differentiated, so the function runs as it is, and may look at values.
             # Only under a trace, here one with no lanes, does an Equinox module hold `Array`s.
-            arguments = BatchTrace("checkpoint", 0).run(_with_arrays, blanked)
-            return _with_arrays(call_with(restoring(fun, static), arguments))
+            arguments = BatchTrace("checkpoint", 0).run(with_arrays, blanked)
+            return with_arrays(call_with(restoring(fun, static), arguments))
         leaves, structure = tree.flatten(blanked)
         arrays = [x._kept() for x in argument_arrays(leaves, structure, "checkpoint")]
         name = f"checkpoint of {name_of(fun)}"
         traced = trace_call(restoring(fun, static), structure, arrays, name)
         (program,), consts = share_captured([(remove_dead_code(traced.program), traced.captured)])
-        options = {"recomputes": False, "prevent_cse": bool(prevent_cse)}
+        options = {"recomputes": False, "prevent_cse": bool(prevent_cse), "policy": policy}
         return traced.result(checkpointed(program, [*consts, *arrays], **options))
 
     return named_like(fun, transformed(recomputed))
 
 
 remat = checkpoint
+
+
+@public
+def checkpoint_name(x: object, name: str) -> object:
+    """A tree of arrays as it is, under a name by which a checkpoint's policy can keep it.
+
+    >>> def layer(x):
+    ...     return pnp.sin(pb.checkpoint_name(pnp.exp(x), "hidden"))
+    >>> policy = pb.checkpoint_policies.save_only_these_names("hidden")
+    >>> [kept.origin for kept in pb.saved_residuals(pb.checkpoint(layer, policy=policy), 1.0)]
+    ['exp', 'argument 0']
+    """
+    if not isinstance(name, str):
+        raise TypeError(f"checkpoint_name: the name must be a string, not {name!r}.")
+    arrays, structure = flatten_arrays(x, "checkpoint_name: x")
+    return structure.unflatten(named(y, label=name)._with_weak_type(y.weak_type) for y in arrays)

@@ -38,6 +38,11 @@ def _index(axis: object) -> int:
     return int(axis)
 
 
+def _hidden_axes(structure: PyTreeDef, axes: Sequence[object]) -> list[bool]:
+    """Which leaves are keys' words, if any axis is not the first, so that it matters."""
+    return tree.key_words(structure) if any(axes) else [False] * len(axes)
+
+
 def _common_size(lanes: Sequence[Array], names: Callable[[int], str], axis_size: int | None) -> int:
     sizes = {x.shape[0]: position for position, x in enumerate(lanes)}
     if axis_size is not None:
@@ -101,12 +106,14 @@ def vmap(
         advice = "Put None in in_axes for it."
         arrays = leaf_arrays(pick(leaves, batched), lambda n: f"vmap: {locate(n)}", advice)
         lanes = []
+        hidden = pick(_hidden_axes(structure, axes), batched)
         for position, (x, axis) in enumerate(zip(arrays, pick(axes, batched))):
-            if not -x.ndim <= _index(axis) < x.ndim:
+            if not -(ndim := x.ndim - hidden[position]) <= _index(axis) < ndim:
+                shown = f"keys of shape {x.shape[:-1]}" if hidden[position] else x.type
                 raise ShapeError(
-                    f"vmap: {locate(position)} is {x.type}, which has no axis {axis}. {advice}"
+                    f"vmap: {locate(position)} is {shown}, which has no axis {axis}. {advice}"
                 )
-            lanes.append(move_axis(checked(x._kept()), _index(axis) % x.ndim, 0))
+            lanes.append(move_axis(checked(x._kept()), _index(axis) % ndim, 0))
         size = _common_size(lanes, locate, axis_size)
 
         def on_lanes(*tracers: Array) -> object:
@@ -136,11 +143,11 @@ def _placed(
         axes = tree.expand_prefix(
             out_axes, structure.unflatten(outputs), "vmap: the result must match out_axes"
         )
-    placed = []
+    placed, hidden = [], _hidden_axes(structure, axes)
     for position, (y, is_batched, axis) in enumerate(zip(outputs, batched, axes)):
         if axis is not None:
             y = y if is_batched else repeat(y, size)
-            y = move_axis(y, 0, one_axis(_index(axis), y.ndim, "vmap: out_axes"))
+            y = move_axis(y, 0, one_axis(_index(axis), y.ndim - hidden[position], "vmap: out_axes"))
         elif is_batched:
             raise ValueError(
                 f"vmap: out_axes is None for result{tree.leaf_path(structure, position)}, "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import typing
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from pullback._frontend.arrays import as_array
 from pullback._frontend.boundary import Function, call_with, check_callable, name_of, public
 from pullback._frontend.trees import FlatTree, with_weak_types
 from pullback._transforms.entry import transformed
+from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.cache import Cache
 from pullback.core.concrete import Concrete, HostArray, zeros
@@ -158,7 +160,22 @@ class _Traced(NamedTuple):
     weak: list[bool]
 
 
+def _share_node(
+    cls: type, flatten: Callable[..., object], unflatten: Callable[..., object]
+) -> None:
+    """JAX's code must see into the classes that were registered with us, as Optax does."""
+
+    def children_and_data(node: object) -> tuple[Sequence[object], object]:
+        return typing.cast(tuple[Sequence[object], object], flatten(node))[:2]
+
+    # It raises if JAX knows the class already.
+    with contextlib.suppress(ValueError):
+        jax.tree_util.register_pytree_node(cls, children_and_data, unflatten)
+
+
 def _traced(fun: Function, skeleton: FlatTree, arrays: Sequence[Array]) -> _Traced:
+    for cls in tree.classes_in(skeleton.structure) & tree.registered.keys():
+        _share_node(cls, *tree.registered[cls])
     results = []
 
     def flat(*tracers: jax.Array) -> list[object]:

@@ -1,5 +1,8 @@
 """Control flow, solvers with implicit derivatives, convolution, and JAX's low-level names."""
 
+from typing import TYPE_CHECKING
+
+from pullback._frontend.missing import explaining
 from pullback.lax import (
     _arrays,
     _associative,
@@ -12,6 +15,7 @@ from pullback.lax import (
     _sharding,
     _slicing,
     _windows,
+    linalg,
 )
 from pullback.lax._arrays import *
 from pullback.lax._associative import *
@@ -25,7 +29,7 @@ from pullback.lax._sharding import *
 from pullback.lax._slicing import *
 from pullback.lax._windows import *
 
-__all__: list[str] = []
+__all__: list[str] = ["linalg"]
 __all__ += _associative.__all__
 __all__ += _branches.__all__
 __all__ += _convolutions.__all__
@@ -37,3 +41,7 @@ __all__ += _operations.__all__
 __all__ += _sharding.__all__
 __all__ += _slicing.__all__
 __all__ += _windows.__all__
+
+
+if not TYPE_CHECKING:
+    __getattr__ = explaining(__name__)

@@ -3,6 +3,7 @@
 import enum
 import operator
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import TypeAlias
 
 import numpy as np
@@ -34,6 +35,7 @@ from pullback.numpy import (
     bitwise_not,
     bitwise_or,
     bitwise_xor,
+    broadcast_shapes,
     cbrt,
     ceil,
     conj,
@@ -73,15 +75,16 @@ __all__ = [
     "Precision", "RoundingMethod", "abs", "acos", "acosh", "add", "argmax", "argmin", "asin",
     "asinh", "atan", "atan2", "atanh", "batch_matmul", "bessel_i0e", "bessel_i1e",
     "bitcast_convert_type", "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "broadcast",
-    "broadcast_in_dim", "broadcasted_iota", "cbrt", "ceil", "clamp", "concatenate", "conj",
-    "convert_element_type", "cos", "cosh", "cumlogsumexp", "cummax", "cummin", "cumprod", "cumsum",
-    "digamma", "div", "dot", "dot_general", "eq", "erf", "erf_inv", "erfc", "exp", "exp2",
-    "expand_dims", "expm1", "floor", "full", "full_like", "ge", "gt", "igamma", "igammac", "imag",
-    "integer_pow", "iota", "is_finite", "le", "lgamma", "log", "log1p", "lt", "max", "min", "ne",
-    "neg", "nextafter", "polygamma", "population_count", "pow", "real", "reciprocal", "reduce_max",
-    "reduce_min", "reduce_prod", "reduce_sum", "rem", "reshape", "rev", "round", "select",
-    "select_n", "shift_left", "shift_right_arithmetic", "sign", "sin", "sinh", "sort", "sqrt",
-    "square", "squeeze", "sub", "tan", "tanh", "top_k", "transpose",
+    "broadcast_in_dim", "broadcast_shapes", "broadcasted_iota", "cbrt", "ceil", "clamp",
+    "concatenate", "conj", "convert_element_type", "cos", "cosh", "cumlogsumexp", "cummax",
+    "cummin", "cumprod", "cumsum", "digamma", "div", "dot", "dot_general", "eq", "erf", "erf_inv",
+    "erfc", "exp", "exp2", "expand_dims", "expm1", "floor", "full", "full_like", "ge", "gt",
+    "igamma", "igammac", "imag", "integer_pow", "iota", "is_finite", "le", "lgamma", "log", "log1p",
+    "lt", "max", "min", "ne", "neg", "nextafter", "polygamma", "population_count", "pow", "real",
+    "reciprocal", "reduce_max", "reduce_min", "reduce_prod", "reduce_sum", "rem", "reshape", "rev",
+    "round", "select", "select_n", "shift_left", "shift_right_arithmetic", "sign", "sin", "sinh",
+    "sort", "sort_key_val", "split", "sqrt", "square", "squeeze", "sub", "tan", "tanh", "top_k",
+    "transpose",
 ]  # fmt: skip
 
 sub, neg, rem = pnp.subtract, pnp.negative, pnp.fmod
@@ -343,6 +346,28 @@ def sort(
         return pnp.sort(operand, dimension)
     order = pnp.lexsort(operand[:num_keys][::-1], dimension)
     return tuple(pnp.take_along_axis(x, order, dimension) for x in operand)
+
+
+@composite
+def sort_key_val(
+    keys: ArrayLike, values: ArrayLike, dimension: int = -1, is_stable: bool = True
+) -> tuple[Array, Array]:
+    """Both arrays, in the order of the keys."""
+    if pnp.shape(keys) != pnp.shape(values):
+        raise ShapeError(
+            f"sort_key_val: the shapes {pnp.shape(keys)} and {pnp.shape(values)} differ."
+        )
+    first, second = sort((keys, values), dimension)
+    return first, second
+
+
+@composite
+def split(operand: ArrayLike, sizes: Ints, axis: int = 0) -> list[Array]:
+    """Consecutive parts of these lengths, which make up the whole axis."""
+    lengths, shape = as_shape(sizes, "split"), pnp.shape(operand)
+    if not lengths or sum(lengths) != shape[one_axis(axis, len(shape), "split")]:
+        raise ShapeError(f"split: the sizes {lengths} do not add up to axis {axis} of {shape}.")
+    return pnp.split(operand, list(accumulate(lengths[:-1])), axis)
 
 
 @composite

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from pullback._frontend.boundary import Function, public
 from pullback._frontend.known_values import known_value
-from pullback._frontend.trees import FlatTree, with_weak_types
+from pullback._frontend.trees import FlatTree, with_arrays, with_weak_types
 from pullback._transforms.entry import transformed
 from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
+from pullback.core.options import options
 from pullback.core.types import BOOL, INDEX
 from pullback.interpreters.evaluate import evaluate
 from pullback.lax._staging import (
@@ -36,6 +37,8 @@ def _branch(
 ) -> object:
     """Every function is staged even if the index is known, so that `jit` changes no type."""
     given = FlatTree.of(tuple(operands), f"{name}: operand ")
+    if options.disable_jit and isinstance(index, int):
+        return with_arrays(list(functions.values())[index](*map(with_arrays, operands)))
     traced = [stage_call(f, operands, name) for f in functions.values()]
     labels, structure = list(functions), traced[0].structure
     for label, other in zip(labels, traced):

@@ -19,12 +19,9 @@ from pullback.primitives.linalg.convolution import Sweep, Sweeps, convolution, d
 from pullback.primitives.structural.layout import inverse, move_axis, permuted, reshaped
 
 __all__ = [
-    "ConvDimensionNumbers",
-    "conv",
-    "conv_dimension_numbers",
-    "conv_general_dilated",
-    "conv_transpose",
-]
+    "ConvDimensionNumbers", "conv", "conv_dimension_numbers", "conv_general_dilated",
+    "conv_transpose", "conv_with_general_padding",
+]  # fmt: skip
 
 Padding: TypeAlias = str | Sequence[tuple[int, int]]
 
@@ -189,6 +186,30 @@ def conv(
         rhs,
         window_strides,
         padding,
+        precision=precision,
+        preferred_element_type=preferred_element_type,
+    )
+
+
+@public
+def conv_with_general_padding(
+    lhs: ArrayLike,
+    rhs: ArrayLike,
+    window_strides: Ints,
+    padding: Padding,
+    lhs_dilation: Ints | None,
+    rhs_dilation: Ints | None,
+    precision: object = None,
+    preferred_element_type: DTypeLike | None = None,
+) -> Array:
+    """`conv`, with dilations."""
+    return conv_general_dilated(
+        lhs,
+        rhs,
+        window_strides,
+        padding,
+        lhs_dilation,
+        rhs_dilation,
         precision=precision,
         preferred_element_type=preferred_element_type,
     )

@@ -7,7 +7,7 @@ from typing import NamedTuple, SupportsIndex
 from pullback._frontend.arrays import describe, promoted
 from pullback._frontend.boundary import Function, as_pair, check_callable, named_like, public
 from pullback._frontend.known_values import known_value
-from pullback._frontend.trees import Flattened, FlatTree, weak_types, with_weak_types
+from pullback._frontend.trees import Flattened, FlatTree, weak_types, with_arrays, with_weak_types
 from pullback._transforms.chunks import checked_chunk_size, map_in_chunks
 from pullback._transforms.entry import transformed
 from pullback._transforms.staging import Traced
@@ -15,9 +15,11 @@ from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
 from pullback.core.errors import ShapeError
+from pullback.core.options import options
 from pullback.core.types import BOOL, ArrayType
 from pullback.lax._carry import Carry, stage_body
 from pullback.lax._staging import closed, scalar, stage_call
+from pullback.lax._unstaged import python_scan
 from pullback.primitives.control.scan import run_scan
 from pullback.primitives.control.while_loop import while_
 from pullback.primitives.structural.sums import batch_all
@@ -68,6 +70,8 @@ def _scan(
     def step(carry: object, x: object) -> tuple[object, ...]:
         return tuple(as_pair(f(carry, x), f"{name}: the body", "(carry, y), where y may be None"))
 
+    if options.disable_jit and steps:
+        return python_scan(step, init, rows, steps, bool(reverse))
     traced, carry = stage_body(
         lambda carry: stage_call(named_like(f, step), (carry, row), name),
         lambda traced: traced.structure.children()[0],
@@ -116,6 +120,15 @@ def _while(name: str, cond_fun: Function, body_fun: Function, init: object) -> o
     def stage(function: Function, carry: object) -> Traced:
         return stage_call(function, [carry], name)
 
+    while options.disable_jit:
+        init = with_arrays(init)
+        goes_on = known_value(scalar(cond_fun(init), f"{name}: the condition"))
+        if goes_on is None:
+            # It is staged or batched, so the remaining steps have to be staged too.
+            break
+        if not goes_on:
+            return init
+        init = body_fun(init)
     traced, carry = stage_body(partial(stage, body_fun), lambda body: body.structure, init, name)
     condition = stage(cond_fun, carry.value)
     found = condition.program.output_types

@@ -10,13 +10,17 @@ from pullback._frontend import dtypes
 from pullback._frontend.arrays import ArrayLike, describe, promoted
 from pullback._frontend.boundary import public
 from pullback._frontend.operations import binary, operation, unary
+from pullback._frontend.trees import FlatTree
 from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.numpy._elementwise import apply, floating
+from pullback.primitives.control.barrier import barrier
 from pullback.primitives.elementwise import arithmetic, casts, smooth
 
-__all__ = ["add_n", "complex", "logistic", "mul", "rsqrt", "stop_gradient"]
+__all__ = [
+    "add_n", "complex", "logistic", "mul", "optimization_barrier", "rsqrt", "stop_gradient",
+]  # fmt: skip
 
 
 @public
@@ -68,6 +72,13 @@ def stop_gradient(x: object) -> object:
     return structure.unflatten(
         _stop_gradient(leaf) if isinstance(leaf, Array | np.ndarray) else leaf for leaf in leaves
     )
+
+
+@public
+def optimization_barrier(operand: object, /) -> object:
+    """A tree of arrays as it is. XLA computes all of them before anything that uses one."""
+    given = FlatTree.of(operand, "optimization_barrier: the operand")
+    return given.holding(barrier.bind(given.arrays, {}))
 
 
 @operation

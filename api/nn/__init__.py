@@ -1,5 +1,8 @@
 """Functions for neural networks."""
 
+from typing import TYPE_CHECKING
+
+from pullback._frontend.missing import explaining
 from pullback.nn import initializers
 from pullback.nn._activations import (
     celu,
@@ -39,3 +42,7 @@ __all__ = [
     "silu", "soft_sign", "softmax", "softplus", "sparse_plus", "sparse_sigmoid", "squareplus",
     "standardize", "swish", "tanh",
 ]  # fmt: skip
+
+
+if not TYPE_CHECKING:
+    __getattr__ = explaining(__name__)

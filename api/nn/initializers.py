@@ -15,6 +15,7 @@ from pullback._frontend.axes import Ints, as_ints, as_shape, distinct_axes, one_
 from pullback._frontend.boundary import documented, public
 from pullback.core.array import Array
 from pullback.core.types import DType, Shape, real_dtype
+from pullback.random._keys import Key
 
 __all__ = [
     "Initializer", "constant", "delta_orthogonal", "glorot_normal", "glorot_uniform", "he_normal",
@@ -30,26 +31,26 @@ _COMPLEX_SPREAD = math.sqrt(1 - 5 * math.exp(-4))
 
 
 class Initializer(Protocol):
-    def __call__(self, key: ArrayLike, shape: Ints, dtype: DTypeLike | None = None) -> Array: ...
+    def __call__(self, key: Key, shape: Ints, dtype: DTypeLike | None = None) -> Array: ...
 
 
 def _initializer(
-    draw: Callable[[ArrayLike, Shape, DType], Array], default: DTypeLike | None
+    draw: Callable[[Key, Shape, DType], Array], default: DTypeLike | None
 ) -> Initializer:
     @public
-    def initialize(key: ArrayLike, shape: Ints, dtype: DTypeLike | None = default) -> Array:
+    def initialize(key: Key, shape: Ints, dtype: DTypeLike | None = default) -> Array:
         resolved = dtypes.resolve(float if dtype is None else dtype, "initializer")
         return draw(key, as_shape(shape, "initializer"), resolved).astype(resolved)
 
     return initialize
 
 
-def zeros(key: ArrayLike, shape: Ints, dtype: DTypeLike | None = None) -> Array:
+def zeros(key: Key, shape: Ints, dtype: DTypeLike | None = None) -> Array:
     """The initializer of zeros."""
     return pnp.zeros(shape, dtype)
 
 
-def ones(key: ArrayLike, shape: Ints, dtype: DTypeLike | None = None) -> Array:
+def ones(key: Key, shape: Ints, dtype: DTypeLike | None = None) -> Array:
     """The initializer of ones."""
     return pnp.ones(shape, dtype)
 
@@ -89,15 +90,13 @@ _FANS: dict[str, Callable[[float, float], float]] = {
 }
 
 
-def _any_phase(
-    key: ArrayLike, shape: Shape, dtype: DType, square: Callable[[Array], Array]
-) -> Array:
+def _any_phase(key: Key, shape: Shape, dtype: DType, square: Callable[[Array], Array]) -> Array:
     """Complex numbers whose squared size is `square` of a uniform fraction."""
     size, turn = (random.uniform(half, shape, real_dtype(dtype)) for half in random.split(key))
     return pnp.sqrt(square(size)) * pnp.exp(1j * math.tau * turn)
 
 
-def _truncated(key: ArrayLike, shape: Shape, dtype: DType) -> Array:
+def _truncated(key: Key, shape: Shape, dtype: DType) -> Array:
     if dtype.kind != "c":
         return random.truncated_normal(key, -2, 2, shape, dtype) / _TRUNCATED_SPREAD
     # The squared size is exponential, and cut off at 4.
@@ -105,14 +104,14 @@ def _truncated(key: ArrayLike, shape: Shape, dtype: DType) -> Array:
     return draws / _COMPLEX_SPREAD
 
 
-def _flat(key: ArrayLike, shape: Shape, dtype: DType) -> Array:
+def _flat(key: Key, shape: Shape, dtype: DType) -> Array:
     if dtype.kind == "c":
         return _any_phase(key, shape, dtype, lambda u: 2 * u)
     return random.uniform(key, shape, dtype, -1) * math.sqrt(3)
 
 
 # Each has mean 0 and variance 1.
-_STANDARD: dict[str, Callable[[ArrayLike, Shape, DType], Array]] = {
+_STANDARD: dict[str, Callable[[Key, Shape, DType], Array]] = {
     "normal": random.normal,
     "truncated_normal": _truncated,
     "uniform": _flat,
@@ -136,7 +135,7 @@ def variance_scaling(
             f"{list(_STANDARD)}."
         )
 
-    def draw(key: ArrayLike, shape: Shape, dtype: DType) -> Array:
+    def draw(key: Key, shape: Shape, dtype: DType) -> Array:
         inputs, outputs, batch = (
             math.prod(
                 shape[n] for n in distinct_axes(as_ints(axes), len(shape), "variance_scaling")
@@ -170,7 +169,7 @@ def orthogonal(
 ) -> Initializer:
     """Orthonormal columns, or rows if there are fewer, times `scale`."""
 
-    def draw(key: ArrayLike, shape: Shape, dtype: DType) -> Array:
+    def draw(key: Key, shape: Shape, dtype: DType) -> Array:
         axis = one_axis(column_axis, len(shape), "orthogonal")
         others = shape[:axis] + shape[axis + 1 :]
         matrix = random.orthogonal(key, math.prod(others), (), dtype, shape[axis])
@@ -184,7 +183,7 @@ def delta_orthogonal(
 ) -> Initializer:
     """A convolution's kernel that is `orthogonal` at the window's centre, and zero elsewhere."""
 
-    def draw(key: ArrayLike, shape: Shape, dtype: DType) -> Array:
+    def draw(key: Key, shape: Shape, dtype: DType) -> Array:
         if not 3 <= len(shape) <= 5 or shape[-2] > shape[-1]:
             raise ValueError(
                 "delta_orthogonal: shape must be a window of 1 to 3 axes, then the inputs, then at "

@@ -32,7 +32,7 @@ else:
             names = sorted(key for key in namespace if not key.startswith("_"))
             globals().update({key: namespace[key] for key in names}, __all__=[*names, "bfloat16"])
         if name not in globals():
-            raise AttributeError(f"module 'pullback.numpy' has no attribute {name!r}")
+            raise importlib.import_module("pullback._frontend.missing").absent(__name__, name)
         return globals()[name]
 
     def __dir__() -> list[str]:

@@ -91,6 +91,8 @@ def array(
     Array([[1., 2.]], dtype=float32)
     """
     x = _convert(object, dtype, "array")
+    if copy and x is object:
+        x = x._duplicate()
     return placed(
         reshaped(x, (1,) * (ndmin - x.ndim) + x.shape)._kept()._with_weak_type(x.weak_type), device
     )

@@ -42,7 +42,18 @@ from pullback.random._gamma import (
     loggamma,
     t,
 )
-from pullback.random._keys import PRNGKey, bits, clone, key_dtype, key_impl, fold_in, key, key_data, split, wrap_key_data
+from pullback.random._keys import (
+    PRNGKey,
+    bits,
+    clone,
+    fold_in,
+    key,
+    key_data,
+    key_dtype,
+    key_impl,
+    split,
+    wrap_key_data,
+)
 from pullback.random._matrices import multivariate_normal, orthogonal
 
 __all__ = [

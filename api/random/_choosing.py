@@ -18,10 +18,9 @@ from pullback.primitives.elementwise.casts import cast, stop_gradient, widened
 from pullback.primitives.indexing.gather import gather, gather_along
 from pullback.primitives.indexing.ordering import argsort, top_positions
 from pullback.primitives.structural.layout import move_axis, reshaped
-from pullback.random._keys import Key, raw
 from pullback.random._continuous import gumbel, uniform
 from pullback.random._discrete import randint
-from pullback.random._keys import check_key, split, unsigned
+from pullback.random._keys import Key, check_key, raw, split, unsigned
 
 
 def _check_supply(name: str, wanted: int, available: int, replace: bool) -> None:
@@ -73,7 +72,9 @@ def categorical(
     """
     shape = None if shape is None else as_shape(shape, "categorical")
     position = operator.index(axis)
-    return _categorical(raw(key), logits, axis=position, shape=shape, replace=bool(replace), mode=mode)
+    return _categorical(
+        raw(key), logits, axis=position, shape=shape, replace=bool(replace), mode=mode
+    )
 
 
 def _shuffled(key: Array, x: Array, axis: int) -> Array:
@@ -155,7 +156,7 @@ def choice(
     a = as_array(a, "choice")
     position = one_axis(axis, a.ndim or 1, "choice")
     positions = _choice(
-        key,
+        raw(key),
         *(() if p is None else (p,)),
         length=a.shape[position] if a.ndim else _count(a, "choice"),
         shape=as_shape(shape, "choice"),

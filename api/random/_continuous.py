@@ -12,8 +12,7 @@ from pullback.core.array import Array
 from pullback.core.types import DType, Shape, float_info, real_dtype
 from pullback.primitives.elementwise.casts import cast, make_complex, widened
 from pullback.primitives.special.error_functions import rough_erfinv
-from pullback.random._keys import Key, raw
-from pullback.random._keys import split
+from pullback.random._keys import Key, split
 from pullback.random._sampling import between, fractions, is_fine, sampler
 from pullback.scipy import special
 

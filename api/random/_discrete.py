@@ -21,8 +21,7 @@ from pullback.primitives.elementwise.kinks import maximum, minimum
 from pullback.primitives.elementwise.logic import equal, is_nan, replace, select
 from pullback.primitives.random.rejection import binomial_draw, poisson_draw
 from pullback.primitives.structural.sums import stretched
-from pullback.random._keys import Key, raw
-from pullback.random._keys import check_key, fold_in, split, unsigned
+from pullback.random._keys import Key, check_key, fold_in, raw, split, unsigned
 from pullback.random._sampling import chosen_dtype, fractions, is_fine, sampler
 
 _DOUBLE = np.dtype(np.float64)
@@ -41,9 +40,7 @@ def _bernoulli(key: Array, p: Array, /, *, shape: Shape | None, fine: bool) -> A
 
 
 @public
-def bernoulli(
-    key: Key, p: ArrayLike = 0.5, shape: Ints | None = None, mode: str = "low"
-) -> Array:
+def bernoulli(key: Key, p: ArrayLike = 0.5, shape: Ints | None = None, mode: str = "low") -> Array:
     """Booleans that are true with probability `p`. The mode "high" resolves a much smaller `p`."""
     shape = None if shape is None else as_shape(shape, "bernoulli")
     return _bernoulli(raw(key), p, shape=shape, fine=is_fine(mode, "bernoulli"))

@@ -14,10 +14,9 @@ from pullback.core.types import DType, Shape
 from pullback.primitives.elementwise.casts import widened
 from pullback.primitives.random.rejection import log_gamma_draw
 from pullback.primitives.structural.sums import stretched
-from pullback.random._keys import Key, raw
 from pullback.random._continuous import exponential, normal
 from pullback.random._discrete import rademacher
-from pullback.random._keys import split
+from pullback.random._keys import Key, split
 from pullback.random._sampling import sampler
 from pullback.scipy import special
 
@@ -121,9 +120,7 @@ def _t(key: Array, shape: Shape, dtype: DType, df: Array) -> Array:
 
 
 @public
-def t(
-    key: Key, df: ArrayLike, shape: Ints | None = None, dtype: DTypeLike | None = None
-) -> Array:
+def t(key: Key, df: ArrayLike, shape: Ints | None = None, dtype: DTypeLike | None = None) -> Array:
     """Student's t, with `df` degrees of freedom."""
     return _t(key, shape, dtype, df)
 

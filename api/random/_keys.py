@@ -126,7 +126,7 @@ def _split(key: Array, /, *, shape: Shape) -> Array:
 
 
 @overload
-def split(key: KeyArray, num: Ints = 2) -> KeyArray: ...
+def split(key: KeyArray, num: Ints = 2) -> KeyArray: ...  # type: ignore[overload-overlap]
 @overload
 def split(key: ArrayLike, num: Ints = 2) -> Array: ...
 @public
@@ -149,7 +149,7 @@ def _fold_in(key: Array, data: Array, /) -> Array:
 
 
 @overload
-def fold_in(key: KeyArray, data: ArrayLike) -> KeyArray: ...
+def fold_in(key: KeyArray, data: ArrayLike) -> KeyArray: ...  # type: ignore[overload-overlap]
 @overload
 def fold_in(key: ArrayLike, data: ArrayLike) -> Array: ...
 @public

@@ -12,8 +12,8 @@ from pullback._frontend.boundary import public
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.primitives.elementwise.casts import widened
-from pullback.random._keys import Key, raw
 from pullback.random._continuous import normal
+from pullback.random._keys import Key
 from pullback.random._sampling import chosen_dtype
 
 

@@ -17,8 +17,7 @@ from pullback.primitives.elementwise.arithmetic import sub
 from pullback.primitives.elementwise.bits import bitcast, shift_right
 from pullback.primitives.elementwise.casts import cast
 from pullback.primitives.elementwise.logic import bit_or
-from pullback.random._keys import Key, raw
-from pullback.random._keys import check_key, unsigned
+from pullback.random._keys import Key, check_key, raw, unsigned
 
 _KINDS = {"f": "float", "c": "complex", "i": "signed integer", "u": "unsigned integer"}
 

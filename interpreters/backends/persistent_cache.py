@@ -15,13 +15,13 @@ def _configure(settings: Mapping[str, object]) -> None:
     importlib.import_module("jax.experimental.compilation_cache.compilation_cache").reset_cache()
 
 
-def compile_in(folder: str, lowered: "jax.stages.Lowered") -> None:
+def compile_in(folder: str, lowered: "jax.stages.Lowered") -> "jax.stages.Compiled":
     """The user's own jax settings are back as soon as the program is compiled."""
     ours = {"jax_compilation_cache_dir": folder, "jax_persistent_cache_min_compile_time_secs": 0}
     with _lock:
         theirs = {name: getattr(jax.config, name) for name in ours}
         try:
             _configure(ours)
-            lowered.compile()
+            return lowered.compile()
         finally:
             _configure(theirs)

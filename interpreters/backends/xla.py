@@ -41,8 +41,13 @@ def lower(program: Program, *inputs: jax.Array) -> list[jax.Array]:
             return lax.full(atom.shape, atom.scalar, atom.dtype)
         return atom.value
 
-    for primitive, operands, params, outputs, _ in program.equations:
-        values.update(zip(outputs, as_list(primitive.xla(*map(read, operands), **params))))
+    for primitive, operands, params, outputs, source in program.equations:
+        rule = (
+            jax.named_scope(source.scope)(primitive.xla)
+            if source and source.scope
+            else primitive.xla
+        )
+        values.update(zip(outputs, as_list(rule(*map(read, operands), **params))))
     return [jax.numpy.asarray(read(atom)) for atom in program.outputs]
 
 
@@ -75,12 +80,20 @@ def put(x: Concrete, place: jax.Device | jax.sharding.Sharding | None) -> Device
     return wrapper_for(buffer)(buffer, x.type, x.weak_type)
 
 
+def _given_away(x: Concrete) -> jax.Array:
+    """A copy in XLA's own memory. XLA cannot reuse what it only borrows from NumPy."""
+    with jax.enable_x64(True):
+        buffer: jax.Array = jax.device_put(x.value, may_alias=False)
+    return buffer.block_until_ready()
+
+
 def argument(x: Concrete, donated: bool = False) -> jax.Array | Value:
     """What to hand to an executable, which may read it after the call has returned."""
     if isinstance(x, DeviceArray):
         return x.buffer
-    # The buffer of an array on the host is a cache, and not the user's to give away.
-    if donated or type(x) is Borrowed:
+    if donated:
+        return _given_away(x)
+    if type(x) is Borrowed:
         return private_copy(x.value)
     if type(x) is not HostArray:
         return x.value
@@ -125,25 +138,48 @@ class Executable:
         self.x64 = jax.enable_x64
         self.cpu_only = on_one_cpu()
 
-    def run(self, *arguments: jax.Array | Value) -> list[jax.Array]:
+    def run(
+        self, *arguments: jax.Array | Value, compiled: jax.stages.Compiled | None = None
+    ) -> list[jax.Array]:
         with self.x64(True):
-            buffers: list[jax.Array] = self.function(*arguments, *self.constants)
+            buffers: list[jax.Array] = (compiled or self.function)(*arguments, *self.constants)
         if self.has_effects:
             # So that effects also keep their order with whatever the caller does next.
             jax.effects_barrier()
         return buffers
 
-    def lower(self, types: Sequence[ArrayType]) -> jax.stages.Lowered:
+    def lower(
+        self, types: Sequence[ArrayType], shardings: Sequence[jax.sharding.Sharding | None]
+    ) -> jax.stages.Lowered:
         with self.x64(True):
-            return self.function.lower(*(jax.ShapeDtypeStruct(*t) for t in types), *self.constants)
+            examples = [jax.ShapeDtypeStruct(*t, sharding=s) for t, s in zip(types, shardings)]
+            return self.function.lower(*examples, *self.constants)
 
-    def __call__(self, operands: Sequence[Concrete]) -> list[Array]:
-        arguments = [argument(x, n in self.donated) for n, x in enumerate(operands)]
-        if self.cache_folder:
+    def compile(self, lowered: jax.stages.Lowered) -> jax.stages.Compiled:
+        with self.x64(True):
+            return (
+                compile_in(self.cache_folder, lowered) if self.cache_folder else lowered.compile()
+            )
+
+    def _arguments(self, operands: Sequence[Concrete]) -> list[jax.Array | Value]:
+        """A donated array on the host is freed as soon as XLA has it, so memory does not double."""
+        last = {id(x): position for position, x in enumerate(operands)} if self.donated else {}
+        arguments = []
+        for position, x in enumerate(operands):
+            arguments.append(argument(x, position in self.donated))
+            if position in self.donated and type(x) is HostArray and last[id(x)] == position:
+                x.delete()
+        return arguments
+
+    def __call__(
+        self, operands: Sequence[Concrete], compiled: jax.stages.Compiled | None = None
+    ) -> list[Array]:
+        arguments = self._arguments(operands)
+        if self.cache_folder and not compiled:
             with self.x64(True):
-                compile_in(self.cache_folder, self.function.lower(*arguments, *self.constants))
+                self.compile(self.function.lower(*arguments, *self.constants))
             self.cache_folder = None
-        buffers = self.run(*arguments)
+        buffers = self.run(*arguments, compiled=compiled)
         wrap = DeviceArray if self.cpu_only or not buffers else wrapper_for(buffers[0])
         return list(map(wrap, buffers, self.output_types))
 

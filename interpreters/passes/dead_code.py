@@ -68,4 +68,13 @@ def without_effects(program: Program) -> Program:
         for equation in program.equations
         if not equation.primitive.effect
     ]
-    return remove_dead_code(Program(program.inputs, equations, program.outputs))
+    pure = remove_dead_code(Program(program.inputs, equations, program.outputs))
+    lost = {id(var) for e in program.equations if e.primitive.effect for var in e.outputs}
+    reads = [*pure.outputs, *(atom for equation in pure.equations for atom in equation.operands)]
+    if not lost.isdisjoint(map(id, reads)):
+        raise TypeError(
+            "Reverse mode computes the body of a checkpoint or a while_loop again, but this one "
+            "uses the result of an io_callback, which must run only once. Call that outside, or "
+            "loop with scan."
+        )
+    return pure

@@ -17,7 +17,7 @@ class Switches(threading.local):
 switches = Switches()
 
 # The options that change what tracing or compiling a function produces.
-KEYED = ("default_float", "matmul_precision", "debug_nans", *PASSES)
+KEYED = ("default_float", "matmul_precision", "debug_nans", "disable_jit", "mesh", *PASSES)
 _options, _switches = attrgetter(*KEYED[: -len(PASSES)]), attrgetter(*PASSES)
 
 

@@ -16,7 +16,7 @@ from pullback.primitives.rules import Primals
 
 def require_automatic(place: object, name: str) -> None:
     """On an explicit axis, every operation would need a sharding rule of its own."""
-    mesh = getattr(place, "mesh", None)
+    mesh = place if isinstance(place, jax.sharding.Mesh) else getattr(place, "mesh", None)
     if mesh is not None and any(kind != jax.sharding.AxisType.Auto for kind in mesh.axis_types):
         raise ValueError(
             f"{name}: the mesh has explicit axes, as jax.make_mesh gives, but must have automatic "

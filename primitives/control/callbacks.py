@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -86,10 +88,10 @@ def call_host(*arrays: jax.Array, host: Host, types: Sequence[ArrayType]) -> lis
 
 
 def _no_jvp(
-    primals: Primals, tangents: Tangents, host: Host, **params: object
+    name: str, primals: Primals, tangents: Tangents, host: Host, **params: object
 ) -> tuple[Array, Tangent]:
     raise ValueError(
-        f"pure_callback: {host} has no derivative. Give it one with pullback.custom_jvp or "
+        f"{name}: {host} has no derivative. Give it one with pullback.custom_jvp or "
         "custom_vjp, or pass its arguments through lax.stop_gradient."
     )
 
@@ -119,9 +121,38 @@ callback: Primitive = Primitive(
     abstract=lambda *operands, host, types, lanes: list(types),
     numpy=lambda *values, host, types, lanes: host(types, values),
     xla=lambda *arrays, host, types, lanes: call_host(*arrays, host=host, types=types),
-    jvp=_no_jvp,
+    jvp=partial(_no_jvp, "pure_callback"),
     batch=_batch,
     multiple=True,
+    may_raise=True,
+)
+
+
+def _can_order() -> bool:
+    """jax cannot order the effects of several devices, which each run a `shard_map`'s body."""
+    return not jax.sharding.get_abstract_mesh().manual_axes
+
+
+def _xla_io(*arrays: jax.Array, host: Host, types: Sequence[ArrayType]) -> list[jax.Array]:
+    expected = [jax.ShapeDtypeStruct(*_as_words(type)) for type in types]
+    results = importlib.import_module("jax.experimental").io_callback(
+        _on_words(host, arrays, types), expected, *map(_xla_to_words, arrays), ordered=_can_order()
+    )
+    return list(map(_xla_from_words, results, types))
+
+
+io_callback: Primitive = Primitive(
+    "io_callback",
+    abstract=lambda *operands, host, types: list(types),
+    numpy=lambda *values, host, types: host(types, values),
+    xla=_xla_io,
+    jvp=partial(_no_jvp, "io_callback"),
+    batch=lambda size, operands, batched, **params: (
+        lane_by_lane(lambda *xs: io_callback.bind(xs, params), size, operands, batched),
+        (True,) * len(params["types"]),
+    ),
+    multiple=True,
+    effect=True,
     may_raise=True,
 )
 
@@ -132,7 +163,7 @@ def _xla_effect(*arrays: jax.Array, host: Host) -> list[jax.Array]:
     def perform(*words: jax.Array) -> None:
         run(*words)
 
-    jax.debug.callback(perform, *map(_xla_to_words, arrays), ordered=True)
+    jax.debug.callback(perform, *map(_xla_to_words, arrays), ordered=_can_order())
     return []
 
 

@@ -58,6 +58,17 @@ JAX_QUERIES = {
     "lax.with_sharding_constraint": lambda f: f(
         X, jax.sharding.SingleDeviceSharding(jax.devices()[0])
     ).tolist(),
+    "dtypes.canonicalize_dtype": lambda f: f("int16"),
+    "dtypes.itemsize_bits": lambda f: f("bfloat16"),
+    "dtypes.result_type": lambda f: [
+        f(x, 1, return_weak_type_flag=True)[1] for x in (X, 1.0, float)
+    ],
+    "dtypes.scalar_type_of": lambda f: [f(x) for x in (X, 1, True, 1j)],
+    "random.clone": lambda f: f(np.ones(2, np.uint32)).tolist(),
+    "random.key": lambda f: repr(f(7)),
+    "random.key_dtype": lambda f: str(f()),
+    "random.key_impl": lambda f: str(f(np.ones(2, np.uint32))),
+    "random.wrap_key_data": lambda f: repr(f(np.ones((3, 2), np.uint32))),
     "nn.initializers.ones": lambda f: f(np.zeros(2, np.uint32), (2,)).tolist(),
     "nn.initializers.zeros": lambda f: f(np.zeros(2, np.uint32), (2,)).tolist(),
 }

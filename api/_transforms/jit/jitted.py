@@ -8,7 +8,7 @@ from operator import attrgetter
 from types import MethodType
 from typing import Generic, ParamSpec, TypedDict, TypeVar, Unpack, cast, overload
 
-from pullback._frontend.boundary import Function, check_callable, name_of, public
+from pullback._frontend.boundary import Function, call_with, check_callable, name_of, public
 from pullback._frontend.placeholders import placeholders
 from pullback._frontend.stand_ins import Dependence, kinds_of, noticed
 from pullback._frontend.static import (
@@ -20,10 +20,11 @@ from pullback._frontend.static import (
     Static,
     restoring,
     static_key,
+    without,
 )
-from pullback._frontend.trees import argument_arrays
+from pullback._frontend.trees import argument_arrays, with_arrays
 from pullback._nans.report import raise_unless_finite
-from pullback._transforms.jit.lowered import Lowered
+from pullback._transforms.jit.lowered import Lowered, Specialised
 from pullback._transforms.jit.recompiles import Signature, log_compile
 from pullback._transforms.jit.shardings import Shardings
 from pullback._transforms.jit.shortcut import MISS, Shortcut, make_shortcut
@@ -38,6 +39,7 @@ from pullback.core.source import hide_our_frames
 from pullback.core.trace import active, concrete
 from pullback.core.tree import PyTreeDef, Spec
 from pullback.interpreters.backends.evaluator import EVALUATOR
+from pullback.interpreters.backends.xla import Executable
 from pullback.interpreters.passes.dead_code import remove_dead_code
 from pullback.interpreters.passes.switches import options_key
 from pullback.primitives.compilation.call import call_program
@@ -64,10 +66,13 @@ class _Compiled:
         self.has_run = False
         self.shortcut: Shortcut | None = None
 
+    def executable(self) -> Executable:
+        program = self.traced.program
+        return compile_xla(program, self.donated) if self.donated else compile_xla(program)
+
     def run_xla(self, spec: Spec, arrays: Sequence[Array]) -> object:
         """A call outside any transformation. From the second on, it is worth a shortcut."""
-        program = self.traced.program
-        executable = compile_xla(program, self.donated) if self.donated else compile_xla(program)
+        executable = self.executable()
         if self.has_run and not self.shortcut:
             self.shortcut = make_shortcut(spec, arrays, self.traced, executable, self.dependence)
         self.has_run = True
@@ -132,15 +137,25 @@ class Jitted(ChoosesStatic, Generic[P, R]):
 
     @public
     def lower(self, /, *args: object, **kwargs: object) -> Lowered:
-        """What XLA is given for such arguments, which may be `ShapeDtypeStruct`s."""
+        """The function on its way to XLA, for such arguments, which may be `ShapeDtypeStruct`s."""
         static, (args, kwargs) = (self._static or Selection()).take(args, kwargs)
         context = (*options_key(), static_key(static, "jit")) if self._static else options_key()
-        args, (by_name,) = placeholders(args), placeholders([kwargs])
-        assert isinstance(by_name, dict)
-        program = self._compile(context, static, (args, by_name))[0].traced.program
-        return Lowered(compile_xla(program).lower(program.input_types), self)
+        examples, structure = tree.flatten((args, kwargs))
+        leaves = [x if hasattr(x, "__array__") else placeholders([x])[0] for x in examples]
+        args, kwargs = cast(Arguments, structure.unflatten(leaves))
+        compiled = self._compile(context, static, (args, kwargs))[0]
+        name = f"The compiled {name_of(self._function)}"
+        if compiled.traced.captured:
+            raise TypeError(f"lower: {name_of(self._function)} must not close over a tracer.")
+        dynamic = tree.flatten(without(static, args, kwargs))[1]
+        function = Specialised(
+            name, compiled.traced, dynamic, compiled.dependence, compiled.executable()
+        )
+        return Lowered(function, examples)
 
     def _call(self, context: object, static: Static, arguments: Arguments) -> object:
+        if options.disable_jit:
+            return call_with(restoring(self._function, static), with_arrays(arguments))
         compiled, spec, arrays = self._compile(context, static, arguments)
         if self._backend != "xla" or active.trace is not EVALUATOR or compiled.traced.captured:
             return compiled.run(arrays, self._backend)
@@ -241,8 +256,8 @@ def jit(
             result, are spread over devices: one sharding for all, or a tree. None leaves it open.
         static_argnums, static_argnames: arguments that stay Python values. They must be hashable,
             and each new value is traced and compiled again.
-        donate_argnums, donate_argnames: arguments whose device memory the result may reuse. They
-            cannot be used afterwards. A NumPy array is never touched.
+        donate_argnums, donate_argnames: arguments whose memory the result may reuse. They are
+            deleted, so cannot be used afterwards. A NumPy array is never touched.
         backend: "xla" (the default), or "numpy" to run the same program as generated NumPy code.
 
     >>> @pb.jit(static_argnames="n")

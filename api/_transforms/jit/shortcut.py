@@ -17,7 +17,8 @@ from pullback._transforms.staging import Traced
 from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.buffers import private_copy
-from pullback.core.concrete import AcceleratorArray, Concrete, DeviceArray
+from pullback.core.concrete import AcceleratorArray, Borrowed, Concrete, DeviceArray, HostArray
+from pullback.core.keys import KeyArray
 from pullback.core.lazy import jax
 from pullback.core.tree import Spec
 from pullback.core.types import ArrayType, Value
@@ -38,7 +39,10 @@ class _Node(NamedTuple):
 def _buffer(leaf: object, type: ArrayType, weak: bool, donated: bool) -> jax.Array | Value | None:
     """What to hand to XLA for a leaf, or None if it does not have this type."""
     if leaf.__class__ is np.ndarray and not weak and (leaf.shape, leaf.dtype) == type:
-        return private_copy(leaf)
+        return argument(Borrowed(leaf), donated) if donated else private_copy(leaf)
+    if donated and leaf.__class__ is HostArray:
+        # It is deleted, which must wait until all the arguments have been checked.
+        return None
     if not isinstance(leaf, Concrete | np.ndarray | np.generic | int | float | complex | jax.Array):
         return None
     refuse_matrix(leaf)
@@ -48,7 +52,7 @@ def _buffer(leaf: object, type: ArrayType, weak: bool, donated: bool) -> jax.Arr
 
 
 def _take_apart(spec: Spec, code: Code) -> list[str] | None:
-    """Write checks for tuples, lists, None and dicts with string keys, and name the leaves."""
+    """Write checks for tuples, lists, None, random keys and plain dicts, and name the leaves."""
     lines, leaves = [], []
     pending = [("tree", cast(_Node | None, spec.walk([None] * spec.num_leaves, _Node)))]
     while pending:
@@ -58,6 +62,11 @@ def _take_apart(spec: Spec, code: Code) -> list[str] | None:
             continue
         if node.cls is type(None):
             lines.append(f"if {name} is not None: return MISS")
+            continue
+        if node.cls is KeyArray:
+            lines.append(f"if type({name}) is not {code.constant(KeyArray)}: return MISS")
+            lines.append(f"{name} = {name}._words")
+            leaves.append(name)
             continue
         children = [f"n{len(lines)}_{number}" for number in range(len(node.children))]
         wrong = f"type({name}) is not {code.constant(node.cls)} or len({name}) != {len(children)}"

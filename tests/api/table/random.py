@@ -15,6 +15,7 @@ def drawn(name, *args, **kwargs):
 # JAX takes a second to compile each use of gamma: `test_random.py` has that family.
 ROWS = [
     Row("random.PRNGKey", index(-(2**60), 2**60)),
+    drawn("key_data"),
     drawn("split", (2, 3)),
     drawn("fold_in", index(0, 2**32)),
     drawn("bits", (3,)),

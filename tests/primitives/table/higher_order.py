@@ -5,6 +5,7 @@ import numpy as np
 import pullback as pb
 from pullback.primitives.compilation.call import call
 from pullback.primitives.control import callbacks
+from pullback.primitives.control.barrier import barrier
 from pullback.primitives.control.checkpoint import checkpoint
 from pullback.primitives.control.cond import cond
 from pullback.primitives.control.custom import custom_jvp, custom_linear
@@ -110,6 +111,8 @@ ROWS = [
         ("int64",),
         function=lambda x: pb.pure_callback(np.sort, x, x),
     ),
+    Row(barrier, None, [X], DOUBLE, function=pb.lax.optimization_barrier),
+    Row(callbacks.io_callback, None, [X], DOUBLE, function=lambda x: pb.io_callback(np.sort, x, x)),
     Row(
         callbacks.require,
         lambda x: x,

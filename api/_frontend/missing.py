@@ -1,0 +1,72 @@
+"""What to use in place of a name that JAX has and Pullback has not."""
+
+from collections.abc import Callable
+
+_SCATTER = "use x.at[index].add, .set, .multiply, .min or .max"
+_PATTERNS = {
+    "ad api_util": "use pullback.make_program to read a program, and "
+    "pullback.extend to define a primitive",
+    "custom_gradient": "use pullback.custom_vjp",
+    "custom_batching": "give a primitive a batching rule with pullback.extend",
+    "debug_infs debug_nans": "use `with pullback.config(debug_nans=True)`",
+    "default_device": "place the arrays with pullback.device_put",
+    "default_matmul_precision": "use `with pullback.config(matmul_precision=...)`",
+    "distributed monitoring profiler": "use JAX's own, which works on Pullback's programs too",
+    "enable_x64 experimental.enable_x64": "use `with pullback.config(default_float=...)`",
+    "example_libraries": "use pullback.optimize, or Optax through pullback.interop.from_optax",
+    "explain_cache_misses log_compiles": "use `with pullback.config(log_compiles=True)`",
+    "export": "export pullback.interop.to_jax(f) with jax.export",
+    "float0 dtypes.float0": "an integer's tangent is None",
+    "fwd_and_bwd": "use pullback.vjp, whose pullback is a pytree",
+    "pmap smap": "use pullback.shard_map under pullback.jit",
+    "Ref empty_ref new_ref ref": "use x.at[index].set(value), which jit does in place",
+    "reshard sharding.reshard": "use pullback.lax.with_sharding_constraint",
+    "checking_leaks check_tracer_leaks": "a tracer that escapes always raises when it is used",
+    "debug.breakpoint": "call breakpoint() in a function that you give to pullback.debug.callback",
+    "debug.inspect_array_sharding": "read x.sharding outside jit",
+    "lax.approx_max_k lax.approx_min_k": "use pullback.lax.top_k, which is exact",
+    "lax.betainc lax.zeta": "look in pullback.scipy.special",
+    "lax.collapse": "use pullback.numpy.reshape",
+    "lax.dtype": "use pullback.numpy.result_type",
+    "lax.empty": "use pullback.numpy.empty",
+    "lax.fft": "use pullback.numpy.fft",
+    "lax.gather lax.index_take": "index with x[index] or x.at[index].get()",
+    "lax.pshuffle lax.pbroadcast": "use pullback.lax.ppermute or all_gather",
+    "lax.pswapaxes": "use pullback.lax.all_to_all",
+    "lax.reduce_and": "use pullback.numpy.all",
+    "lax.reduce_or": "use pullback.numpy.any",
+    "lax.rng_bit_generator lax.rng_uniform": "use pullback.random.bits or uniform",
+    "lax.scatter lax.scatter_add lax.scatter_sub lax.scatter_mul": _SCATTER,
+    "lax.scatter_apply lax.scatter_min lax.scatter_max": _SCATTER,
+    "lax.shift_right_logical": "use >> on an unsigned dtype",
+    "lax.stack": "use pullback.numpy.stack",
+    "lax.tile": "use pullback.numpy.tile",
+    "lax.unstack": "use pullback.numpy.unstack",
+    "numpy.frompyfunc": "use pullback.numpy.vectorize",
+    "sharding.auto_axes sharding.explicit_axes": "a mesh's axes are always automatic",
+}
+# For each name, as it is written after `jax.`.
+INSTEAD = {name: advice for names, advice in _PATTERNS.items() for name in names.split()}
+
+
+def absent(module: str, name: str) -> AttributeError:
+    """It does not ask jax whether the name is JAX's, as `hasattr` must not import that."""
+    message = f"module {module!r} has no attribute {name!r}"
+    path = f"{module}.{name}".removeprefix("pullback.")
+    if path in INSTEAD:
+        message += f". In place of jax.{path}, {INSTEAD[path]}."
+    elif not name.startswith("_"):
+        message += (
+            f". If you mean jax.{path}, Pullback has no equivalent; pullback.interop.from_jax can "
+            "wrap a JAX function of arrays."
+        )
+    return AttributeError(message)
+
+
+def explaining(module: str) -> Callable[[str], object]:
+    """A module's `__getattr__`."""
+
+    def __getattr__(name: str) -> object:
+        raise absent(module, name)
+
+    return __getattr__
