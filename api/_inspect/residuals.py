@@ -23,13 +23,18 @@ from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
 from pullback.core.flags import pick
+from pullback.core.primitive import Primitive
 from pullback.core.program import Atom, Equation, Var
 from pullback.core.source import Source
+from pullback.core.trace import Params, under
 from pullback.core.types import ArrayType, DType, Shape, is_inexact
 from pullback.interpreters.analysis.probe import Probe
 from pullback.interpreters.autodiff.jvp import jvp_program
 from pullback.interpreters.autodiff.partial_eval import split_program
+from pullback.interpreters.evaluate import evaluate
 from pullback.interpreters.passes.simplify import simplify
+from pullback.interpreters.stage import Stager
+from pullback.primitives.control.checkpoint import checkpoint
 from pullback.primitives.elementwise.casts import named
 from pullback.primitives.structural.layout import permute, reshape
 
@@ -76,6 +81,23 @@ def _origin(equation: Equation) -> str:
     return equation.primitive.name
 
 
+class _Opening(Stager):
+    """Stages a checkpoint's own equations, which say where a value that it keeps comes from."""
+
+    def process(
+        self, primitive: Primitive, operands: Sequence[Array], params: Params
+    ) -> list[Array]:
+        if primitive is checkpoint and isinstance(program := params["program"], ir.Program):
+            return under(self, evaluate, program, *operands)
+        return super().process(primitive, operands, params)
+
+
+def _opened(program: ir.Program) -> ir.Program:
+    stager = _Opening("saved_residuals")
+    inputs = list(map(stager.new, program.input_types))
+    return stager.finish(inputs, stager.run(evaluate, program, *inputs))[0]
+
+
 def _kept(program: ir.Program, locate: Callable[[int], str]) -> Iterator[Residual]:
     nonzero = tuple(is_inexact(var.dtype) for var in program.inputs)
     joint, _ = jvp_program(program, nonzero, forward=False)
@@ -85,7 +107,7 @@ def _kept(program: ir.Program, locate: Callable[[int], str]) -> Iterator[Residua
     count = len(unknown.inputs) - sum(needed)
     given = [*known.outputs[len(known.outputs) - count :], *pick(known.inputs, needed)]
     readers = {id(x): e.source for e in reversed(unknown.equations) for x in e.operands}
-    early = simplify(ir.Program(known.inputs, known.equations, given))
+    early = simplify(_opened(ir.Program(known.inputs, known.equations, given)))
     makers = {id(var): equation for equation in early.equations for var in equation.outputs}
     kept: dict[int, tuple[Atom, Source | None]] = {}
     for atom, var in zip(early.outputs, unknown.inputs):
@@ -97,7 +119,7 @@ def _kept(program: ir.Program, locate: Callable[[int], str]) -> Iterator[Residua
         for atom in equation.operands:
             if not isinstance(atom, Var):
                 kept.setdefault(id(atom), (atom, equation.source))
-    origins = {id(var): locate(position) for position, var in enumerate(known.inputs)}
+    origins = {id(var): locate(position) for position, var in enumerate(early.inputs)}
     for key, (atom, source) in kept.items():
         if type(atom) is not Filled:
             maker = makers.get(key)

@@ -1,11 +1,11 @@
 """Linear algebra under JAX's low-level names, whose results come in another order than NumPy's."""
 
-import pullback
 import operator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+import pullback
 import pullback.numpy as pnp
 from pullback._frontend.arrays import ArrayLike, as_array, describe, promoted
 from pullback._frontend.axes import refuse
@@ -133,7 +133,9 @@ def triangular_solve(
     vector = b.ndim == a.ndim - 1
     columns = b[..., None] if vector else b if left_side else b.mT
     transposed = bool(transpose_a) == bool(left_side)
-    x = pullback.scipy.linalg.solve_triangular(a.conj() if conjugate_a else a, columns, +transposed, lower, unit_diagonal)
+    x = pullback.scipy.linalg.solve_triangular(
+        a.conj() if conjugate_a else a, columns, +transposed, lower, unit_diagonal
+    )
     return x[..., 0] if vector else x if left_side else x.mT
 
 

@@ -46,9 +46,13 @@ def test_a_tracer_that_is_handed_to_jax_points_to_interop(foreign, transform):
 
 
 def test_devices_are_described_as_by_jax():
-    for (
-        name
-    ) in ["default_backend", "device_count", "local_device_count", "local_devices", "process_index"]:
+    for name in [
+        "default_backend",
+        "device_count",
+        "local_device_count",
+        "local_devices",
+        "process_index",
+    ]:
         assert getattr(pb, name)() == getattr(jax, name)()
     assert all(isinstance(device, pb.Device) for device in pnp.ones(1).devices())
     assert [isinstance(x, pb.typing.ArrayLike) for x in (1, X, pnp.ones(1), [1])] == [1, 1, 1, 0]
