@@ -18,8 +18,8 @@ __all__ = [
     "local_device_count", "local_devices", "make_array_from_process_local_data", "make_jaxpr",
     "make_mesh", "make_program", "named_call", "named_scope", "nn", "numpy", "ops", "optimize",
     "process_count", "process_index", "pure_callback", "random", "remat", "saved_residuals",
-    "scipy", "set_mesh", "sharding", "sparse", "test_util", "tree", "tree_util", "typeof", "typing",
-    "value_and_grad", "value_and_jacobian", "verify", "vjp", "vmap",
+    "scipy", "set_mesh", "shard_map", "sharding", "sparse", "test_util", "tree", "tree_util",
+    "typeof", "typing", "value_and_grad", "value_and_jacobian", "verify", "vjp", "vmap",
 ]  # fmt: skip
 
 # These and the modules load on first use, which keeps `import pullback` quick.
@@ -32,6 +32,7 @@ _NAMES = {
     "_transforms.jacobians": "hessian hvp jacfwd jacobian jacrev value_and_jacobian",
     "_transforms.jit.jitted": "jit",
     "_transforms.scopes": "disable_jit ensure_compile_time_eval named_call named_scope",
+    "_transforms.shard_map": "shard_map",
     "_transforms.vmap": "vmap",
     "_frontend.devices": "block_until_ready default_backend device_count device_get device_put "
     "devices effects_barrier local_device_count local_devices process_count process_index",
@@ -115,6 +116,7 @@ if TYPE_CHECKING:
         named_call,
         named_scope,
     )
+    from pullback._transforms.shard_map import shard_map
     from pullback._transforms.vmap import vmap
     from pullback.sharding import (
         Device,

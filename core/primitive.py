@@ -124,6 +124,9 @@ class Primitive:
     # execute(*arrays) -> results, for a primitive that chooses its own backend when un-jitted
     execute: Callable[..., list[Array]] | None = None
     control: Control | None = None
+    # across(axis, operands, batched) -> (results, batched): a collective's meaning under the `vmap`
+    # that has one of the named axes in its parameter `axes`
+    across: Callable[..., tuple[list[Array], Sequence[bool]]] | None = None
 
     # Its rules give lists of results.
     multiple: bool = False

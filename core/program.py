@@ -9,6 +9,7 @@ from typing import Concatenate, NamedTuple, ParamSpec, TypeAlias, TypeVar, cast
 from pullback.core.array import Array
 from pullback.core.cache import Cache
 from pullback.core.concrete import Concrete
+from pullback.core.named_axes import Axis, NamedAxes
 from pullback.core.primitive import Primitive, as_list
 from pullback.core.source import Source
 from pullback.core.trace import Params
@@ -81,6 +82,14 @@ def has_effects(primitive: Primitive, params: Params) -> bool:
     return primitive.effect
 
 
+def named_axes(primitive: Primitive, params: Params) -> frozenset[Axis]:
+    """The axes that a collective, or any inside a loop, a branch or a call, works across."""
+    if primitive.across:
+        return frozenset(cast(NamedAxes, params["axes"]))
+    inner = _programs_in(params) if primitive.control else ()
+    return frozenset(axis for program in inner for axis in program.named_axes)
+
+
 class Program:
     """Equations that compute `outputs` from `inputs`. Its constants are concrete, never tracers."""
 
@@ -115,6 +124,10 @@ class Program:
     @cached_property
     def has_effects(self) -> bool:
         return any(equation.has_effects for equation in self.equations)
+
+    @cached_property
+    def named_axes(self) -> frozenset[Axis]:
+        return frozenset(a for e in self.equations for a in named_axes(e.primitive, e.params))
 
     @cached_property
     def last_uses(self) -> list[list[Var]]:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, ParamSpec, TypeVar
 from pullback.core import errors
 from pullback.core.array import Array
 from pullback.core.concrete import Concrete
+from pullback.core.named_axes import Axis, NamedAxes
 from pullback.core.options import options
 from pullback.core.types import Value
 
@@ -70,6 +71,10 @@ class Active(threading.local):
     revived: frozenset[Trace] = frozenset()
     # The names of the enclosing `named_scope`s.
     scope = ""
+    # The named axes of the enclosing `vmap`s and `shard_map`s, from the outermost.
+    axes: NamedAxes = ()
+    # While a batch rule runs for a `vmap` that has a named axis, that axis.
+    batch_axis: Axis | None = None
 
 
 active = Active()
@@ -83,6 +88,16 @@ def under(trace: Trace, function: Callable[P, R], /, *args: P.args, **kwargs: P.
         return function(*args, **kwargs)
     finally:
         active.trace = previous
+
+
+def across(axes: NamedAxes, function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
+    """Call a function, in which collectives may name these axes too."""
+    outer = active.axes
+    try:
+        active.axes = outer + axes
+        return function(*args, **kwargs)
+    finally:
+        active.axes = outer
 
 
 _CONVERSION_ERRORS = {

@@ -28,7 +28,7 @@ DESCRIBED = [
     "extend",
     "errors",
 ]
-DESCRIBED_IN_LAX = ["_branches", "_loops", "_associative", "_implicit", "_sharding"]
+DESCRIBED_IN_LAX = ["_branches", "_loops", "_associative", "_implicit", "_collectives", "_sharding"]
 
 
 def module(name: str) -> ModuleType:

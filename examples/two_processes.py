@@ -1,5 +1,6 @@
 """Train one model across two processes on this machine, each of which holds half of the data.
 
+It trains twice: once leaving the communication to XLA's partitioner, and once with `shard_map`.
 Run it with no arguments, and it starts both. On separate machines, run it on each with
 `COORDINATOR_ADDRESS COUNT NUMBER`.
 """
@@ -24,7 +25,11 @@ def loss(weights, x, y):
     return pnp.mean((pnp.tanh(x @ weights[0]) @ weights[1] - y) ** 2)
 
 
-def train(count: int = 1, number: int = 0, steps: int = 100) -> float:
+def mean_over_devices(weights, x, y):
+    return pb.lax.pmean(loss(weights, x, y), "data")
+
+
+def train(count: int = 1, number: int = 0, steps: int = 100, by_hand: bool = False) -> float:
     rng = np.random.default_rng(0)
     x = rng.normal(size=(EXAMPLES, FEATURES))
     weights = rng.normal(size=(FEATURES, 16)) / 3, rng.normal(size=16) / 4
@@ -36,7 +41,11 @@ def train(count: int = 1, number: int = 0, steps: int = 100) -> float:
     )
     optimizer = pb.optimize.adam(0.02)
     everywhere = NamedSharding(mesh, PartitionSpec())
-    step = pb.jit(pb.optimize.descent_step(loss, optimizer), out_shardings=everywhere)
+    specs = PartitionSpec(), PartitionSpec("data"), PartitionSpec("data")
+    mapped = pb.shard_map(mean_over_devices, mesh=mesh, in_specs=specs, out_specs=PartitionSpec())
+    step = pb.jit(
+        pb.optimize.descent_step(mapped if by_hand else loss, optimizer), out_shardings=everywhere
+    )
     state = optimizer.init(weights)
     for done in range(steps):
         weights, state, value = step(weights, state, *batch)
@@ -55,7 +64,8 @@ def work(address: str, count: int, number: int, steps: int = 100) -> None:
         heartbeat_timeout_seconds=PATIENCE_SECONDS,
         shutdown_timeout_seconds=PATIENCE_SECONDS,
     )
-    print(f"process {number}: final loss {train(count, number, steps)!r}", flush=True)
+    for by_hand in (False, True):
+        print(f"process {number}: final loss {train(count, number, steps, by_hand)!r}", flush=True)
 
 
 def start(steps: int = 100, **options) -> list[subprocess.Popen]:

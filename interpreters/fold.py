@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pullback.core.array import Array
 from pullback.core.concrete import Concrete
 from pullback.core.primitive import Primitive
-from pullback.core.program import has_effects
+from pullback.core.program import has_effects, named_axes
 from pullback.core.trace import Params, Trace, under
 
 
@@ -16,7 +16,8 @@ class FoldingTrace(Trace):
         self, primitive: Primitive, operands: Sequence[Array], params: Params
     ) -> list[Array]:
         trace = self.parent
-        if all(isinstance(x, Concrete) for x in operands) and not has_effects(primitive, params):
+        stays = has_effects(primitive, params) or named_axes(primitive, params)
+        if not stays and all(isinstance(x, Concrete) for x in operands):
             while trace.parent is not trace:
                 trace = trace.parent
         return under(trace, primitive.bind, operands, params)

@@ -51,8 +51,8 @@ def two_workers(steps):
 def test_two_processes_train_like_one():
     with two_workers(30) as workers:
         outputs = [worker.communicate(timeout=120)[0] for worker in workers]
-    losses = [float(re.search(r"final loss (\S+)", output)[1]) for output in outputs]
-    assert losses == pytest.approx([two_processes.train(steps=30)] * 2, rel=1e-10)
+    losses = [float(x) for output in outputs for x in re.findall(r"final loss (\S+)", output)]
+    assert losses == pytest.approx([two_processes.train(steps=30)] * 4, rel=1e-10)
 
 
 @pytest.mark.parametrize("victim", [0, 1])

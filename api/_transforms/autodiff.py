@@ -12,18 +12,21 @@ from pullback._transforms.differentiable import (
     matching_tangents,
 )
 from pullback._transforms.entry import transformed
+from pullback._transforms.replicated import MeshLinearization
 from pullback.core import tree
 from pullback.core.concrete import Filled, zeros
 from pullback.core.program import Atom
+from pullback.core.trace import active
 from pullback.interpreters.autodiff.cotangents import LinearVar
 from pullback.interpreters.autodiff.jvp import JvpTrace
 from pullback.interpreters.autodiff.linearize import Linearization
 from pullback.interpreters.autodiff.transpose import transpose_function
 from pullback.interpreters.eager.tape import EagerLinearization
 from pullback.interpreters.evaluate import evaluate
-from pullback.interpreters.passes.dead_code import remove_dead_code
+from pullback.interpreters.passes.dead_code import remove_dead_code, without_effects
 from pullback.interpreters.stage import stage
 from pullback.primitives.algebra import ALGEBRA, apply_mask
+from pullback.primitives.parallel.replication import checked_axes, collected, shared
 
 
 def _value_and_grad(
@@ -36,7 +39,8 @@ def _value_and_grad(
     def compute(*args: object, **kwargs: object) -> tuple[object, tuple[object, ...], object]:
         function = Differentiable.of_arguments(fun, argnums, args, kwargs, name, has_aux)
         function.require_inputs(holomorphic, allow_int)
-        linear = EagerLinearization(ALGEBRA, function, function.primals, f"{name} of {label}")
+        linearization = MeshLinearization if active.axes else EagerLinearization
+        linear = linearization(ALGEBRA, function, function.primals, f"{name} of {label}")
         outputs = linear.outputs
         is_leaf = function.structure.num_nodes == len(function.weak) == 1
         if not is_leaf or outputs[0].type.shape:
@@ -179,7 +183,8 @@ def vjp(fun: Function, *primals: object, has_aux: bool = False) -> tuple[object,
     """
     check_callable(fun, "vjp")
     function = Differentiable(fun, primals, "vjp", has_aux)
-    linear = EagerLinearization(ALGEBRA, function, function.primals, f"vjp of {name_of(fun)}")
+    linearization = MeshLinearization if active.axes else EagerLinearization
+    linear = linearization(ALGEBRA, function, function.primals, f"vjp of {name_of(fun)}")
 
     @transformed
     def pullback(cotangent: object) -> tuple[object, ...]:
@@ -209,10 +214,15 @@ def linear_transpose(fun: Function, *primals: object) -> Callable[[object], tupl
         given = matching_tangents(
             cotangent, function.structure, outputs, "linear_transpose: cotangent"
         )
+        if on_mesh := checked_axes():
+            # These results are never computed. They only show which are replicated.
+            likes = evaluate(without_effects(program), *captured, *function.primals)
+            given = list(map(shared, given, likes))
         operands: list[Atom] = [*captured, *(LinearVar(x.type) for x in function.primals)]
-        results = transpose_function(ALGEBRA, partial(evaluate, program), operands, given, name)
-        return function.like_arguments(
-            [None if x is None else apply_mask(x) for x in results[len(captured) :]]
-        )
+        found = transpose_function(ALGEBRA, partial(evaluate, program), operands, given, name)
+        results = [None if x is None else apply_mask(x) for x in found[len(captured) :]]
+        if on_mesh:
+            results = list(map(collected, results, function.primals))
+        return function.like_arguments(results)
 
     return transpose

@@ -6,8 +6,9 @@ from typing import SupportsIndex
 
 from pullback.core.array import Array
 from pullback.core.flags import Flags
+from pullback.core.named_axes import Axis
 from pullback.core.primitive import Primitive
-from pullback.core.program import has_effects
+from pullback.core.program import has_effects, named_axes
 from pullback.core.trace import FlatFunction, Params, active
 from pullback.interpreters.batch import Batched, BatchTrace
 from pullback.primitives.control.scan import lane_by_lane
@@ -31,7 +32,7 @@ class _CallBatchTrace(BatchTrace):
     def process(
         self, primitive: Primitive, operands: Sequence[Array], params: Params
     ) -> list[Array]:
-        if not has_effects(primitive, params):
+        if not has_effects(primitive, params) or self.axis in named_axes(primitive, params):
             return super().process(primitive, operands, params)
         values, batched = self._unwrap(operands)
         results = lane_by_lane(lambda *xs: primitive.bind(xs, params), self.size, values, batched)
@@ -45,11 +46,12 @@ def map_in_chunks(
     size: int,
     chunk: int | None,
     calls: bool,
+    axis: Axis | None = None,
 ) -> tuple[list[Array], Flags]:
     """`BatchTrace.map` with all operands batched, over at most `chunk` lanes at once."""
     every, trace = [True] * len(lanes), _CallBatchTrace if calls else BatchTrace
     if chunk is None or size <= chunk:
-        return trace(name, size).map(function, lanes, every)
+        return trace(name, size, axis).map(function, lanes, every)
     batched: Flags = ()
 
     def run(count: int, arrays: Sequence[Array]) -> list[Array]:

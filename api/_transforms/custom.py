@@ -24,6 +24,7 @@ from pullback.interpreters.batch import BatchTrace
 from pullback.interpreters.evaluate import evaluate
 from pullback.interpreters.stage import stage
 from pullback.primitives.control.custom import Rule, custom_linear
+from pullback.primitives.parallel.replication import checked_axes, collected, shared, witness
 from pullback.primitives.rules import Dense, Primals, Tangents
 
 R = TypeVar("R")
@@ -173,15 +174,20 @@ class custom_vjp(_Custom[R]):
         nonzero, linear = present(tangents)
         inexact = [is_inexact(y.dtype) for y in outputs]
         likes = [zeros(x.type) for x in primals]
+        # Inside a shard_map, the rule sees and gives one cotangent for a replicated value.
+        given = [witness(y) for y in pick(outputs, inexact)] if checked_axes() else []
+        taken = [witness(x) for x in pick(primals, nonzero)] if given else []
 
         def backward(*arrays: Array) -> Tangents:
             values, cotangents = cut(arrays, len(saved.arrays))
-            cotangent = call.structure.unflatten(spread(inexact, cotangents))
+            whole = map(collected, cotangents, given) if given else cotangents
+            cotangent = call.structure.unflatten(spread(inexact, whole))
             returned = call.guarded(
                 bwd, *cast(tuple[object, ...], saved.holding(values)), cotangent
             )
             what = f"{call.name}: the backward rule {name_of(bwd)}"
-            return pick(call.cotangents(returned, likes, what), nonzero)
+            results = pick(call.cotangents(returned, likes, what), nonzero)
+            return list(map(shared, results, taken)) if taken else results
 
         types = tuple(y.type for y in pick(outputs, inexact))
         run: Callable[..., Tangents] = backward

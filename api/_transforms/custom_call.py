@@ -135,7 +135,7 @@ class CustomCall:
         function: Program | Rule = Rule(self.name, partial(self.guarded, self._flat_function))
         run: Callable[..., Tangents] = flat_rule
         captured: list[Array] = []
-        if staging or any(isinstance(x, Batched) for x in reached):
+        if staging or active.axes or any(isinstance(x, Batched) for x in reached):
             program, read = stage(self._flat_function, [x.type for x in self.operands], self.name)
             known = {x._identity() for x in read}
             extra = list({x._identity(): x for x in reached if x._identity() not in known}.values())

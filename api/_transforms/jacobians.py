@@ -10,9 +10,11 @@ from pullback._transforms.autodiff import grad, jvp
 from pullback._transforms.chunks import checked_chunk_size, map_in_chunks
 from pullback._transforms.differentiable import Argnums, Differentiable, instantiated
 from pullback._transforms.entry import transformed
+from pullback._transforms.replicated import MeshLinearization
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
 from pullback.core.primitive import Tangent
+from pullback.core.trace import active
 from pullback.core.types import INDEX
 from pullback.interpreters.autodiff.jvp import JvpTrace
 from pullback.interpreters.autodiff.linearize import Linearization
@@ -114,7 +116,8 @@ class _Jacobian(NamedTuple):
         return self.assemble(function, outputs, block)
 
     def linearized(self, function: Differentiable) -> Linearization:
-        return Linearization(ALGEBRA, function, function.primals, self.label)
+        linearization = MeshLinearization if active.axes else Linearization
+        return linearization(ALGEBRA, function, function.primals, self.label)
 
     def reverse(self, function: Differentiable, linear: Linearization) -> tuple[object, ...]:
         function.require_outputs(linear.outputs, self.holomorphic)

@@ -1,11 +1,11 @@
 """Mapping a function over an axis of its arguments."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 
-from pullback._frontend.axes import one_axis, refuse
+from pullback._frontend.axes import one_axis
 from pullback._frontend.boundary import (
     Function,
     call_with,
@@ -22,6 +22,7 @@ from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.flags import merge, omit, pick
+from pullback.core.named_axes import Axis
 from pullback.core.tree import PyTreeDef
 from pullback.primitives.structural.layout import move_axis
 from pullback.primitives.structural.sums import repeat
@@ -67,7 +68,7 @@ def vmap(
     fun: Function,
     in_axes: object = 0,
     out_axes: object = 0,
-    axis_name: None = None,
+    axis_name: Hashable = None,
     axis_size: int | None = None,
     *,
     chunk_size: int | None = None,
@@ -79,6 +80,7 @@ def vmap(
             all, or a tuple with an entry for each argument; an entry may be a tree that matches
             the top of its argument. Keyword arguments are mapped over their first axis.
         out_axes: likewise, where the mapped axis goes in the result.
+        axis_name: a name for the lanes, by which `lax.psum` and the like work across them.
         axis_size: the number of lanes, if no argument shows it.
         chunk_size: the most lanes to run at once, which bounds memory.
 
@@ -86,7 +88,10 @@ def vmap(
     Array([3., 4.])
     """
     check_callable(fun, "vmap")
-    refuse("vmap", axis_name=axis_name)
+    if axis_name is not None and chunk_size is not None:
+        raise ValueError(
+            "vmap: the lanes of a named axis must all run at once, so drop chunk_size."
+        )
     _check_axes(in_axes, "in_axes")
     _check_axes(out_axes, "out_axes")
     chunk = checked_chunk_size(chunk_size, "vmap")
@@ -124,7 +129,8 @@ def vmap(
         kinds = [kind and NDARRAY for kind in kinds_of(pick(leaves, batched))]
         lane_tree = tree.flatten(tuple(lanes))[1]
         function = Flattened(on_lanes, lane_tree, weak_types(arrays), "vmap", kinds)
-        outputs, found = map_in_chunks(name, function, lanes, size, chunk, calls=True)
+        named = None if axis_name is None else Axis(axis_name, size)
+        outputs, found = map_in_chunks(name, function, lanes, size, chunk, calls=True, axis=named)
         return function.result(_placed(outputs, found, size, out_axes, function.structure))
 
     return named_like(fun, transformed(mapped))

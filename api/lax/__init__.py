@@ -7,6 +7,7 @@ from pullback.lax import (
     _arrays,
     _associative,
     _branches,
+    _collectives,
     _convolutions,
     _fixed_point,
     _implicit,
@@ -20,6 +21,7 @@ from pullback.lax import (
 from pullback.lax._arrays import *
 from pullback.lax._associative import *
 from pullback.lax._branches import *
+from pullback.lax._collectives import *
 from pullback.lax._convolutions import *
 from pullback.lax._fixed_point import *
 from pullback.lax._implicit import *
@@ -32,6 +34,7 @@ from pullback.lax._windows import *
 __all__: list[str] = ["linalg"]
 __all__ += _associative.__all__
 __all__ += _branches.__all__
+__all__ += _collectives.__all__
 __all__ += _convolutions.__all__
 __all__ += _arrays.__all__
 __all__ += _fixed_point.__all__

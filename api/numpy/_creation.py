@@ -40,6 +40,7 @@ from pullback.numpy._elementwise import clip, floor, where
 from pullback.primitives.elementwise.base import add
 from pullback.primitives.elementwise.casts import cast
 from pullback.primitives.elementwise.logic import equal
+from pullback.primitives.parallel.replication import varying_like
 from pullback.primitives.structural.layout import iota, move_axis, reshaped
 
 __all__ = [
@@ -179,6 +180,8 @@ def full_like(
             result.shape == like.shape or sharding.num_devices == 1
         ):
             result = put(result, sharding)
+    if active.axes:
+        result = varying_like(result, like)
     return placed(result._with_weak_type(like.weak_type and dtype is None), device)
 
 

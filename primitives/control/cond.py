@@ -75,12 +75,13 @@ def _jvp(
     return results, spread(wanted, result_tangents)
 
 
-def _slots(types: Sequence[ArrayType]) -> list[tuple[ArrayType, int]]:
+def _slots(types: Sequence[ArrayType]) -> list[tuple[ArrayType, object]]:
     """A name for each residual. Only one branch runs, so they can share those of one type."""
     seen: Counter[ArrayType] = Counter()
-    slots = []
+    slots: list[tuple[ArrayType, object]] = []
     for type in types:
-        slots.append((type, seen[type]))
+        # An empty one costs nothing, and may be the witness of how a value varies over devices.
+        slots.append((type, seen[type] if type.size else object()))
         seen[type] += 1
     return slots
 

@@ -16,6 +16,7 @@ from pullback.core.flags import Flags, cut, pick, present
 from pullback.core.lazy import jax
 from pullback.core.primitive import Control, Hints, Primitive, Tangent
 from pullback.core.program import Atom, Equation, Program
+from pullback.core.trace import active
 from pullback.core.types import ArrayType, Value, is_inexact
 from pullback.interpreters.autodiff.cotangents import Cotangent, Masked
 from pullback.interpreters.autodiff.masks import BY_RULE, MaskTrace, MaskTracer
@@ -62,10 +63,13 @@ class Rule:
 
     def batched(self, size: int, batched: Flags) -> Rule:
         """The rule over lanes. All its results are batched."""
+        axis = active.batch_axis
 
         def run(*arguments: Tangent) -> Tangents:
             dense = Dense(self.run, arguments)
-            results = BatchTrace("vmap", size).map(dense, dense.arrays, pick(batched, dense.given))
+            results = BatchTrace("vmap", size, axis).map(
+                dense, dense.arrays, pick(batched, dense.given)
+            )
             return dense.results(batch_all(size, *results))
 
         return Rule(self.name, run)

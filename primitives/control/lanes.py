@@ -6,6 +6,7 @@ not contain the damage, such a lane computes with the values of an active one, i
 
 from __future__ import annotations
 
+from pullback.core import trace
 from pullback.core.array import Array
 from pullback.core.flags import Flags, merge, omit, pick
 from pullback.core.primitive import Hints, Primitive
@@ -64,9 +65,11 @@ def on_active_lanes(
 ) -> list[Array]:
     """Batched results, of which the idle lanes must be discarded. Some lane must be active."""
     lanes = pick(operands, batched)
-    if any(_may_fail(equation.primitive) for equation in program.equations):
+    # Lanes that communicate must each keep their own values.
+    alone = trace.active.batch_axis not in program.named_axes
+    if alone and any(_may_fail(equation.primitive) for equation in program.equations):
         lanes = _with_stand_ins(active, *lanes)
-    elif lanes and not masks_suffice(program):
+    elif alone and lanes and not masks_suffice(program):
         lanes = guard.bind([active, *lanes], {})
     mapped, _ = batch_program(program, active.size, batched, (True,) * len(program.outputs))
     return evaluate(mapped, *merge(batched, lanes, omit(operands, batched)))

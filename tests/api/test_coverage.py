@@ -9,6 +9,7 @@ import pytest
 
 import pullback as pb
 from docs import generate
+from tests.api.lax.test_collectives import COLLECTIVES
 from tests.api.row import find
 from tests.api.table import ROWS
 
@@ -87,6 +88,8 @@ def test_a_query_answers_as_in_jax(name):
 
 def test_every_array_function_has_a_row_or_is_a_query():
     names = [*(row.name for row in ROWS), *(f"numpy.{name}" for name in QUERIES), *JAX_QUERIES]
+    # `pcast` does something only on a mesh, so `tests/sharded` has it.
+    names += ["lax.pcast", *(f"lax.{name}" for name, *_ in COLLECTIVES)]
     called = {id(find("pullback", name)) for name in names}
     missing = [
         f"{module}.{name}"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def test_sharding_on_eight_virtual_devices():
-    command = [sys.executable, "-m", "pytest", "-q", str(Path(__file__).with_name("checks.py"))]
+    command = [sys.executable, "-m", "pytest", "-q", *Path(__file__).parent.glob("checks*.py")]
     environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "8"}
     result = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout

@@ -168,7 +168,7 @@ class Jitted(ChoosesStatic, Generic[P, R]):
     ) -> tuple[_Compiled, Spec, list[Array]]:
         leaves, spec = tree.flatten_to_spec(arguments)
         arrays = argument_arrays(leaves, PyTreeDef(spec), "jit")
-        key = context, spec, tree.exact_data(spec), *map(_type_and_weakness, arrays)
+        key = context, active.axes, spec, tree.exact_data(spec), *map(_type_and_weakness, arrays)
         kinds = kinds_of(leaves)
         compiled = self._traces.get(key)
         if compiled and not compiled.dependence.allows(kinds):
