@@ -38,6 +38,8 @@ class Masking(NamedTuple):
     backward: Callable[..., Sequence[object]]
     scales: Callable[[Sequence[Atom]], bool] = lambda operands: False
     forward: Callable[..., object] | None = None
+    follow: Callable[..., list[Array]] | None = None
+    mixes: bool = False
 
 
 class Control(NamedTuple):
@@ -142,6 +144,8 @@ class Primitive:
     view: bool = False
     # Some result entries may be constants, whose tangents are zero whatever the operands' are.
     inserts_constants: bool = False
+    # It may be infinite at a finite point, as `log` is at 0, or it marks such a function's tangent.
+    pole: bool = False
 
     hints: Hints = NO_HINTS
 

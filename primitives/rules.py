@@ -65,7 +65,8 @@ def jvp_through(function: Callable[..., list[Array]]) -> JvpRule:
     def jvp(
         primals: Primals, tangents: Tangents, **params: object
     ) -> tuple[list[Array], list[Tangent]]:
-        return JvpTrace("jvp").differentiate(partial(function, **params), primals, tangents)
+        trace = JvpTrace("jvp", forward=False)
+        return trace.differentiate(partial(function, **params), primals, tangents)
 
     return jvp
 

@@ -1,7 +1,6 @@
 """Whole Jacobians and Hessians: a JVP or a VJP, batched over a basis."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -13,19 +12,24 @@ from pullback._transforms.entry import transformed
 from pullback._transforms.replicated import MeshLinearization
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
-from pullback.core.primitive import Tangent
-from pullback.core.trace import active
-from pullback.core.types import INDEX
+from pullback.core.primitive import Primitive, Tangent
+from pullback.core.program import with_subprograms
+from pullback.core.trace import Params, Trace, active
+from pullback.core.types import INDEX, is_inexact
+from pullback.interpreters.autodiff.cotangents import Masked
 from pullback.interpreters.autodiff.jvp import JvpTrace
 from pullback.interpreters.autodiff.linearize import Linearization
+from pullback.interpreters.autodiff.mask_trace import Entries
+from pullback.interpreters.backends.evaluator import EVALUATOR
+from pullback.interpreters.passes.dead_code import without_effects
 from pullback.primitives.algebra import ALGEBRA
 from pullback.primitives.elementwise.base import add
 from pullback.primitives.elementwise.casts import cast
-from pullback.primitives.elementwise.logic import equal
+from pullback.primitives.elementwise.logic import equal, is_nan
 from pullback.primitives.rules import Dense
 from pullback.primitives.structural.layout import iota, move_axis, reshaped
 from pullback.primitives.structural.slicing import along, sliced
-from pullback.primitives.structural.sums import batch_all, stretched
+from pullback.primitives.structural.sums import batch_all, stretched, summed
 
 
 def _rows(arrays: Sequence[Array]) -> list[range]:
@@ -34,21 +38,45 @@ def _rows(arrays: Sequence[Array]) -> list[range]:
     return [range(end - x.size, end) for x, end in zip(arrays, ends)]
 
 
-def _basis_vector(number: Array, x: Array, rows: range) -> Array:
+def _basis_vector(number: Array, x: Array, rows: range, masked: bool) -> Entries:
     entries = iota(shape=(x.size,), axis=0, dtype=INDEX)
     ones = equal(
         stretched(number, entries.shape), add(entries, rows.start) if rows.start else entries
     )
-    return reshaped(cast(ones, x.dtype), x.shape)
+    ones = reshaped(ones, x.shape)
+    return Masked(cast(ones, x.dtype), ones, clean=True) if masked else cast(ones, x.dtype)
+
+
+class _WithoutEffects(Trace):
+    """For running again what has already printed or called back."""
+
+    __slots__ = ()
+
+    def process(
+        self, primitive: Primitive, operands: Sequence[Array], params: Params
+    ) -> list[Array]:
+        if primitive.effect:
+            return []
+        return primitive.bind(
+            operands, with_subprograms(params, without_effects) if primitive.control else params
+        )
+
+
+def _has_nan(x: Array) -> bool:
+    return is_inexact(x.dtype) and bool(summed(is_nan(x), tuple(range(x.ndim))))
 
 
 def _over_basis(
-    linear: Callable[[Sequence[Array]], Sequence[Tangent]],
+    linear: Callable[[Sequence[Entries]], Sequence[Tangent]],
     arrays: Sequence[Array],
     name: str,
     chunk: int | None,
 ) -> list[list[Tangent]]:
-    """`blocks[i][j]`: result j of a linear function, for each basis vector of array i in turn."""
+    """`blocks[i][j]`: result j of a linear function, for each basis vector of array i in turn.
+
+    A basis vector's zeros are masked, or one infinite slope would make its whole row or column NaN.
+    Where values are at hand, that is paid for only if a first try without masks gives a NaN.
+    """
     spans = _rows(arrays)
     total = sum(map(len, spans))
     if total == len(arrays) == 1:
@@ -56,8 +84,20 @@ def _over_basis(
         ones = [Filled(arrays[0].type, 1)]
         return [[None if y is None else reshaped(y, (1, *y.shape)) for y in linear(ones)]]
     numbers = iota(shape=(total,), axis=0, dtype=INDEX)
-    dense = Dense(lambda n: linear([*map(partial(_basis_vector, n), arrays, spans)]), [numbers])
-    results = batch_all(total, *map_in_chunks(name, dense, [numbers], total, chunk, calls=False))
+
+    def mapped(masked: bool) -> tuple[Dense, list[Array]]:
+        def product(number: Array) -> Sequence[Tangent]:
+            return linear(
+                [_basis_vector(number, x, rows, masked) for x, rows in zip(arrays, spans)]
+            )
+
+        dense = Dense(product, [numbers])
+        return dense, batch_all(total, *map_in_chunks(name, dense, [numbers], total, chunk, False))
+
+    at_hand = active.trace is EVALUATOR
+    dense, results = mapped(masked=not at_hand)
+    if at_hand and any(map(_has_nan, results)):
+        dense, results = _WithoutEffects(name).run(mapped, masked=True)
     return [dense.results([sliced(y, along(y.shape, 0, rows)) for y in results]) for rows in spans]
 
 
@@ -96,7 +136,7 @@ class _Jacobian(NamedTuple):
     def forward(self, function: Differentiable, linear: Linearization | None) -> tuple[object, ...]:
         outputs = linear.outputs if linear else []
 
-        def push_forward(tangents: Sequence[Array]) -> list[Tangent]:
+        def push_forward(tangents: Sequence[Entries]) -> list[Tangent]:
             if linear:
                 results = linear.push_forward(tangents)
             else:
@@ -122,7 +162,7 @@ class _Jacobian(NamedTuple):
     def reverse(self, function: Differentiable, linear: Linearization) -> tuple[object, ...]:
         function.require_outputs(linear.outputs, self.holomorphic)
 
-        def pull_back(cotangents: Sequence[Array]) -> list[Tangent]:
+        def pull_back(cotangents: Sequence[Entries]) -> list[Tangent]:
             return instantiated(linear.pull_back(cotangents), function.primals)
 
         rows = _over_basis(pull_back, linear.outputs[: len(function.weak)], self.label, self.chunk)

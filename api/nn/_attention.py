@@ -88,6 +88,10 @@ def dot_product_attention(
     masks += _visible(q, k, is_causal, local_window_size, lengths)
     seen = reduce(pnp.bitwise_and, masks) if masks else None
     weights = normalised("softmax", scores, -1, seen)
+    if seen is not None and (mask is not None or key_value_seq_lengths is not None):
+        # Padding may hold anything, and a weight of 0 would not remove a NaN.
+        used = pnp.atleast_2d(seen).any(-2)
+        v = pnp.where(pnp.swapaxes(pnp.atleast_2d(used), -1, -2)[..., None], v, 0)
     result = cast(pnp.einsum("...hts,...shf->...thf", weights, v), operands[0].dtype)
     if not return_residual:
         return result

@@ -19,7 +19,6 @@ from pullback.primitives.elementwise.arithmetic import div, mul, sub
 from pullback.primitives.elementwise.base import add
 from pullback.primitives.elementwise.casts import cast, real, stop_gradient, widened
 from pullback.primitives.elementwise.logic import (
-    bit_and,
     bit_or,
     is_finite,
     keep,
@@ -28,6 +27,7 @@ from pullback.primitives.elementwise.logic import (
     select,
 )
 from pullback.primitives.elementwise.pinning import pinned
+from pullback.primitives.elementwise.poles import faded
 from pullback.primitives.elementwise.smooth import exp, log
 from pullback.primitives.reductions import softmax
 from pullback.primitives.reductions.extremes import reduce_max
@@ -85,13 +85,13 @@ def _shifted_sum(a: Array, b: Array, axes: Axes) -> tuple[Array, Array]:
     def spread(x: Array) -> Array:
         return unreduced(x, a.shape, axes)
 
-    a = pinned(a)
+    a = faded(pinned(a))
     weighed, still = not_equal(b, 0), stop_gradient(a)
     shift = _largest(keep(weighed, still, -math.inf), axes)
     gaps = sub(still, spread(shift))
     # A term of weight zero has a derivative in its weight, unless that overflows.
     fits = less(_real(gaps), math.log(np.finfo(a.dtype).max))
-    live = bit_and(not_equal(a, -math.inf), bit_or(weighed, fits))
+    live = bit_or(weighed, fits)
     sizes = kinks.absolute(mul(stop_gradient(b), exp(keep(live, gaps, -math.inf))))
     # The shift follows a term that dominates, or the second derivative in it would cancel.
     dominant = pinned(less(mul(0.75, spread(summed(sizes, axes))), sizes))
@@ -121,14 +121,15 @@ def _logsumexp(
         total, shift = _shifted_sum(a, b, axes)
         if part == "sign":
             result = kinks.sign(total)
-        elif part == "size":
-            result = add(log(kinks.absolute(total)), _real(shift))
         else:
-            result = add(log(total), shift)
+            size, shift = (
+                (kinks.absolute(total), _real(shift)) if part == "size" else (total, shift)
+            )
+            # If every term is -inf, the total is 0 all around, and `log` would make its slope NaN.
+            some = summed(not_equal(a, -math.inf), axes)
+            result = select(some, add(log(size), shift), add(size, -math.inf))
     else:
-        result = (
-            softmax.logsumexp(a, axes=axes) if axes else keep(not_equal(a, -math.inf), a, -math.inf)
-        )
+        result = softmax.logsumexp(a, axes=axes) if axes else faded(a)
     result = result if dtype.kind == "c" else cast(result, dtype)
     return reshaped(result, kept_shape(a.shape, axes)) if keepdims else result
 
@@ -163,8 +164,9 @@ def logsumexp(
 ) -> Array | tuple[Array, Array]:
     """`log(sum(b * exp(a)))` over `axis`, of the terms that `where` selects, without overflow.
 
-    A term of `-inf` is discarded, so it cannot make a derivative NaN. With `return_sign`, the
-    result is a pair: the logarithm of the sum's absolute value, and the sum's sign.
+    A constant term of `-inf` is discarded. One from `log(0)` makes a derivative NaN, so pass
+    weights that may be 0 as `b`. With `return_sign`, the result is a pair: the logarithm of the
+    sum's absolute value, and the sum's sign.
 
     >>> pb.grad(pb.scipy.special.logsumexp)(pnp.array([-np.inf, 1000.0, 1000.0]))
     Array([0. , 0.5, 0.5])

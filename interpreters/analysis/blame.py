@@ -88,7 +88,7 @@ def _contributing(
     primitive, operands, *_ = application
     if primitive.elementwise and not primitive.inserts_constants:
         found: Sequence[Value | None] = [flags[0]] * len(operands)
-    elif primitive.hints.contracts or primitive.moves:
+    elif (primitive.hints.contracts and len(operands) == 2) or primitive.moves:
         return _by_transposition(application, flags[0])
     else:
         found = [np.array(True)] * len(operands)

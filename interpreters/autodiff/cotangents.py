@@ -20,23 +20,25 @@ from pullback.interpreters.backends.evaluator import EVALUATOR
 
 # Above this, a mask is cheaper to compute in the compiled program than to store in it.
 _LARGEST_CONSTANT_MASK = 1 << 22
+# What a variable's `needs_mask` is, instead of True, if it has come through a pole.
+STEEP = 2
 
 
 class LinearVar(Var):
     """A variable that the function being transposed is linear in.
 
     It `needs_mask` if its cotangent will go on to meet a factor that may not be finite. No mask is
-    built for any other variable.
+    built for any other variable. `primitives/elementwise/poles.py` explains `STEEP`.
     """
 
     __slots__ = ("needs_mask",)
 
-    def __init__(self, type: ArrayType, needs_mask: bool = False) -> None:
+    def __init__(self, type: ArrayType, needs_mask: int = False) -> None:
         self.type = type
         self.needs_mask = needs_mask
 
 
-def needs_mask(operand: Atom) -> bool:
+def needs_mask(operand: Atom) -> int:
     return isinstance(operand, LinearVar) and operand.needs_mask
 
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from pullback.core.array import Array
 from pullback.core.concrete import zeros
 from pullback.core.flags import Flags, pick, present, spread
-from pullback.core.primitive import Primitive, Tangent
+from pullback.core.primitive import Primitive, Tangent, as_list
 from pullback.core.program import Program, memoised
 from pullback.core.source import Deriving, attributed, current_source
-from pullback.core.trace import FlatFunction, Params, Trace, Tracer, active, escaped
+from pullback.core.trace import FlatFunction, Params, Trace, Tracer, escaped
 from pullback.core.types import Value
-from pullback.interpreters.autodiff.cotangents import Masked
-from pullback.interpreters.autodiff.masks import MaskTrace, MaskTracer
+from pullback.interpreters.autodiff.cotangents import Cotangent, Masked
+from pullback.interpreters.autodiff.mask_trace import Entries, MaskTrace, MaskTracer
 from pullback.interpreters.autodiff.partial_eval import Recorder
 from pullback.interpreters.evaluate import evaluate
 from pullback.interpreters.stage import stage_closed
@@ -31,22 +31,29 @@ class Differentiated(Tracer):
 
 
 class Dual(Differentiated):
-    __slots__ = ("mask", "primal", "tangent")
+    __slots__ = ("mask", "primal", "steep", "tangent")
 
     def __init__(
-        self, trace: Trace, primal: Array, tangent: Array, mask: Array | None = None
+        self,
+        trace: Trace,
+        primal: Array,
+        tangent: Array,
+        mask: Array | None = None,
+        steep: bool = False,
     ) -> None:
         self.owner = trace
         self.primal = primal
         self.tangent = tangent
         # Where the mask is false, the tangent is a zero that no infinite factor may turn into NaN.
         self.mask = mask
+        # Whether the tangent has passed a pole. Like the mask, it is for forward mode alone.
+        self.steep = steep
         self.type = primal.type
         self.weak_type = False
         self._stand_in = None
 
     def _twin(self) -> Array:
-        return Dual(self.owner, self.primal, self.tangent, self.mask)
+        return Dual(self.owner, self.primal, self.tangent, self.mask, self.steep)
 
     def _identity(self) -> object:
         return self.owner, id(self.primal), id(self.tangent)
@@ -62,6 +69,12 @@ def _goes_forward(trace: Trace) -> bool:
     while trace.parent is not trace and not isinstance(trace, JvpTrace | Recorder):
         trace = trace.parent
     return not isinstance(trace, Recorder)
+
+
+def _may_make_mask(primitive: Primitive) -> bool:
+    """Whether its JVP rule may discard, or meet a pole. Most are plain, and need no `MaskTrace`."""
+    is_plain = (primitive.elementwise or primitive.masking) and not primitive.multiple
+    return primitive.inserts_constants or primitive.pole or not is_plain
 
 
 class JvpTrace(Trace):
@@ -99,58 +112,76 @@ class JvpTrace(Trace):
         self, primitive: Primitive, operands: Sequence[Array], params: Params
     ) -> list[Array]:
         primals, tangents = zip(*map(self.unpair, operands))
-        if self.forward and not primitive.multiple:
-            masks = [x.mask if type(x) is Dual and x.owner is self else None for x in operands]
-            if primitive.inserts_constants or any(mask is not None for mask in masks):
-                return [self._with_masks(primitive, primals, tangents, masks, params)]
+        if self.forward:
+            duals = [x if type(x) is Dual and x.owner is self else None for x in operands]
+            own = [x for x in duals if x is not None]
+            if _may_make_mask(primitive) or any(x.mask is not None for x in own):
+                return self._with_masks(primitive, primals, duals, params)
         primal, tangent = primitive.jvp(primals, tangents, **params)
         if isinstance(primal, list):
             assert isinstance(tangent, list)
             return list(map(self.pair, primal, tangent))
         assert not isinstance(tangent, list)
+        if self.forward and tangent is not None:
+            return [Dual(self, primal, tangent, None, any(x.steep for x in own))]
         return [self.pair(primal, tangent)]
 
     def _with_masks(
         self,
         primitive: Primitive,
         primals: Sequence[Array],
-        tangents: Sequence[Tangent],
-        masks: Sequence[Array | None],
+        duals: Sequence[Dual | None],
         params: Params,
-    ) -> Array:
+    ) -> list[Array]:
         trace = MaskTrace(self.name)
-        followed = [
-            None if t is None else MaskTracer(trace, t if mask is None else Masked(t, mask, True))
-            for t, mask in zip(tangents, masks)
-        ]
-        primal, tangent = trace.run(primitive.jvp, primals, followed, **params)
-        assert isinstance(primal, Array)
-        if not isinstance(tangent, Array):
-            return primal
-        entries = trace.entries(tangent)
-        if isinstance(entries, Masked):
-            return Dual(self, primal, entries.value, entries.mask)
-        return Dual(self, primal, entries)
+
+        def followed(x: Dual) -> Array:
+            entries = x.tangent if x.mask is None else Masked(x.tangent, x.mask, True)
+            return MaskTracer(trace, entries, x.steep)
+
+        def paired(y: Array, t: Tangent) -> Array:
+            if t is None:
+                return trace.value(y)
+            mark = trace.mark(t)
+            return self._dual(trace.value(y), trace.entries(t), bool(mark and mark.steep))
+
+        tangents = [None if x is None else followed(x) for x in duals]
+        results, result_tangents = trace.run(primitive.jvp, primals, tangents, **params)
+        return list(map(paired, as_list(results), as_list(result_tangents)))
+
+    def _dual(self, primal: Array, tangent: Entries, steep: bool) -> Array:
+        if isinstance(tangent, Masked):
+            return Dual(self, primal, tangent.value, tangent.mask, steep)
+        return Dual(self, primal, tangent, None, steep)
 
     def differentiate(
-        self, function: FlatFunction, primals: Sequence[Array], tangents: Sequence[Tangent]
+        self, function: FlatFunction, primals: Sequence[Array], tangents: Sequence[Cotangent]
     ) -> tuple[list[Array], list[Tangent]]:
-        """Run a function under this trace, and return its results and their tangents."""
-        outputs = self.run(function, *map(self.pair, primals, tangents))
+        """Run a function under this trace, and return its results and their tangents.
+
+        In forward mode, a tangent may come with a clean mask.
+        """
+
+        def paired(x: Array, t: Cotangent) -> Array:
+            # A rule that calls `jvp` passes on the tangents that an outer trace follows.
+            if isinstance(t, Masked | MaskTracer):
+                return self._dual(x, t, isinstance(t, MaskTracer) and t.steep)
+            return self.pair(x, t)
+
+        outputs = self.run(function, *map(paired, primals, tangents))
         pairs = [self.unpair(x) for x in outputs]
         return [primal for primal, _ in pairs], [tangent for _, tangent in pairs]
 
 
 def jvp_program(
-    program: Program, nonzero: Flags, wanted: Flags | None = None, forward: bool | None = None
+    program: Program, nonzero: Flags, wanted: Flags | None = None, forward: bool = False
 ) -> tuple[Program, Flags]:
     """A program from primals and `nonzero` tangents to the same of the outputs, and their flags.
 
-    Outputs that are `wanted` get a tangent even if it is zero.
+    Outputs that are `wanted` get a tangent even if it is zero. Unless it goes `forward`, the
+    program's masks are left to whatever transposes it, or follows them through it.
     """
-    return _jvp_program(
-        program, nonzero, wanted, _goes_forward(active.trace) if forward is None else forward
-    )
+    return _jvp_program(program, nonzero, wanted, forward)
 
 
 @memoised

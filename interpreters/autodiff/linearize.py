@@ -8,8 +8,9 @@ from pullback.core.primitive import Tangent
 from pullback.core.program import Equation, Program
 from pullback.core.trace import FlatFunction
 from pullback.core.types import is_inexact
-from pullback.interpreters.autodiff.cotangents import Algebra
+from pullback.interpreters.autodiff.cotangents import Algebra, Cotangent
 from pullback.interpreters.autodiff.jvp import JvpTrace
+from pullback.interpreters.autodiff.mask_trace import MaskTrace, MaskTracer
 from pullback.interpreters.autodiff.partial_eval import Recorder
 from pullback.interpreters.autodiff.transpose import Cotangents
 from pullback.interpreters.evaluate import evaluate
@@ -41,7 +42,7 @@ class Linearization:
         # Popping frees each residual as soon as the sweep has passed it.
         return map(list.pop, [self._record] * len(self._record))
 
-    def pull_back(self, cotangents: Sequence[Tangent], last_use: bool = False) -> list[Tangent]:
+    def pull_back(self, cotangents: Sequence[Cotangent], last_use: bool = False) -> list[Tangent]:
         """The inputs' cotangents from the outputs'. Its `last_use` empties the record."""
         totals = Cotangents(self._algebra)
         for var, cotangent in zip(self._output_vars, cotangents):
@@ -49,8 +50,12 @@ class Linearization:
         totals.sweep(self._backwards(last_use))
         return list(map(totals.take_array, self._input_vars))
 
-    def push_forward(self, tangents: Sequence[Tangent]) -> list[Tangent]:
+    def push_forward(self, tangents: Sequence[Cotangent]) -> list[Tangent]:
         """The outputs' tangents from the inputs', of which only an integer's may be None."""
         nonzero, outputs = present(self._output_vars)
         linear = Program(present(self._input_vars)[1], list(self._backwards(False))[::-1], outputs)
-        return spread(nonzero, evaluate(linear, *present(tangents)[1]))
+        trace = MaskTrace("linearize")
+        results = trace.run(
+            evaluate, linear, *(MaskTracer(trace, t) for t in tangents if t is not None)
+        )
+        return spread(nonzero, map(trace.value, results))

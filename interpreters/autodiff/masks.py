@@ -1,34 +1,34 @@
-"""How a mask crosses a linear primitive, in either direction. A tracer holds a `Masked` value.
+"""How a mask crosses a linear primitive, in either direction.
 
 Backwards, take `select(x > 0, sqrt(x), 0)` at x = 0. Its tangent is `select(p, t / (2 * y), 0)`.
 Transposing `select` masks the cotangent with `p`. `div` then makes the value infinite, but hands on
 the same mask, which is applied only at `t`. The gradient is 0, where `0 / 0` would be NaN.
 
 Forwards, take `sqrt(maximum(x, 0))` at x = -1. The tangent of `maximum` is a masked zero, and `div`
-applies that mask again to what it computes. `MaskTrace` follows masks in this direction: through a
-JVP rule, and through a backward rule that a user wrote.
+applies that mask again to what it computes. `mask_trace.py` follows masks in this direction.
 
 A primitive names one of the kinds of `Masking` below, which has:
 
 backward(algebra, primitive, cotangent, operands, params): its transpose, of a masked cotangent
 scales(operands): whether that may multiply by something that is not finite
-forward(primitive, result, operands, linear, params): its result, with the mask that it has
+forward(primitive, operands, linear, params): its result, with the mask that it has
+follow(trace, *operands): in place of `forward`, its results as a `MaskTrace`'s tracers
+mixes: whether a result's entry combines many of an operand's, as in a product or a solve
 
 One that rearranges entries needs no rule of its own for masks. It is run on them, as booleans,
-for which adding is "or".
+for which adding is "or". `primitives/linalg/masked.py` has the kinds that mix.
 """
 
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import TypeAlias, cast
 
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
 from pullback.core.flags import Flags, merge, omit, pick
 from pullback.core.primitive import Masking, Primitive
 from pullback.core.program import Atom, Var
-from pullback.core.trace import Params, Trace, Tracer, under
-from pullback.core.types import BOOL, Value
+from pullback.core.trace import Params, under
+from pullback.core.types import BOOL
 from pullback.interpreters.autodiff.cotangents import (
     Algebra,
     LinearVar,
@@ -37,8 +37,7 @@ from pullback.interpreters.autodiff.cotangents import (
     trace_for_masks,
     with_mask,
 )
-
-Entries: TypeAlias = Array | Masked
+from pullback.interpreters.autodiff.mask_trace import Entries, mask_of, value_of
 
 
 def pass_to_rule(
@@ -61,11 +60,8 @@ def _entry_by_entry(
     ]
 
 
-def _mask_of(x: Entries, linear: bool) -> Array:
-    """Where an operand may differ from zero."""
-    if isinstance(x, Masked):
-        return x.mask
-    return Filled(x.type.with_dtype(BOOL), linear or type(x) is not Filled or bool(x.scalar))
+def _bound(primitive: Primitive, operands: Sequence[Entries], params: Params) -> Array:
+    return primitive.bind(list(map(value_of, operands)), params)[0]
 
 
 def _keeps_all(mask: Array) -> bool:
@@ -76,9 +72,9 @@ def keeping(add: Callable[[Array, Array], Array]) -> Masking:
     """Each entry stays where it is, as in `add`, `neg` and casts."""
 
     def forward(
-        _: Primitive, result: Array, operands: Sequence[Entries], linear: Flags, params: Params
+        primitive: Primitive, operands: Sequence[Entries], linear: Flags, params: Params
     ) -> Entries:
-        masks = list(map(_mask_of, operands, linear))
+        result, masks = _bound(primitive, operands, params), list(map(mask_of, operands, linear))
         if any(map(_keeps_all, masks)):
             return result
         distinct = {id(mask): mask for mask in masks}.values()
@@ -100,9 +96,9 @@ def scaling(keep: Callable[[Array, Array], Array]) -> Masking:
     """Each entry stays where it is, but is multiplied or divided by a residual."""
 
     def forward(
-        _: Primitive, result: Array, operands: Sequence[Entries], linear: Flags, params: Params
+        primitive: Primitive, operands: Sequence[Entries], linear: Flags, params: Params
     ) -> Entries:
-        x, *others = pick(operands, linear)
+        result, (x, *others) = _bound(primitive, operands, params), pick(operands, linear)
         if others or not isinstance(x, Masked):
             return result
         unsafe = _has_unsafe_factor([y for y in omit(operands, linear) if isinstance(y, Array)])
@@ -112,11 +108,12 @@ def scaling(keep: Callable[[Array, Array], Array]) -> Masking:
 
 
 def moved_forward(
-    primitive: Primitive, result: Array, operands: Sequence[Entries], linear: Flags, params: Params
+    primitive: Primitive, operands: Sequence[Entries], linear: Flags, params: Params
 ) -> Entries:
     """The primitive itself moves the masks. Its other operands, such as indices, stay."""
+    result = _bound(primitive, operands, params)
     moved = [isinstance(x, Masked) or x.dtype == result.dtype for x in operands]
-    masks = list(map(_mask_of, pick(operands, moved), pick(linear, moved)))
+    masks = list(map(mask_of, pick(operands, moved), pick(linear, moved)))
     if all(map(_keeps_all, masks)) and not primitive.inserts_constants:
         return result
     arrays = merge(moved, masks, [x for x in omit(operands, moved) if isinstance(x, Array)])
@@ -162,47 +159,6 @@ PICKS = _rearranging(sums=True, drops=True)
 BY_RULE = Masking(pass_to_rule, lambda operands: True)
 
 
-def _value(entries: Entries) -> Array:
-    return entries.value if isinstance(entries, Masked) else entries
-
-
-class MaskTracer(Tracer):
-    """Its `entries` are clean, if they have a mask."""
-
-    __slots__ = ("entries",)
-
-    def __init__(self, trace: Trace, entries: Entries) -> None:
-        self.owner = trace
-        self.entries = entries
-        self.type = _value(entries).type
-        self.weak_type = False
-        self._stand_in = None
-
-    def _twin(self) -> Array:
-        return MaskTracer(self.owner, self.entries)
-
-    def _peek(self, use: str) -> Value:
-        return _value(self.entries)._peek(use)
-
-    def _export(self, use: str) -> Value:
-        return _value(self.entries)._export(use)
-
-
-class MaskTrace(Trace):
-    """Carries masks forwards, as far as the first primitive that has no rule for that."""
-
-    __slots__ = ()
-
-    def entries(self, x: Array) -> Entries:
-        return x.entries if type(x) is MaskTracer and x.owner is self else x
-
-    def process(
-        self, primitive: Primitive, operands: Sequence[Array], params: Params
-    ) -> list[Array]:
-        entries = [self.entries(x) for x in operands]
-        results = primitive.bind(list(map(_value, entries)), params)
-        linear = [own is not x for own, x in zip(entries, operands)]
-        if not (any(linear) and primitive.masking and primitive.masking.forward):
-            return results
-        result = primitive.masking.forward(primitive, results[0], entries, linear, params)
-        return [MaskTracer(self, cast(Entries, result))]
+def by_rule(follow: Callable[..., list[Array]]) -> Masking:
+    """`BY_RULE`, with a rule for going forwards too."""
+    return BY_RULE._replace(follow=follow)

@@ -26,7 +26,7 @@ def form_of(cotangent: Cotangent) -> Form:
     return Form.ZERO if cotangent is None else Form.PLAIN
 
 
-def common_form(forms: Iterable[Form], needs_mask: bool) -> Form:
+def common_form(forms: Iterable[Form], needs_mask: int) -> Form:
     """The form for a join of branches or steps. A zero becomes a mask that discards everything."""
     distinct = set(forms)
     if distinct == {Form.ZERO}:

@@ -14,7 +14,7 @@ from pullback.core.program import Atom, Equation, Program, Var, memoised
 from pullback.core.source import tangent_source
 from pullback.core.trace import Params, Trace, Tracer
 from pullback.core.types import ArrayType
-from pullback.interpreters.autodiff.cotangents import LinearVar
+from pullback.interpreters.autodiff.cotangents import STEEP, LinearVar
 from pullback.interpreters.evaluate import evaluate
 from pullback.interpreters.passes.dead_code import live_equations, remove_dead_code
 from pullback.interpreters.passes.rewire import free_variables
@@ -41,6 +41,15 @@ class Unknown(Tracer):
         )
 
 
+def _holds_pole(primitive: Primitive, params: Params) -> bool:
+    return any(map(_has_pole, Equation(primitive, (), params, (), None).subprograms()))
+
+
+@memoised
+def _has_pole(program: Program) -> bool:
+    return any(e.primitive.pole or _holds_pole(e.primitive, e.params) for e in program.equations)
+
+
 class Recorder(Trace):
     """Passes operations on known values to its parent, and keeps the others in `equations`."""
 
@@ -50,7 +59,7 @@ class Recorder(Trace):
         super().__init__(name, parent)
         self.equations: list[Equation] = []
 
-    def new(self, type: ArrayType, needs_mask: bool = False) -> Unknown:
+    def new(self, type: ArrayType, needs_mask: int = False) -> Unknown:
         return Unknown(self, LinearVar(type, needs_mask))
 
     def variable(self, x: Array | None) -> LinearVar | None:
@@ -75,15 +84,18 @@ class Recorder(Trace):
     ) -> list[Array]:
         """Keep an equation for later. All its results are unknown."""
         atoms: list[Atom] = []
-        needs_mask = False
+        needs_mask: int = False
         for x in operands:
             if type(x) is Unknown and x.owner is self:
                 atoms.append(x._variable)
-                needs_mask = needs_mask or x._variable.needs_mask
+                needs_mask = max(needs_mask, x._variable.needs_mask)
             else:
                 atoms.append(x._kept())
-        masking = primitive.masking
-        needs_mask = masking is not None and (needs_mask or masking.scales(atoms))
+        if primitive.pole or (primitive.control and _holds_pole(primitive, params)):
+            needs_mask = STEEP
+        elif needs_mask != STEEP:
+            masking = primitive.masking
+            needs_mask = masking is not None and (needs_mask or masking.scales(atoms))
         types = as_list(primitive.abstract(*[x.type for x in operands], **params))
         outputs = tuple([LinearVar(type, needs_mask) for type in types])
         source = tangent_source() if self.observed else None

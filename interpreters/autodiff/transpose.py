@@ -1,12 +1,11 @@
 """Transposition: running a linear function's equations backwards, from outputs to inputs."""
 
 from collections.abc import Iterable, Sequence
-from enum import Enum
+from enum import IntEnum
 from functools import partial
 from typing import TypeAlias, cast
 
 from pullback.core.array import Array
-from pullback.core.flags import Flags
 from pullback.core.primitive import Tangent
 from pullback.core.program import Atom, Equation, Program, Var, memoised
 from pullback.core.source import Source
@@ -36,8 +35,8 @@ def transpose_equation(
     elif primitive.masking:
         results = primitive.masking.backward(algebra, primitive, outputs[0], operands, params)
     else:
-        # Its output does not need a mask, so has none.
-        results = primitive.transpose(outputs[0], *operands, **params)
+        assert outputs[0] is not None
+        results = primitive.transpose(algebra.apply_mask(outputs[0]), *operands, **params)
     return cast(Sequence[Cotangent], results)
 
 
@@ -111,29 +110,26 @@ def transpose_function(
     return [totals.take(recorder.variable(x)) for x in inputs]
 
 
-class Role(Enum):
-    """What an input of a linear program is."""
+class Role(IntEnum):
+    """What an input of a linear program is. A linear one's value is its `needs_mask`."""
 
-    KNOWN, LINEAR, NEEDS_MASK = range(3)
+    KNOWN, LINEAR, NEEDS_MASK, STEEP = range(-1, 3)
 
 
 Roles: TypeAlias = tuple[Role, ...]
 
 
 def roles_of(operands: Iterable[Atom]) -> Roles:
-    return tuple(
-        Role.NEEDS_MASK if needs_mask(x) else Role.LINEAR if isinstance(x, Var) else Role.KNOWN
-        for x in operands
-    )
+    return tuple(Role(needs_mask(x)) if isinstance(x, Var) else Role.KNOWN for x in operands)
 
 
 @memoised
-def outputs_needing_masks(program: Program, roles: Roles) -> Flags:
+def outputs_needing_masks(program: Program, roles: Roles) -> tuple[int, ...]:
     """Which outputs of a linear program need masks, if its inputs are as `roles` says."""
     stager = Stager("vjp")
     recorder = Recorder("vjp", stager)
     inputs = [
-        stager.new(type) if role is Role.KNOWN else recorder.new(type, role is Role.NEEDS_MASK)
+        stager.new(type) if role is Role.KNOWN else recorder.new(type, role.value)
         for type, role in zip(program.input_types, roles)
     ]
     outputs = map(recorder.variable, recorder.run(evaluate, program, *inputs))
@@ -152,7 +148,7 @@ def transpose_program(
         nonlocal input_forms
         remaining = iter(arrays)
         operands = [
-            next(remaining) if role is Role.KNOWN else LinearVar(var.type, role is Role.NEEDS_MASK)
+            next(remaining) if role is Role.KNOWN else LinearVar(var.type, role.value)
             for var, role in zip(program.inputs, roles)
         ]
         function, given = partial(evaluate, program), unpack(forms, remaining)

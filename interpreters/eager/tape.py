@@ -16,7 +16,7 @@ from pullback.core.primitive import Masking, Primitive, Tangent
 from pullback.core.program import Equation
 from pullback.core.trace import Params, active, concrete, escaped
 from pullback.core.types import Value
-from pullback.interpreters.autodiff.cotangents import Algebra, LinearVar, Masked
+from pullback.interpreters.autodiff.cotangents import Algebra, Cotangent, LinearVar, Masked
 from pullback.interpreters.autodiff.jvp import Differentiated, JvpTrace
 from pullback.interpreters.autodiff.linearize import Linearization
 from pullback.interpreters.autodiff.masks import pass_to_rule
@@ -157,7 +157,7 @@ class EagerLinearization(Linearization):
     def _backwards(self, last_use: bool) -> Iterator[Equation]:
         return _as_equations(super()._backwards(last_use))
 
-    def pull_back(self, cotangents: Sequence[Tangent], last_use: bool = False) -> list[Tangent]:
+    def pull_back(self, cotangents: Sequence[Cotangent], last_use: bool = False) -> list[Tangent]:
         is_plain = self._tape and self._tape.on_host and active.trace is EVALUATOR
         if not (is_plain and all(type(cotangent) in _ON_HOST for cotangent in cotangents)):
             return super().pull_back(cotangents, last_use)

@@ -8,7 +8,8 @@ from pullback.core.lazy import lax
 from pullback.core.primitive import Primitive, Tangent
 from pullback.core.program import Atom
 from pullback.interpreters.autodiff.cotangents import Cotangent
-from pullback.interpreters.autodiff.masks import BY_RULE
+from pullback.interpreters.autodiff.mask_trace import MaskTrace
+from pullback.interpreters.autodiff.masks import by_rule
 from pullback.interpreters.autodiff.packing import pack, unpack
 from pullback.primitives.rules import Primals, Tangents
 
@@ -23,6 +24,11 @@ def _transpose(cotangents: Sequence[Cotangent], *operands: Atom) -> list[Cotange
     return unpack(forms, barrier.bind(arrays, {}))
 
 
+def _follow(trace: MaskTrace, *operands: Array) -> list[Array]:
+    marks = tuple(map(trace.mark, operands))
+    return trace.unpack(marks, barrier.bind(trace.pack(operands, marks), {}))
+
+
 barrier: Primitive = Primitive(
     "optimization_barrier",
     abstract=lambda *types: list(types),
@@ -31,7 +37,7 @@ barrier: Primitive = Primitive(
     jvp=_jvp,
     transpose=_transpose,
     batch=lambda size, operands, batched: (barrier.bind(operands, {}), batched),
-    masking=BY_RULE,
+    masking=by_rule(_follow),
     sparsity=lambda *reaches: list(reaches),
     multiple=True,
     view=True,

@@ -11,7 +11,8 @@ from pullback.core.program import Atom, Program, Var
 from pullback.core.trace import Params
 from pullback.interpreters.autodiff.cotangents import Cotangent
 from pullback.interpreters.autodiff.jvp import jvp_program
-from pullback.interpreters.autodiff.masks import BY_RULE
+from pullback.interpreters.autodiff.mask_trace import MaskTrace, masked_program
+from pullback.interpreters.autodiff.masks import by_rule
 from pullback.interpreters.autodiff.packing import pack, unpack
 from pullback.interpreters.autodiff.transpose import roles_of, transpose_program
 from pullback.interpreters.backends.numpy_code import compile_numpy
@@ -50,6 +51,13 @@ def calling(
         options.update(when_transposed or {})
         return unpack(input_forms, apply(transposed, known + arrays, **options))
 
+    def follow(
+        trace: MaskTrace, *operands: Array, program: Program, **options: object
+    ) -> list[Array]:
+        marks = tuple(map(trace.mark, operands))
+        masked, found = masked_program(program, marks)
+        return trace.unpack(found, apply(masked, trace.pack(operands, marks), **options))
+
     def batch(
         size: int, operands: Primals, batched: Flags, program: Program, **options: object
     ) -> tuple[list[Array], Flags]:
@@ -64,7 +72,7 @@ def calling(
         jvp=jvp,
         transpose=transpose,
         batch=batch,
-        masking=BY_RULE,
+        masking=by_rule(follow),
         sparsity=through("program"),
         execute=execute,
         control=control,

@@ -18,7 +18,8 @@ from pullback.core.trace import FlatFunction
 from pullback.core.types import INDEX, ArrayType, Value
 from pullback.interpreters.autodiff.cotangents import Cotangent, needs_mask
 from pullback.interpreters.autodiff.jvp import jvp_program
-from pullback.interpreters.autodiff.masks import BY_RULE
+from pullback.interpreters.autodiff.mask_trace import Mark, MaskTrace, joined, masked_program
+from pullback.interpreters.autodiff.masks import by_rule
 from pullback.interpreters.autodiff.packing import Forms, common_form, pack, unpack
 from pullback.interpreters.autodiff.partial_eval import Recorder, Split, split_program
 from pullback.interpreters.autodiff.transpose import roles_of, transpose_program
@@ -132,7 +133,7 @@ def _transpose(
     found = zip(*(forms for _, forms in transposed))
     forms = tuple(map(common_form, found, map(needs_mask, operands)))
 
-    def joined(program: Program, own: Forms) -> Program:
+    def in_common(program: Program, own: Forms) -> Program:
         def run(*inputs: Array) -> list[Array]:
             results = unpack(own, evaluate(program, *inputs))
             return pack(map(to_form, results, forms, [x.type for x in operands]))[1]
@@ -140,8 +141,23 @@ def _transpose(
         return program if own == forms else stage_closed(run, program.input_types)
 
     fixed = [known("cond", index), *(x for x in operands if not isinstance(x, Var))]
-    results = cond.bind(fixed + arrays, {"branches": tuple(joined(*pair) for pair in transposed)})
+    results = cond.bind(
+        fixed + arrays, {"branches": tuple(in_common(*pair) for pair in transposed)}
+    )
     return [None, *unpack(forms, results)]
+
+
+def _follow(trace: MaskTrace, index: Array, *operands: Array, branches: Branches) -> list[Array]:
+    marks = tuple(map(trace.mark, operands))
+
+    def common(found: Sequence[Mark | None]) -> Mark | None:
+        # Where one branch gives a tangent and another a constant, the constant's zero is masked.
+        return joined(*found, Mark(None in found, False)) if any(found) else None
+
+    wanted = tuple(map(common, zip(*(masked_program(branch, marks)[1] for branch in branches))))
+    masked = tuple(masked_program(branch, marks, wanted)[0] for branch in branches)
+    results = cond.bind([index, *trace.pack(operands, marks)], {"branches": masked})
+    return trace.unpack(wanted, results)
 
 
 def _common_results(branches: Branches) -> list[int | Concrete | None]:
@@ -206,7 +222,7 @@ cond: Primitive = Primitive(
     jvp=_jvp,
     transpose=_transpose,
     batch=_batch,
-    masking=BY_RULE,
+    masking=by_rule(_follow),
     multiple=True,
     view=True,
     control=Control(

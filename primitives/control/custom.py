@@ -17,9 +17,11 @@ from pullback.core.lazy import jax
 from pullback.core.primitive import Control, Hints, Primitive, Tangent
 from pullback.core.program import Atom, Equation, Program
 from pullback.core.trace import active
+from pullback.core.trace import under
 from pullback.core.types import ArrayType, Value, is_inexact
 from pullback.interpreters.autodiff.cotangents import Cotangent, Masked
-from pullback.interpreters.autodiff.masks import BY_RULE, MaskTrace, MaskTracer
+from pullback.interpreters.autodiff.mask_trace import MaskTrace, MaskTracer
+from pullback.interpreters.autodiff.masks import by_rule
 from pullback.interpreters.autodiff.packing import Form
 from pullback.interpreters.autodiff.partial_eval import Recorder
 from pullback.interpreters.autodiff.transpose import Cotangents
@@ -32,7 +34,7 @@ from pullback.interpreters.stage import stage_closed
 from pullback.primitives.algebra import ALGEBRA, to_form
 from pullback.primitives.control.batching import batch_program
 from pullback.primitives.elementwise.arithmetic import add_n, sub
-from pullback.primitives.elementwise.base import add
+from pullback.primitives.elementwise.base import add, steep
 from pullback.primitives.elementwise.logic import select
 from pullback.primitives.rules import (
     Dense,
@@ -86,7 +88,9 @@ def _jvp(
 ) -> tuple[list[Array], list[Tangent]]:
     values = rule.run(*primals, *tangents)
     results, result_tangents = cut(values, len(values) // 2)
-    return [x for x in results if x is not None], result_tangents
+    # The function may be a logarithm, for all that is known of it.
+    marked = [None if t is None else steep(t) for t in result_tangents]
+    return [x for x in results if x is not None], marked
 
 
 def _batch(
@@ -189,6 +193,22 @@ def _linear_transpose(
     return [*[None] * residuals, *(None if x is None else trace.entries(x) for x in results)]
 
 
+def _linear_follow(
+    trace: MaskTrace,
+    *operands: Array,
+    backward: Rule,
+    residuals: int,
+    types: tuple[ArrayType, ...],
+) -> list[Array]:
+    """It stays whole unless a mask must cross it, as a rule that clips has only a transpose."""
+    params = {"backward": backward, "residuals": residuals, "types": types}
+    if any(isinstance(trace.entries(x), Masked) for x in operands):
+        forward = partial(_push_forward, backward=backward, residuals=residuals, types=types)
+        return under(trace, forward, *operands)
+    results = custom_linear.bind(list(map(trace.value, operands)), params)
+    return [MaskTracer(trace, y) for y in results]
+
+
 def _linear_batch(
     size: int,
     operands: Primals,
@@ -220,7 +240,7 @@ custom_linear: Primitive = Primitive(
     jvp=jvp_through(_push_forward),
     transpose=_linear_transpose,
     batch=_linear_batch,
-    masking=BY_RULE,
+    masking=by_rule(_linear_follow),
     multiple=True,
     view=True,
     control=Control(unfold=lambda step, *operands, **params: _push_forward(*operands, **params)),

@@ -57,7 +57,11 @@ def _may_fail(primitive: Primitive) -> bool:
 def masks_suffice(program: Program) -> bool:
     """Whether idle lanes are harmless, as a mask on the results crosses every equation."""
     primitives = {equation.primitive for equation in program.equations}
-    return all(not _may_fail(p) and (p.elementwise or p.masking) for p in primitives)
+    # A mask crosses a product too, but by a slow path if the idle lanes are not finite.
+    return all(
+        not _may_fail(p) and (p.elementwise or (p.masking and not p.masking.mixes))
+        for p in primitives
+    )
 
 
 def on_active_lanes(

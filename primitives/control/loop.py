@@ -12,7 +12,7 @@ from pullback.core.primitive import Tangent
 from pullback.core.program import Atom, Program, Var, memoised
 from pullback.core.trace import Params
 from pullback.core.types import ArrayType, accumulation_dtype
-from pullback.interpreters.autodiff.cotangents import Cotangent, needs_mask
+from pullback.interpreters.autodiff.cotangents import Cotangent
 from pullback.interpreters.autodiff.jvp import jvp_program
 from pullback.interpreters.autodiff.packing import (
     Form,
@@ -27,6 +27,7 @@ from pullback.interpreters.autodiff.transpose import (
     Role,
     Roles,
     outputs_needing_masks,
+    roles_of,
     transpose_program,
 )
 from pullback.interpreters.evaluate import evaluate
@@ -188,17 +189,14 @@ def _cotangent_types(loop: Loop) -> list[ArrayType]:
 
 def _roles(loop: Loop, operands: Sequence[Atom]) -> Roles:
     """A carry is linear even if it starts from a known zero, and a step may make it need a mask."""
-    linear = [isinstance(x, Var) for x in operands]
-    linear[loop.consts : loop.consts + loop.carries] = [True] * loop.carries
 
-    def roles(masked: Flags) -> Roles:
-        return tuple(
-            Role.NEEDS_MASK if is_masked else Role.LINEAR if is_linear else Role.KNOWN
-            for is_linear, is_masked in zip(linear, masked)
-        )
+    def grow(roles: Roles) -> Roles:
+        consts, carry, xs = loop.inputs(roles)
+        found = map(Role, outputs_needing_masks(loop.body, roles))
+        return (*consts, *map(max, carry, found), *xs)
 
-    masked = list(map(needs_mask, operands))
-    return roles(loop.settled(masked, lambda flags: outputs_needing_masks(loop.body, roles(flags))))
+    consts, carry, xs = loop.inputs(roles_of(operands))
+    return fixpoint(grow, (*consts, *(max(role, Role.LINEAR) for role in carry), *xs))
 
 
 @memoised
@@ -207,7 +205,7 @@ def _adjoint(
 ) -> tuple[Loop, Forms, Forms]:
     """The loop of `Adjoint`, with its `forms` and `step_forms`."""
     loop, y_forms = Loop(body, consts, carries), given[carries:]
-    masked = [role is Role.NEEDS_MASK for role in loop.inputs(roles)[1]]
+    masked = [role > Role.LINEAR for role in loop.inputs(roles)[1]]
 
     def grow(forms: Forms) -> Forms:
         found = loop.inputs(transpose_program(body, ALGEBRA, roles, forms + y_forms)[1])[1]

@@ -18,7 +18,8 @@ from pullback.core.program import Atom, Equation, Program
 from pullback.core.trace import FlatFunction, Params
 from pullback.core.types import ArrayType, Value
 from pullback.interpreters.autodiff.cotangents import Cotangent, Masked
-from pullback.interpreters.autodiff.masks import BY_RULE
+from pullback.interpreters.autodiff.mask_trace import MaskTrace
+from pullback.interpreters.autodiff.masks import by_rule
 from pullback.interpreters.autodiff.packing import Form
 from pullback.interpreters.autodiff.partial_eval import Recorder, split_program
 from pullback.interpreters.backends.numpy_code import compile_numpy
@@ -31,6 +32,7 @@ from pullback.interpreters.passes.switches import switches
 from pullback.interpreters.stage import stage
 from pullback.primitives.control.batching import batched_as
 from pullback.primitives.control.loop import Adjoint, Derivative, Loop
+from pullback.primitives.control.masked_loop import MaskedLoop
 from pullback.primitives.control.scan_products import move_products
 from pullback.primitives.control.sparsity import through_scan
 from pullback.primitives.rules import Primals, Tangents
@@ -199,6 +201,11 @@ def _transpose(cotangents: Sequence[Cotangent], *xs: Atom, **params: object) -> 
     ]
 
 
+def _follow(trace: MaskTrace, *operands: Array, **params: object) -> list[Array]:
+    loop, marks, marks_out = MaskedLoop.over(Loop.of(params), trace, operands)
+    return trace.unpack(marks_out, scan.bind(trace.pack(operands, marks), params | loop.params))
+
+
 def _batch(size: int, xs: Primals, batched: Flags, **params: object) -> tuple[list[Array], Flags]:
     loop, wanted, batched_out = Loop.of(params).batched(size, batched)
 
@@ -245,7 +252,7 @@ scan: Primitive = Primitive(
     jvp=_jvp,
     transpose=_transpose,
     batch=_batch,
-    masking=BY_RULE,
+    masking=by_rule(_follow),
     multiple=True,
     view=True,
     control=Control(unfold=_unfold, split=_split),

@@ -23,12 +23,13 @@ from pullback.primitives.control.batching import batch_program
 from pullback.primitives.control.loop import Loop
 from pullback.primitives.elementwise.base import add
 from pullback.primitives.elementwise.casts import cast, convert
-from pullback.primitives.linalg.dot import dot, summed_products
+from pullback.primitives.linalg.dot import dot, masked_dot, summed_products
 from pullback.primitives.rules import Primals
 
 # With fewer multiplications in a step's product, the loop is as quick left as it is.
 _LEAST_WORK = 2048
 _FEWEST_STEPS = 4
+_PRODUCTS = dot, masked_dot
 # A move may stack as many bytes as the loop already does, or as this.
 _FREE_BYTES = 1 << 22
 
@@ -36,10 +37,10 @@ RunLoop: TypeAlias = Callable[[Loop, Primals], list[Array]]
 
 
 def _is_large_product(equation: Equation) -> bool:
-    if equation.primitive is not dot:
+    if equation.primitive not in _PRODUCTS:
         return False
     # Each label's length is a factor of two or three of the sizes.
-    sizes = [atom.size for atom in (*equation.operands, *equation.outputs)]
+    sizes = [atom.size for atom in (*equation.operands[:2], *equation.outputs)]
     return math.prod(sizes) >= _LEAST_WORK**2
 
 
@@ -85,7 +86,7 @@ def _move_before(run: RunLoop, loop: Loop, operands: Primals, length: int) -> li
         return None
     consts, _, xs = loop.inputs(operands)
     before = Program(const_vars + x_vars, equations, moved)
-    kept = [e for e in body.equations if not (e.primitive is dot and e.outputs[0] in moved)]
+    kept = [e for e in body.equations if not (e.primitive in _PRODUCTS and e.outputs[0] in moved)]
     rest = Program([*body.inputs, *moved], live_equations(kept, body.outputs), body.outputs)
     return run(loop._replace(body=rest), [*operands, *_on_every_row(before, length, consts, xs)])
 
@@ -107,7 +108,7 @@ def _widens_product(equation: Equation, made: Mapping[Var, Equation]) -> bool:
     if equation.primitive is not convert:
         return False
     (x,), (y,) = equation.operands, equation.outputs
-    is_product = isinstance(x, Var) and x in made and made[x].primitive is dot
+    is_product = isinstance(x, Var) and x in made and made[x].primitive in _PRODUCTS
     return is_product and y.dtype == accumulation_dtype(x.dtype)
 
 
@@ -145,9 +146,12 @@ def _move_totals(run: RunLoop, loop: Loop, operands: Primals, length: int) -> li
     zeroed = {equation.outputs[0]: zeros(equation.outputs[0].type) for _, equation in moved}
     rest = Program(body.inputs, _without_terms(body.equations, zeroed), body.outputs)
     results, rows = _with_rows(run, loop, operands, rest, factors)
-    for (position, equation), x, y in zip(moved, rows[::2], rows[1::2]):
+    for (position, equation), (x, y, *masks) in zip(
+        moved, cut(rows, *(len(equation.operands) for _, equation in moved))
+    ):
         total = results[position]
-        term = summed_products(cast(x, total.dtype), cast(y, total.dtype), **equation.params)
+        x, y = cast(x, total.dtype), cast(y, total.dtype)
+        term = summed_products(equation.primitive, x, y, *masks, **equation.params)
         results[position] = add(total, term)
     return results
 

@@ -22,7 +22,8 @@ from pullback.core.trace import FlatFunction, under
 from pullback.core.types import BOOL, INDEX, ArrayType, Value
 from pullback.interpreters.analysis.sparsity import follow
 from pullback.interpreters.autodiff.cotangents import Cotangent, Masked, needs_mask
-from pullback.interpreters.autodiff.masks import BY_RULE
+from pullback.interpreters.autodiff.mask_trace import MaskTrace
+from pullback.interpreters.autodiff.masks import by_rule
 from pullback.interpreters.autodiff.partial_eval import Recorder, split_program
 from pullback.interpreters.backends.numpy_code import compile_numpy
 from pullback.interpreters.backends.xla import lower
@@ -40,6 +41,7 @@ from pullback.primitives.control.batching import batch_program, batched_as
 from pullback.primitives.control.cond import if_else
 from pullback.primitives.control.lanes import choose_lanes, on_active_lanes
 from pullback.primitives.control.loop import Adjoint, Derivative, Loop, ignoring
+from pullback.primitives.control.masked_loop import MaskedLoop
 from pullback.primitives.control.sparsity import through_while
 from pullback.primitives.elementwise.base import add
 from pullback.primitives.elementwise.logic import less
@@ -145,6 +147,12 @@ def _transpose(*args: object, **params: object) -> list[Cotangent]:
     )
 
 
+def _follow(trace: MaskTrace, *operands: Array, test: Program, **params: object) -> list[Array]:
+    masked = MaskedLoop.over(Loop.of(params), trace, operands)
+    params = {"test": masked.ignoring_masks(test), **masked.loop.params}
+    return trace.unpack(masked.marks_out, while_.bind(trace.pack(operands, masked.marks), params))
+
+
 def _batch(
     size: int, operands: Primals, batched: Flags, test: Program, **params: object
 ) -> tuple[list[Array], Flags]:
@@ -195,6 +203,7 @@ while_: Primitive = Primitive(
     jvp=_jvp,
     transpose=_transpose,
     batch=_batch,
+    masking=by_rule(_follow),
     multiple=True,
     view=True,
     control=Control(unfold=_unfold, split=_split),
@@ -301,6 +310,18 @@ def _replay_transpose(
     return [None, *results]
 
 
+def _replay_follow(
+    trace: MaskTrace, count: Array, *operands: Array, **params: Unpack[_Params]
+) -> list[Array]:
+    this = _Replay(**params)
+    fixed, _, state = this.loop.inputs(list(map(trace.mark, operands)))
+    states = MaskedLoop.of(this.states, fixed + state)
+    carry = this.loop.inputs(MaskedLoop.over(this.loop, trace, operands).marks)[1]
+    loop, marks, marks_out = MaskedLoop.of(this.loop, [*fixed, *carry, *states.marks_out])
+    results = this.bind(states.loop.body, loop, [count, *trace.pack(operands, marks)])
+    return trace.unpack(marks_out, results)
+
+
 def _until_own_count(this: _Replay) -> _Replay:
     """A replay that stands still after the count in its first const. Its last state counts."""
     consts = this.consts
@@ -361,7 +382,7 @@ replay: Primitive = Primitive(
     jvp=_replay_jvp,
     transpose=_replay_transpose,
     batch=_replay_batch,
-    masking=BY_RULE,
+    masking=by_rule(_replay_follow),
     multiple=True,
     view=True,
     control=Control(unfold=_replay_unfold, split=_replay_split),

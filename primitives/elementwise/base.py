@@ -26,6 +26,8 @@ from pullback.core.primitive import (
     missing,
 )
 from pullback.core.types import BOOL, ArrayType, DType, Scalar, is_inexact, kind
+from pullback.interpreters.autodiff.cotangents import Masked
+from pullback.interpreters.autodiff.mask_trace import MaskTrace, MaskTracer
 from pullback.interpreters.autodiff.masks import keeping
 from pullback.primitives.rules import NUMBERS, Primals, Tangents, same_type
 from pullback.primitives.structural.sums import batch_all
@@ -39,6 +41,7 @@ class _Flags(TypedDict, total=False):
     moves: bool
     view: bool
     inserts_constants: bool
+    pole: bool
 
 
 class Elementwise(Primitive):
@@ -102,7 +105,7 @@ class Elementwise(Primitive):
                 term = share(t, *primals, result, **params)
                 if term is not None:
                     tangent = term if tangent is None else add(tangent, term)
-        return result, tangent
+        return result, steep(tangent) if self.pole and tangent is not None else tangent
 
     def _batch(self, size: int, operands: Primals, batched: Flags, **params: object) -> Array:
         return self.bind(batch_all(size, operands, batched), params)[0]
@@ -160,3 +163,30 @@ def passing_through(name: str, xla: XlaRule, rewrite: RewriteRule) -> Elementwis
         moves=True,
         view=True,
     )
+
+
+def _follow_steep(trace: MaskTrace, t: Array) -> list[Array]:
+    # An outer trace that follows this tangent must learn of the pole too.
+    if isinstance(value := trace.value(t), MaskTracer):
+        entries = trace.entries(t)
+        marked = (
+            entries._replace(value=steep(value)) if isinstance(entries, Masked) else steep(value)
+        )
+        return [MaskTracer(trace, marked, steep=True)]
+    return [MaskTracer(trace, trace.entries(t), steep=True)]
+
+
+# A tangent, marked as having come through a pole. `poles.py` has what reads the mark.
+steep: Elementwise = Elementwise(
+    "steep",
+    numpy=lambda t: t,
+    operator="{}",
+    xla=lambda t: t,
+    partials=[lambda t, x, y: t],
+    transpose=lambda ct, t: (ct,),
+    masking=KEEPS._replace(follow=_follow_steep),
+    rewrite=lambda origin, t: t,
+    moves=True,
+    view=True,
+    pole=True,
+)

@@ -16,7 +16,8 @@ from pullback.core.types import Value
 from pullback.primitives.accumulation import widening
 from pullback.primitives.elementwise.arithmetic import div, mul, neg, sub
 from pullback.primitives.elementwise.base import Elementwise, add
-from pullback.primitives.elementwise.logic import equal, keep, not_equal, replace
+from pullback.primitives.elementwise.logic import keep, not_equal
+from pullback.primitives.elementwise.poles import faded
 from pullback.primitives.rules import INEXACT
 
 
@@ -28,6 +29,7 @@ def smooth(
     derivative: Callable[[Array, Array], Array] | None = None,
     one_over_derivative: Callable[[Array, Array], Array] | None = None,
     kinds: str = INEXACT,
+    pole: bool = False,
 ) -> Elementwise:
     """A holomorphic function. Where its derivative is a reciprocal, dividing saves a step."""
 
@@ -39,7 +41,9 @@ def smooth(
 
     # A formula of several steps would round, or overflow, at each in half precision.
     numpy = numpy if isinstance(numpy, np.ufunc) else widening(numpy)
-    return Elementwise(name, numpy=numpy, xla=widening(xla), partials=[tangent], kinds=kinds)
+    return Elementwise(
+        name, numpy=numpy, xla=widening(xla), partials=[tangent], kinds=kinds, pole=pole
+    )
 
 
 exp = smooth("exp", numpy=np.exp, xla=lambda x: lax.exp(x), derivative=lambda x, y: y)
@@ -60,13 +64,16 @@ exp2 = smooth(
     derivative=lambda x, y: mul(math.log(2), y),
 )
 
-log = smooth("log", numpy=np.log, xla=lambda x: lax.log(x), one_over_derivative=lambda x, y: x)
+log = smooth(
+    "log", numpy=np.log, xla=lambda x: lax.log(x), one_over_derivative=lambda x, y: x, pole=True
+)
 
 log2 = smooth(
     "log2",
     numpy=np.log2,
     xla=lambda x: jnp.log2(x),
     derivative=lambda x, y: div(math.log2(math.e), x),
+    pole=True,
 )
 
 log10 = smooth(
@@ -74,6 +81,7 @@ log10 = smooth(
     numpy=np.log10,
     xla=lambda x: jnp.log10(x),
     derivative=lambda x, y: div(math.log10(math.e), x),
+    pole=True,
 )
 
 
@@ -95,6 +103,7 @@ log1p = smooth(
     numpy=_numpy_log1p,
     xla=lambda x: lax.log1p(x),
     one_over_derivative=lambda x, y: add(1, x),
+    pole=True,
 )
 
 sin: Elementwise = smooth(
@@ -170,20 +179,27 @@ sigmoid = smooth(
 
 
 def _log_sum(name: str, numpy: NumpyRule, xla: XlaRule, log_base: float) -> Elementwise:
-    """The logarithm of a sum of two powers. A term that is -inf is discarded."""
+    """The logarithm of a sum of two powers. A term that is -inf fades."""
 
     def may_vanish(x: Array) -> bool:
         return not (isinstance(x, Filled) and x.scalar > -math.inf)
 
-    def tangent(t: Array, x: Array, other: Array) -> Array:
+    def tangent(t: Array, x: Array, other: Array, result: Array) -> Array:
         # Not `exp(x - result)`, which inherits the rounding of a large result.
-        lead = sub(x, other) if log_base == 1 else mul(log_base, sub(x, other))
+        lead = sub(faded(x), faded(other) if may_vanish(other) else other)
+        weight = sigmoid(lead if log_base == 1 else mul(log_base, lead))
         if may_vanish(other):
-            lead = replace(lead, equal(other, -math.inf), math.inf)
-        return keep(not_equal(x, -math.inf), mul(t, sigmoid(lead)))
+            weight = keep(not_equal(result, -math.inf), weight)
+        return mul(faded(t, x), weight)
 
-    partials = [lambda t, x, y, z: tangent(t, x, y), lambda t, x, y, z: tangent(t, y, x)]
-    return Elementwise(name, numpy=numpy, xla=widening(xla), partials=partials, kinds="f")
+    return Elementwise(
+        name,
+        numpy=numpy,
+        xla=widening(xla),
+        partials=[tangent, lambda t, x, y, z: tangent(t, y, x, z)],
+        kinds="f",
+        inserts_constants=True,
+    )
 
 
 logaddexp = _log_sum("logaddexp", np.logaddexp, lambda x, y: jnp.logaddexp(x, y), 1)

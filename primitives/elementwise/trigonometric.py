@@ -116,6 +116,7 @@ arctanh = smooth(
     numpy=np.arctanh,
     xla=lambda x: lax.atanh(x),
     one_over_derivative=lambda x, y: one_minus_square(x),
+    pole=True,
 )
 
 hypot = Elementwise(

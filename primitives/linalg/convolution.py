@@ -22,6 +22,16 @@ from pullback.core.types import BOOL, INDEX, ArrayType, Value, accumulation_dtyp
 from pullback.interpreters.analysis.reach import Reach
 from pullback.primitives.accumulation import widening
 from pullback.primitives.elementwise.base import product_rule
+from pullback.primitives.elementwise.logic import less
+from pullback.primitives.linalg.masked import (
+    Masks,
+    Twin,
+    anywhere,
+    by_twin,
+    ones,
+    ones_where,
+    without_terms,
+)
 from pullback.primitives.rules import Primals, known
 from pullback.primitives.structural.layout import move_axis, permuted, reshaped
 from pullback.primitives.structural.slicing import sliced, whole
@@ -177,5 +187,20 @@ convolution: Primitive = Primitive(
     jvp=product_rule(lambda: convolution),
     transpose=_transpose,
     batch=_batch,
+    masking=by_twin(lambda: masked_convolution),
     sparsity=_sparsity,
 )
+
+
+def _reach(operands: Primals, masks: Masks, sweeps: Sweeps, precision: str) -> Array:
+    """The windows that hold an entry that is kept, or else the kernel's outputs that are."""
+    (signal, kernel), w, rank = masks, operands[1], len(sweeps)
+    if signal is None:
+        assert kernel is not None
+        return anywhere(kernel, *range(rank + 1))
+    taps = ones((*w.shape[:rank], 1, w.shape[-2], 1))
+    kept = ones_where(anywhere(signal, rank + 2))
+    return less(0.5, convolution(kept, taps, sweeps=sweeps, precision=precision))
+
+
+masked_convolution: Twin = Twin(convolution, reach=_reach, mend=partial(without_terms, convolution))

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -18,7 +19,17 @@ from pullback.core.program import Atom, Var
 from pullback.core.types import ArrayType, Value
 from pullback.interpreters.analysis.reach import Reach, require_room
 from pullback.primitives.elementwise.base import product_rule
-from pullback.primitives.rules import known
+from pullback.primitives.elementwise.logic import less
+from pullback.primitives.linalg.masked import (
+    Masks,
+    Twin,
+    anywhere,
+    by_twin,
+    ones,
+    ones_where,
+    without_terms,
+)
+from pullback.primitives.rules import Primals, known
 from pullback.primitives.sparsity_rules import mixing
 from pullback.primitives.structural.slicing import along, embedded, sliced
 from pullback.primitives.structural.sums import batch_all
@@ -103,5 +114,17 @@ slide: Primitive = Primitive(
     batch=lambda size, xs, batched, precision: slide(
         *batch_all(size, xs, batched), precision=precision
     ),
+    masking=by_twin(lambda: masked_slide),
     sparsity=_sparsity,
 )
+
+
+def _reach(operands: Primals, masks: Masks, precision: str) -> Array:
+    """The positions at which a kept entry of the signal meets a kept one of the window."""
+    flags = [ones(x.shape) if m is None else ones_where(m) for x, m in zip(operands, masks)]
+    if masks[0] is None and masks[1] is not None:
+        return anywhere(masks[1], masks[1].ndim - 1)
+    return less(0.5, slide(*flags, precision=precision))
+
+
+masked_slide: Twin = Twin(slide, reach=_reach, mend=partial(without_terms, slide))

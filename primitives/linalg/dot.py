@@ -7,7 +7,8 @@ only swaps an operand's term with the result's, and batching adds a label.
 from __future__ import annotations
 
 import math
-from functools import lru_cache, partial
+from collections.abc import Sequence
+from functools import lru_cache, partial, reduce
 from itertools import count
 from typing import NamedTuple
 
@@ -15,15 +16,19 @@ import numpy as np
 
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
-from pullback.core.flags import Flags
-from pullback.core.lazy import jax, lax
+from pullback.core.flags import Flags, present
+from pullback.core.lazy import jax, jnp, lax
 from pullback.core.primitive import Hints, Primitive, Tangent
 from pullback.core.program import Atom, Var
 from pullback.core.types import ArrayType, Axes, Value, accumulation_dtype
 from pullback.interpreters.analysis.reach import Reach, require_room
 from pullback.primitives.accumulation import widening
 from pullback.primitives.elementwise.base import product_rule
+from pullback.primitives.elementwise.logic import bit_and
+from pullback.primitives.linalg.masked import Masks, Twin, by_twin, without_terms
 from pullback.primitives.rules import Primals, known
+from pullback.primitives.structural.layout import permuted, reshaped
+from pullback.primitives.structural.sums import stretched, summed
 
 
 def fresh_label(used: str) -> str:
@@ -163,13 +168,79 @@ dot: Primitive = Primitive(
     jvp=product_rule(lambda: dot),
     transpose=_transpose,
     batch=_batch,
+    masking=by_twin(lambda: masked_dot),
     sparsity=_sparsity,
     hints=Hints(inline=_inline, fusible=True, contracts=True),
 )
 
 
-def summed_products(x: Array, y: Array, **params: object) -> Array:
-    """The sum of `dot` over the first axis of both operands."""
+def _reach(operands: Primals, masks: Masks, subscripts: str, precision: str) -> Array:
+    *terms, result = _terms(subscripts)
+
+    def spread_out(mask: Array, term: str) -> Array:
+        kept = summed(mask, tuple(n for n, label in enumerate(term) if label not in result))
+        labels = [label for label in term if label in result]
+        lengths = dict(zip(labels, kept.shape))
+        kept = permuted(kept, tuple(labels.index(label) for label in result if label in labels))
+        return reshaped(kept, tuple(lengths.get(label, 1) for label in result))
+
+    parts = [spread_out(mask, term) for mask, term in zip(masks, terms) if mask is not None]
+    shape = np.broadcast_shapes(*(part.shape for part in parts))
+    return reduce(bit_and, [stretched(part, shape) for part in parts])
+
+
+def _xla_aligned(x: jax.Array, term: str, labels: str) -> jax.Array:
+    """`x` with an axis for each of the `labels`, which include its own."""
+    x = jnp.transpose(x, [term.index(label) for label in labels if label in term])
+    return jnp.expand_dims(x, [n for n, label in enumerate(labels) if label not in term])
+
+
+def _xla_masked(
+    values: Sequence[jax.Array], masks: Sequence[jax.Array | None], subscripts: str, precision: str
+) -> jax.Array | None:
+    """If whole rows are discarded, as is usual, it clears the same rows of the other operand."""
+    flags, (mask, *others) = present(masks)
+    if others:
+        return None
+    side = flags.index(True)
+    terms, y = _terms(subscripts), values[1 - side]
+    own, other = terms[side], terms[1 - side]
+    free = [n for n, label in enumerate(own) if label not in other]
+    shared = "".join(label for label in own if label in other)
+
+    def product(y: jax.Array) -> jax.Array:
+        left, right = (y, values[1]) if side else (values[0], y)
+        return _xla(left, right, subscripts, precision)
+
+    def cleared() -> jax.Array:
+        return jnp.where(_xla_aligned(mask.any(free), shared, other), y, 0)
+
+    if math.prod(mask.shape[n] for n in free) == 1:
+        return product(cleared())
+
+    def carefully() -> jax.Array:
+        by_rows = product(cleared())
+        params = {"subscripts": subscripts, "precision": precision}
+        mended = partial(masked_dot.xla_mended, by_rows, *values, mask, masked=flags, **params)
+        result: jax.Array = lax.cond(jnp.isnan(jnp.sum(by_rows)), mended, lambda: by_rows)
+        return result
+
+    result: jax.Array = lax.cond(jnp.isfinite(jnp.sum(y)), partial(product, y), carefully)
+    return result
+
+
+masked_dot: Twin = Twin(
+    dot,
+    reach=_reach,
+    mend=partial(without_terms, dot),
+    shortcut=_xla_masked,
+    hints=Hints(fusible=True, contracts=True),
+)
+
+
+def summed_products(product: Primitive, *operands: Array, **params: object) -> Array:
+    """The sum of `dot` or `masked_dot` over the first axis of all its operands."""
     subscripts = str(params["subscripts"])
     label = fresh_label(subscripts)
-    return dot(x, y, **{**params, "subscripts": label + subscripts.replace(",", f",{label}")})
+    params["subscripts"] = label + subscripts.replace(",", f",{label}")
+    return product(*operands, **params)

@@ -12,6 +12,7 @@ from pullback.core.program import Atom
 from pullback.core.types import ArrayType, DType, real_dtype
 from pullback.primitives.elementwise.arithmetic import div, mul
 from pullback.primitives.elementwise.casts import conj
+from pullback.primitives.linalg.masked import ALONG_AXIS
 from pullback.primitives.sparsity_rules import mixing
 from pullback.primitives.structural.linear import Linear
 from pullback.primitives.structural.sums import stretched
@@ -36,7 +37,7 @@ fft: Linear = Linear(
     # The matrix is symmetric.
     transpose=lambda ct, x, axis, inverse: (fft(ct, axis=axis, inverse=inverse),),
     batch=lambda size, xs, batched, axis, inverse: fft(xs[0], axis=axis + 1, inverse=inverse),
-    masking=None,
+    masking=ALONG_AXIS,
     sparsity=lambda x, axis, inverse: mixing(x, axis),
     hints=NO_HINTS,
 )
@@ -64,7 +65,7 @@ rfft: Linear = Linear(
     xla=lambda x, axis: _on_last_axis("RFFT", x, axis, x.shape[axis]),
     transpose=_rfft_transpose,
     batch=lambda size, xs, batched, axis: rfft(xs[0], axis=axis + 1),
-    masking=None,
+    masking=ALONG_AXIS,
     sparsity=lambda x, axis: mixing(x, axis, x.shape[axis] // 2 + 1),
     hints=NO_HINTS,
 )
@@ -82,7 +83,7 @@ irfft: Linear = Linear(
     xla=lambda x, axis, length: _on_last_axis("IRFFT", x, axis, length),
     transpose=_irfft_transpose,
     batch=lambda size, xs, batched, axis, length: irfft(xs[0], axis=axis + 1, length=length),
-    masking=None,
+    masking=ALONG_AXIS,
     sparsity=mixing,
     hints=NO_HINTS,
 )

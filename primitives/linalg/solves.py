@@ -18,10 +18,21 @@ from pullback.interpreters.analysis.reach import Reach
 from pullback.primitives.elementwise.arithmetic import mul, neg, sub
 from pullback.primitives.elementwise.base import add, total
 from pullback.primitives.elementwise.casts import imag, make_complex, stop_gradient
-from pullback.primitives.elementwise.logic import keep, select
+from pullback.primitives.elementwise.logic import (
+    bit_and,
+    bit_not,
+    bit_or,
+    equal,
+    is_finite,
+    keep,
+    less_equal,
+    select,
+)
 from pullback.primitives.indexing.gather import gather, lane_indices
+from pullback.primitives.linalg.masked import Masks, Twin, anywhere, by_twin
 from pullback.primitives.linalg.matrices import (
     adjoint,
+    by_row,
     columns_of,
     each_matrix,
     identity,
@@ -33,11 +44,12 @@ from pullback.primitives.linalg.matrices import (
     transposed,
     triangle,
 )
+from pullback.primitives.reductions.extremes import reduce_max
 from pullback.primitives.rules import Primals, Tangents, instantiate, known
 from pullback.primitives.sparsity_rules import mixing
-from pullback.primitives.structural.layout import move_axis, reshaped
+from pullback.primitives.structural.layout import iota, move_axis, reshaped
 from pullback.primitives.structural.slicing import along, embedded, overwritten, whole
-from pullback.primitives.structural.sums import batch_all
+from pullback.primitives.structural.sums import batch_all, stretched, summed, unreduced
 
 _PREFIXES = {"f": "s", "d": "d", "F": "c", "D": "z"}
 _PIVOT = np.dtype(np.int32)
@@ -131,7 +143,40 @@ triangular_solve: Primitive = Primitive(
     jvp=_triangular_jvp,
     transpose=_solver_transpose(lambda: triangular_solve),
     batch=_solver_batch(lambda: triangular_solve),
+    masking=by_twin(lambda: masked_triangular_solve, solves=True),
     sparsity=_solver_sparsity,
+)
+
+
+def _from_first_on(flags: Array, downwards: bool) -> Array:
+    """In each column, the entries from the first that is flagged, going down or up."""
+    axis, size = flags.ndim - 2, flags.shape[-2]
+    rows = iota(shape=flags.shape, axis=axis, dtype=_PIVOT)
+    to_go = sub(size, rows) if downwards else add(rows, 1)
+    first = reduce_max(keep(flags, to_go), axes=(axis,))
+    return less_equal(to_go, unreduced(first, flags.shape, (axis,)))
+
+
+def _triangular_reach(
+    operands: Primals, masks: Masks, lower: bool, unit: bool, transpose: bool
+) -> Array:
+    assert masks[-1] is not None
+    return _from_first_on(masks[-1], lower != transpose)
+
+
+def _triangular_mend(plain: Array, operands: Primals, masks: Masks, **params: bool) -> Array:
+    """Solve with the identity in place of what is not finite, unless a kept unknown meets that."""
+    (a, b), lower, transpose = operands, params["lower"], params["transpose"]
+    flawed = bit_or(bit_not(is_finite(a)), bit_and(on_diagonal(a.shape), equal(a, 0)))
+    safe = triangular_solve(select(flawed, identity(a.type), a), b, **params)
+    read = triangle(flawed, lower, strict=params["unit"])
+    live = _triangular_reach(operands, masks, **params)
+    meets = bit_and(live, by_row(summed(read, (a.ndim - 1 if transpose else a.ndim - 2,)), live))
+    return select(_from_first_on(meets, lower != transpose), plain, safe)
+
+
+masked_triangular_solve: Twin = Twin(
+    triangular_solve, reach=_triangular_reach, mend=_triangular_mend
 )
 
 
@@ -292,8 +337,21 @@ solve: Primitive = Primitive(
     jvp=_solve_jvp,
     transpose=_solver_transpose(lambda: solve),
     batch=_solver_batch(lambda: solve),
+    masking=by_twin(lambda: masked_solve, solves=True),
     sparsity=_solver_sparsity,
 )
+
+
+def _kept_columns(operands: Primals, masks: Masks, transpose: bool) -> Array:
+    assert masks[-1] is not None
+    return anywhere(masks[-1], masks[-1].ndim - 2)
+
+
+def _without_columns(plain: Array, operands: Primals, masks: Masks, transpose: bool) -> Array:
+    return keep(stretched(_kept_columns(operands, masks, transpose), plain.shape), plain)
+
+
+masked_solve: Twin = Twin(solve, reach=_kept_columns, mend=_without_columns)
 
 
 def _qr_abstract(a: ArrayType, full: bool) -> list[ArrayType]:
@@ -345,7 +403,8 @@ def _qr_jvp(
     turn = sub(below, adjoint(below))
     if a.dtype.kind == "c":
         turn = add(turn, keep(on_diagonal(inner.shape), make_complex(0, imag(inner))))
-    q_tangent = add(product(q, sub(turn, inner)), scaled)
+    # Taking the triangle changes nothing, but keeps the later columns out of the earlier ones.
+    q_tangent = sub(scaled, product(q, triangle(sub(inner, turn), lower=False)))
     return [q, r], [q_tangent, triangle(sub(product(adjoint(q), t), product(turn, r)), lower=False)]
 
 

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import cast as cast_type
 
 import numpy as np
 
 from pullback.core.array import Array
 from pullback.core.flags import Flags
 from pullback.core.lazy import jax, jnp, lax
-from pullback.core.primitive import FUSIBLE, Primitive, Tangent
+from pullback.core.primitive import FUSIBLE, Masking, Primitive, Tangent
 from pullback.core.program import Atom
+from pullback.core.trace import Params
 from pullback.core.types import BOOL, Value
 from pullback.interpreters.autodiff.cotangents import Cotangent, Masked
 from pullback.interpreters.autodiff.jvp import JvpTrace
-from pullback.interpreters.autodiff.masks import BY_RULE, SUMS
+from pullback.interpreters.autodiff.mask_trace import Entries, value_of
+from pullback.interpreters.autodiff.masks import SUMS, pass_to_rule
 from pullback.primitives.accumulation import widening
 from pullback.primitives.algebra import apply_mask
 from pullback.primitives.elementwise.arithmetic import div, mul
@@ -221,6 +224,18 @@ def _recurrence_transpose(
     return [None, Masked(pulled_back(keep(live, known("recurrence", a))), live, clean=True)]
 
 
+def _recurrence_forward(
+    _: Primitive, operands: Sequence[Entries], linear: Flags, params: Params
+) -> Entries:
+    a, b = value_of(operands[0]), operands[1]
+    if not isinstance(b, Masked):
+        return recurrence(a, b, **params)
+    # Factors up to the first term that is kept take no part.
+    live = cumsum(b.mask, **params)
+    used = previous(live, cast_type(int, params["axis"]), bool(params["reverse"]), 0)
+    return Masked(recurrence(keep(used, a), b.value, **params), live, clean=True)
+
+
 # y[i] = a[i] * y[i - 1] + b[i], starting from y[0] = b[0]. Its derivatives are recurrences too.
 recurrence: Primitive = Primitive(
     "recurrence",
@@ -230,6 +245,6 @@ recurrence: Primitive = Primitive(
     jvp=_recurrence_jvp,
     transpose=_recurrence_transpose,
     batch=_batching(lambda: recurrence),
-    masking=BY_RULE,
+    masking=Masking(pass_to_rule, lambda operands: True, _recurrence_forward),
     sparsity=lambda a, b, axis, reverse: running(b, axis, reverse),
 )

@@ -16,6 +16,7 @@ from pullback.primitives.accumulation import widening
 from pullback.primitives.elementwise.arithmetic import mul, sub
 from pullback.primitives.elementwise.logic import bit_not, keep, less, not_equal
 from pullback.primitives.elementwise.pinning import pinned, xla_pinned
+from pullback.primitives.elementwise.poles import faded
 from pullback.primitives.elementwise.smooth import exp
 from pullback.primitives.rules import Primals
 from pullback.primitives.structural.layout import after_batch
@@ -53,12 +54,11 @@ def _everywhere(x: Array, axes: Axes) -> Array:
 def _centred(t: Array, p: Array, axes: Axes) -> Array:
     """A tangent less its mean under the probabilities `p`.
 
-    Where one probability is close to 1, its entry would be `t - p * t`, which cancels. So in double
-    precision that entry's tangent is first taken from all of them, which changes nothing else.
+    Where one probability is close to 1, its entry would be `t - p * t`, which cancels. So that
+    entry's tangent is first taken from all of them, which changes nothing else.
     """
-    if t.dtype.itemsize > 4:
-        dominant = pinned(less(0.75, p))
-        t = keep(bit_not(dominant), sub(t, _everywhere(keep(dominant, t), axes)))
+    dominant = pinned(less(0.75, p))
+    t = keep(bit_not(dominant), sub(t, _everywhere(keep(dominant, t), axes)))
     return sub(t, _everywhere(mul(p, t), axes))
 
 
@@ -128,9 +128,9 @@ def _xla_logsumexp(x: jax.Array, axes: Axes) -> jax.Array:
 
 
 def _logsumexp_tangent(t: Array, x: Array, y: Array, axes: Axes) -> Array:
-    # A term of -inf is discarded, here and in the derivative of the weights.
-    live = not_equal(x, -math.inf)
-    return summed(keep(live, mul(t, softmax(keep(live, x, -math.inf), axes=axes))), axes)
+    # A term of -inf fades, here and in the derivative of the weights. If all do, none has weight.
+    some = unreduced(not_equal(y, -math.inf), x.shape, axes)
+    return summed(mul(faded(t, x), keep(some, softmax(faded(x), axes=axes))), axes)
 
 
 logsumexp = _primitive(

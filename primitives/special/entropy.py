@@ -112,11 +112,12 @@ def _softplus(xp: Library, x: Value) -> Value:
     return result
 
 
-softplus = special("softplus", _softplus, slope(lambda x, y: sigmoid(x)))
+softplus = special("softplus", _softplus, slope(lambda x, y: sigmoid(x)), pole=False)
 
 log_expit = special(
     "log_expit",
     lambda xp, x: -_softplus(xp, -x),
     slope(lambda x, y: sigmoid(neg(x))),
     scipy=from_scipy("log_expit"),
+    pole=False,
 )

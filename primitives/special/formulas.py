@@ -65,6 +65,7 @@ def special(
     formula: Formula,
     *partials: Partial,
     scipy: Callable[..., Value] | None = None,
+    pole: bool = True,
 ) -> Elementwise:
     """A function of real numbers. NumPy runs SciPy's if there is one, and else `formula`."""
 
@@ -81,7 +82,7 @@ def special(
         wide = [jnp.asarray(x, np.float32 if dtype.itemsize < 4 else dtype) for x in arrays]
         return jnp.asarray(formula(XLA, *wide, **params), dtype)
 
-    return Elementwise(name, numpy=numpy, xla=xla, partials=partials, kinds="f")
+    return Elementwise(name, numpy=numpy, xla=xla, partials=partials, kinds="f", pole=pole)
 
 
 def from_scipy(name: str) -> Callable[..., Value]:

@@ -1,0 +1,60 @@
+"""Discarding a term of -inf from a sum of exponentials, unless it may have come from `log(0)`.
+
+In `logsumexp(where(seen, x, -inf) / temperature)`, a term of -inf stays -inf as the parameters
+move. Its weight is 0 and its tangent may be infinite, so it has to be discarded, not multiplied.
+
+In `logsumexp(log(weights))`, a term is -inf only while its weight is exactly 0. There the product
+of 0 and infinity stands for a finite slope, and discarding it would give a wrong number.
+
+So a primitive that has a `pole` marks its tangent as `steep`, and so is whatever is made from that.
+A steep tangent is not discarded. If it is finite, its weight of 0 removes it; if not, it gives NaN.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import cast
+
+from pullback.core.array import Array
+from pullback.core.primitive import Hints, Masking, Primitive
+from pullback.core.program import Atom
+from pullback.core.trace import under
+from pullback.interpreters.autodiff.cotangents import STEEP, Cotangent, Masked, needs_mask
+from pullback.interpreters.autodiff.mask_trace import MaskTrace
+from pullback.interpreters.autodiff.masks import pass_to_rule
+from pullback.primitives.elementwise.logic import keep, not_equal, select
+from pullback.primitives.rules import known
+from pullback.primitives.structural.sums import batch_all
+
+
+def _transpose(ct: Array | Masked, live: Atom, t: Atom) -> list[Cotangent]:
+    if needs_mask(t) == STEEP:
+        return [None, ct]
+    return [None, cast(Cotangent, select.transpose(ct, known("fade", live), t, None)[1])]
+
+
+def _follow(trace: MaskTrace, live: Array, t: Array) -> list[Array]:
+    mark = trace.mark(t)
+    return [t if mark and mark.steep else under(trace, keep, live, t)]
+
+
+# Its second operand. As a tangent, that is discarded where it is not `live`, unless it is steep.
+fade: Primitive = Primitive(
+    "fade",
+    abstract=lambda live, x: x,
+    numpy=lambda live, x: x,
+    xla=lambda live, x: x,
+    jvp=lambda xs, ts: (xs[1], fade(xs[0], ts[1])),
+    transpose=_transpose,
+    batch=lambda size, operands, batched: fade(*batch_all(size, operands, batched)),
+    masking=Masking(pass_to_rule, follow=_follow),
+    sparsity=lambda live, x: x,
+    view=True,
+    inserts_constants=True,
+    hints=Hints(rewrite=lambda origin, live, x: x, fusible=True),
+)
+
+
+def faded(x: Array, term: Array | None = None) -> Array:
+    """`x`, whose tangent fades where the `term`, by default `x` itself, is -inf."""
+    return fade(not_equal(x if term is None else term, -math.inf), x)
