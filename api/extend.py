@@ -31,6 +31,7 @@ from pullback.interpreters.autodiff.cotangents import Cotangent
 from pullback.primitives.algebra import apply_mask
 from pullback.primitives.control.callbacks import Host, call_host
 from pullback.primitives.control.scan import lane_by_lane
+from pullback.primitives.elementwise.base import steep
 from pullback.primitives.rules import Primals, Tangents
 from pullback.primitives.structural.sums import batch_all
 
@@ -146,7 +147,9 @@ class Primitive:
         returned = rule(tuple(primals), tuple(instantiated(tangents, primals)), **params)
         result, tangent = as_pair(returned, what, "(result, tangent)")
         outputs = self._results(result, types, "jvp")
-        return outputs, rule_tangents(tangent, structure, outputs, f"{what}: tangent")
+        tangents = rule_tangents(tangent, structure, outputs, f"{what}: tangent")
+        # It may be a logarithm, for all that is known of it.
+        return outputs, [None if t is None else steep(t) for t in tangents]
 
     def _transpose(
         self, rule: Function, cotangents: Sequence[Cotangent], *operands: Atom, **params: object

@@ -8,7 +8,7 @@ from pullback.core.flags import Flags, pick, present, spread
 from pullback.core.primitive import Primitive, Tangent, as_list
 from pullback.core.program import Program, memoised
 from pullback.core.source import Deriving, attributed, current_source
-from pullback.core.trace import FlatFunction, Params, Trace, Tracer, escaped
+from pullback.core.trace import FlatFunction, Params, Trace, Tracer, active, escaped
 from pullback.core.types import Value
 from pullback.interpreters.autodiff.cotangents import Cotangent, Masked
 from pullback.interpreters.autodiff.mask_trace import Entries, MaskTrace, MaskTracer
@@ -71,6 +71,13 @@ def _goes_forward(trace: Trace) -> bool:
     return not isinstance(trace, Recorder)
 
 
+def _is_followed(trace: Trace) -> bool:
+    """Whether tangents made under a trace go forward, with their masks followed by another."""
+    while trace.parent is not trace and not isinstance(trace, JvpTrace | Recorder | MaskTrace):
+        trace = trace.parent
+    return isinstance(trace, MaskTrace)
+
+
 def _may_make_mask(primitive: Primitive) -> bool:
     """Whether its JVP rule may discard, or meet a pole. Most are plain, and need no `MaskTrace`."""
     is_plain = (primitive.elementwise or primitive.masking) and not primitive.multiple
@@ -104,7 +111,8 @@ class JvpTrace(Trace):
             return primitive.bind(operands, params)
         # The equations of a program or of a user's rule have sources of their own.
         if self.observed and not primitive.control and (source := current_source(primitive)):
-            deriving = Deriving(source, primitive, "tangent" if self.forward else "backward")
+            forward = self.forward or _is_followed(self.parent)
+            deriving = Deriving(source, primitive, "tangent" if forward else "backward")
             return attributed(deriving, self._apply_rule, primitive, operands, params)
         return self._apply_rule(primitive, operands, params)
 
@@ -181,12 +189,13 @@ def jvp_program(
     Outputs that are `wanted` get a tangent even if it is zero. Unless it goes `forward`, the
     program's masks are left to whatever transposes it, or follows them through it.
     """
-    return _jvp_program(program, nonzero, wanted, forward)
+    # The last tells apart programs whose equations name different phases as their sources.
+    return _jvp_program(program, nonzero, wanted, forward, _is_followed(active.trace))
 
 
 @memoised
 def _jvp_program(
-    program: Program, nonzero: Flags, wanted: Flags | None, forward: bool
+    program: Program, nonzero: Flags, wanted: Flags | None, forward: bool, _: bool
 ) -> tuple[Program, Flags]:
     count = len(program.inputs)
     nonzero_out: Flags = ()

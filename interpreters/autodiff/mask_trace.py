@@ -69,6 +69,7 @@ class MaskTracer(Tracer):
         self.steep = steep
         self.type = value_of(entries).type
         self.weak_type = False
+        self._stand_in = None
 
     def _twin(self) -> Array:
         return MaskTracer(self.owner, self.entries, self.steep)

@@ -11,7 +11,7 @@ from pullback._frontend.arrays import ArrayLike, as_array, promoted
 from pullback._frontend.boundary import documented
 from pullback._frontend.operations import operation
 from pullback.core.array import Array
-from pullback.primitives.elementwise.casts import stop_gradient
+from pullback.primitives.elementwise.poles import fade, faded
 from pullback.scipy import special
 
 P = ParamSpec("P")
@@ -45,7 +45,7 @@ def standardised(
 
 def limit(z: Array) -> Array:
     """A standardised limit of integration. An infinite one does not move with the parameters."""
-    return pnp.where(pnp.isinf(z), stop_gradient(z), z)
+    return fade(~pnp.isinf(z), z)
 
 
 class Powers(NamedTuple):
@@ -91,8 +91,7 @@ def exponentiated(log_density: Callable[P, Array]) -> Callable[P, Array]:
 
     @wraps(log_density)
     def density(*args: P.args, **kwargs: P.kwargs) -> Array:
-        logarithm = log_density(*args, **kwargs)
-        return pnp.where(logarithm == -math.inf, 0, pnp.exp(logarithm))
+        return pnp.exp(faded(log_density(*args, **kwargs)))
 
     name = log_density.__name__
     return documented(density, name.removeprefix("log"), f"The exponential of `{name}`.")

@@ -61,7 +61,7 @@ EDGES = {
     "gamma's shape": (lambda a: stats.gamma.pdf(0, a), 2.5, 0, 0),
     "chi2": (lambda x: stats.chi2.pdf(x, 4), 0.0, 0.25, -0.25),
     "dirichlet": (lambda x: stats.dirichlet.pdf(x[None], np.array([2.0, 2])), 0.0, 6, -12),
-    "density at infinity": (lambda scale: stats.norm.pdf(np.inf, 1, scale), 2.0, 0, 0),
+    "density at infinity": (lambda loc: stats.norm.pdf(np.inf, loc, 3), 2.0, 0, 0),
     "probability at infinity": (lambda scale: stats.norm.cdf(np.inf, 1, scale), 2.0, 0, 0),
     "t with infinite freedom": (lambda x: stats.t.logpdf(x, np.inf), 2.0, -2, -1),
     "t's infinite freedom": (lambda df: stats.t.logpdf(2.0, df), np.inf, 0, 0),

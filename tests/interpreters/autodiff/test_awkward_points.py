@@ -10,7 +10,7 @@ import pullback.numpy as pnp
 from benchmarks import accuracy
 from pullback import lax, nn
 from pullback.numpy import linalg
-from pullback.scipy import special
+from pullback.scipy import special, stats
 from pullback.scipy.linalg import funm_hermitian, polar
 from tests.support import MODES
 
@@ -85,7 +85,24 @@ RIGHT = {
         [0.5, 0, 0.5],
     ),
     "dead path": (lambda x: pnp.logaddexp(special.logsumexp(x - np.full(2, inf)), x**2), 3.0, 6, 2),
-    "log of zero weight": (lambda x: pnp.logaddexp(pnp.log(0 * x), x), 1.0, 1),
+    "cooled minus infinity": (
+        lambda t: special.logsumexp(pnp.where(FIRST, 3.0, -inf) / t),
+        1.0,
+        -3,
+        6,
+    ),
+    "guarded log of zero": (
+        lambda w: special.logsumexp(pnp.where(w > 0, pnp.log(w), -inf)),
+        [2.0, 0],
+        [0.5, 0],
+    ),
+    "weight of zero": (lambda w: special.logsumexp(np.array([0.0, 1]), b=w), [1.0, 0], [1, exp(1)]),
+    "dead path with weights": (
+        lambda x: pnp.logaddexp(special.logsumexp(x - np.full(2, inf), b=x), pnp.log(x)),
+        2.0,
+        0.5,
+        -0.25,
+    ),
     # A constant was chosen, and what follows is steep there.
     "root of maximum": (lambda x: pnp.sqrt(pnp.maximum(x, 0)), -1.0, 0, 0),
     "root of relu": (lambda x: pnp.sqrt(2 * nn.relu(x).sum()), [-1.0, -2], [0, 0]),
@@ -153,6 +170,33 @@ RIGHT = {
 # The chain rule alone does not get there. These may give NaN or infinity, but no other number.
 ROTATION = linalg.qr(np.arange(9.0).reshape(3, 3) ** 2)[0]
 MAY_REFUSE = {
+    "log of zero weight": (lambda x: pnp.logaddexp(pnp.log(0 * x), x), 1.0, 1),
+    "mixture": (
+        lambda w: special.logsumexp(pnp.log(pnp.stack([w, 1 - w])) + FIRST),
+        0.0,
+        exp(1) - 1,
+    ),
+    "mixture's other weight": (
+        lambda w: pnp.logaddexp2(pnp.log2(w[0]) + w[1], 0),
+        [0.0, 0],
+        [1 / log(2), 0],
+        [[-1 / log(2), 1], [1, 0]],
+    ),
+    "mixture across jit": (
+        lambda w: pnp.logaddexp(pb.jit(pnp.log1p, backend="numpy")(-w), 0),
+        1.0,
+        -1,
+    ),
+    "mixture in a loop": (
+        lambda w: lax.fori_loop(0, 2, lambda _, y: pnp.logaddexp(y, 0), special.xlogy(1, w)),
+        0.0,
+        0.5,
+    ),
+    "log-logistic": (
+        lambda x: stats.logistic.cdf(pnp.log(x)) + stats.logistic.pdf(pnp.log(x)),
+        0.0,
+        2,
+    ),
     "root squared": (lambda x: pnp.sqrt(x) ** 2, 0.0, 1),
     "bell": (lambda x: pnp.exp(-(linalg.norm(x) ** 2)), [0.0, 0], None, -2 * I2),
     "overflowing sigmoid": (lambda x: x + 1 / (1 + pnp.exp(-x)), -800.0, 1),

@@ -73,7 +73,7 @@ BY_ROWS = {
     "checkpoint": lambda w, x: pb.checkpoint(lambda w: pnp.tanh(x @ w) @ w)(w),
 }
 # XLA takes long to compile, and these have all of its ways of mending a result.
-COMPILED = ["matrix times vector", "two layers", "convolution", "window", "solve", "cholesky"]
+COMPILED = ["matrix times vector", "two layers", "window", "triangular"]
 
 
 def data(missing):
