@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pullback.core.array import Array
 from pullback.core.primitive import Tangent
 from pullback.core.trace import FlatFunction
-from pullback.interpreters.autodiff.cotangents import Algebra
+from pullback.interpreters.autodiff.cotangents import Algebra, Cotangent
 from pullback.interpreters.autodiff.linearize import Linearization
 from pullback.primitives.parallel.replication import checked_axes, collected, shared
 
@@ -19,8 +19,9 @@ class MeshLinearization(Linearization):
         super().__init__(algebra, function, primals, name)
         self._primals = primals
 
-    def pull_back(self, cotangents: Sequence[Tangent], last_use: bool = False) -> list[Tangent]:
+    def pull_back(self, cotangents: Sequence[Cotangent], last_use: bool = False) -> list[Tangent]:
         if not checked_axes():
             return super().pull_back(cotangents, last_use)
-        results = super().pull_back(list(map(shared, cotangents, self.outputs)), last_use)
+        plain = [None if ct is None else self._algebra.apply_mask(ct) for ct in cotangents]
+        results = super().pull_back(list(map(shared, plain, self.outputs)), last_use)
         return list(map(collected, results, self._primals))

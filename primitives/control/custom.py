@@ -16,8 +16,7 @@ from pullback.core.flags import Flags, cut, pick, present
 from pullback.core.lazy import jax
 from pullback.core.primitive import Control, Hints, Primitive, Tangent
 from pullback.core.program import Atom, Equation, Program
-from pullback.core.trace import active
-from pullback.core.trace import under
+from pullback.core.trace import active, under
 from pullback.core.types import ArrayType, Value, is_inexact
 from pullback.interpreters.autodiff.cotangents import Cotangent, Masked
 from pullback.interpreters.autodiff.mask_trace import MaskTrace, MaskTracer

@@ -22,7 +22,8 @@ from pullback.core.trace import across
 from pullback.core.types import BOOL, ArrayType
 from pullback.interpreters.autodiff.cotangents import Cotangent, Masked
 from pullback.interpreters.autodiff.jvp import jvp_program
-from pullback.interpreters.autodiff.masks import BY_RULE
+from pullback.interpreters.autodiff.mask_trace import MaskTrace, masked_program
+from pullback.interpreters.autodiff.masks import by_rule
 from pullback.interpreters.autodiff.packing import Forms, pack, packed_types, unpack
 from pullback.interpreters.autodiff.partial_eval import Recorder, split_program
 from pullback.interpreters.autodiff.transpose import Roles, roles_of, transpose_program
@@ -238,6 +239,17 @@ def _transpose(
     return unpack(forms, _bind(transposed, known + arrays, backward))
 
 
+def _follow(trace: MaskTrace, *operands: Array, program: Program, layout: Layout) -> list[Array]:
+    marks = tuple(map(trace.mark, operands))
+    masked, found = masked_program(program, marks)
+    inputs, outputs = (
+        [split for split, mark in zip(*pair) for _ in range(2 if mark and mark.masked else 1)]
+        for pair in ((layout.inputs, marks), (layout.outputs, found))
+    )
+    packed = trace.pack(operands, marks)
+    return trace.unpack(found, _bind(masked, packed, layout.having(inputs, outputs)))
+
+
 def _batch(
     size: int, operands: Primals, batched: Flags, program: Program, layout: Layout
 ) -> tuple[list[Array], Flags]:
@@ -266,7 +278,7 @@ shard_map: Primitive = Primitive(
     jvp=_jvp,
     transpose=_transpose,
     batch=_batch,
-    masking=BY_RULE,
+    masking=by_rule(_follow),
     control=Control(lambda iterate, *operands, **params: _by_lanes(*operands, **params), _split),
     hints=Hints(prune=_prune),
     multiple=True,
