@@ -29,6 +29,7 @@ TransposeRule: TypeAlias = Callable[..., Sequence[object]]
 BatchRule: TypeAlias = Callable[..., Array | tuple[list[Array], Sequence[bool]]]
 SparsityRule: TypeAlias = Callable[..., object]
 Iterate: TypeAlias = Callable[..., list[Array]]
+Follower: TypeAlias = Callable[..., list[Array]]
 RewriteRule: TypeAlias = Callable[..., Array | list[Array] | None]
 
 
@@ -126,6 +127,8 @@ class Primitive:
     # execute(*arrays) -> results, for a primitive that chooses its own backend when un-jitted
     execute: Callable[..., list[Array]] | None = None
     control: Control | None = None
+    # For one that is not smooth where what is built from it may be: `autodiff/jvp.py` explains it.
+    follower: Follower | None = None
     # across(axis, operands, batched) -> (results, batched): a collective's meaning under the `vmap`
     # that has one of the named axes in its parameter `axes`
     across: Callable[..., tuple[list[Array], Sequence[bool]]] | None = None

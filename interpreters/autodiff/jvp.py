@@ -1,11 +1,18 @@
-"""Forward-mode differentiation. A tracer holds a primal and its tangent, which is never zero."""
+"""Forward-mode differentiation. A tracer holds a primal and its tangent, which is never zero.
+
+The chain rule fails where a step has no derivative, even if the whole has one: `abs(x) ** 2` at 0,
+or a matrix that is rebuilt from the eigenvectors of a repeated value. Such a step's primitive names
+a `follower(trace, primitive, operands, params, results)`. From then on the trace shows it each
+application, and takes the results that it returns. It keeps what it knows in the tracers' `notes`.
+"""
 
 from collections.abc import Sequence
+from itertools import count
 
 from pullback.core.array import Array
-from pullback.core.concrete import zeros
+from pullback.core.concrete import Filled, zeros
 from pullback.core.flags import Flags, pick, present, spread
-from pullback.core.primitive import Primitive, Tangent, as_list
+from pullback.core.primitive import Follower, Primitive, Tangent, as_list
 from pullback.core.program import Program, memoised
 from pullback.core.source import Deriving, attributed, current_source
 from pullback.core.trace import FlatFunction, Params, Trace, Tracer, active, escaped
@@ -15,6 +22,8 @@ from pullback.interpreters.autodiff.mask_trace import Entries, MaskTrace, MaskTr
 from pullback.interpreters.autodiff.partial_eval import Recorder
 from pullback.interpreters.evaluate import evaluate
 from pullback.interpreters.stage import stage_closed
+
+_NEW_LINEAGES = count()
 
 
 class Differentiated(Tracer):
@@ -31,7 +40,7 @@ class Differentiated(Tracer):
 
 
 class Dual(Differentiated):
-    __slots__ = ("mask", "primal", "steep", "tangent")
+    __slots__ = ("lineage", "mask", "notes", "primal", "steep", "tangent")
 
     def __init__(
         self,
@@ -48,12 +57,17 @@ class Dual(Differentiated):
         self.mask = mask
         # Whether the tangent has passed a pole. Like the mask, it is for forward mode alone.
         self.steep = steep
+        # The same for two values that the same operations made from the same tracers.
+        self.lineage = next(_NEW_LINEAGES)
+        self.notes: dict[Follower, object] | None = None
         self.type = primal.type
         self.weak_type = False
         self._stand_in = None
 
     def _twin(self) -> Array:
-        return Dual(self.owner, self.primal, self.tangent, self.mask, self.steep)
+        twin = Dual(self.owner, self.primal, self.tangent, self.mask, self.steep)
+        twin.lineage, twin.notes = self.lineage, self.notes
+        return twin
 
     def _identity(self) -> object:
         return self.owner, id(self.primal), id(self.tangent)
@@ -87,11 +101,12 @@ def _may_make_mask(primitive: Primitive) -> bool:
 class JvpTrace(Trace):
     """In `forward` mode it follows masks, which in reverse mode is the work of transposition."""
 
-    __slots__ = ("forward",)
+    __slots__ = ("followers", "forward")
 
     def __init__(self, name: str, parent: Trace | None = None, forward: bool | None = None) -> None:
         super().__init__(name, parent)
         self.forward = _goes_forward(self.parent) if forward is None else forward
+        self.followers: tuple[Follower, ...] = ()
 
     def pair(self, primal: Array, tangent: Tangent) -> Array:
         return primal if tangent is None else Dual(self, primal, tangent)
@@ -113,8 +128,34 @@ class JvpTrace(Trace):
         if self.observed and not primitive.control and (source := current_source(primitive)):
             forward = self.forward or _is_followed(self.parent)
             deriving = Deriving(source, primitive, "tangent" if forward else "backward")
-            return attributed(deriving, self._apply_rule, primitive, operands, params)
-        return self._apply_rule(primitive, operands, params)
+            results = attributed(deriving, self._apply_rule, primitive, operands, params)
+        else:
+            results = self._apply_rule(primitive, operands, params)
+        if not primitive.multiple and type(y := results[0]) is Dual and y.owner is self:
+            y.lineage = hash((primitive, *params.values(), *map(self._lineage, operands)))
+        if primitive.follower and primitive.follower not in self.followers:
+            self.followers += (primitive.follower,)
+        for follower in self.followers:
+            results = follower(self, primitive, operands, params, results)
+        return results
+
+    def _lineage(self, x: Array) -> object:
+        if type(x) is Dual and x.owner is self:
+            return x.lineage
+        return x.scalar if type(x) is Filled else None
+
+    def note(self, x: Array, follower: Follower) -> object:
+        """What a follower has noted of a value, or None."""
+        return x.notes.get(follower) if type(x) is Dual and x.owner is self and x.notes else None
+
+    def noted(self, x: Array, follower: Follower, note: object) -> Array:
+        """A result that has just been made, with a note. One that has no tangent takes none."""
+        primal, tangent = self.unpair(x)
+        if tangent is None:
+            return x
+        dual = x if type(x) is Dual else Dual(self, primal, tangent)
+        dual.notes = {**(dual.notes or {}), follower: note}
+        return dual
 
     def _apply_rule(
         self, primitive: Primitive, operands: Sequence[Array], params: Params
@@ -197,15 +238,15 @@ def jvp_program(
 def _jvp_program(
     program: Program, nonzero: Flags, wanted: Flags | None, forward: bool, _: bool
 ) -> tuple[Program, Flags]:
-    count = len(program.inputs)
+    first = len(program.inputs)
     nonzero_out: Flags = ()
 
     def differentiated(*inputs: Array) -> list[Array]:
         nonlocal nonzero_out
         outputs, tangents = JvpTrace("jvp", forward=forward).differentiate(
             lambda *primals: evaluate(program, *primals),
-            inputs[:count],
-            spread(nonzero, inputs[count:]),
+            inputs[:first],
+            spread(nonzero, inputs[first:]),
         )
         for position in pick(range(len(outputs)), wanted or ()):
             if tangents[position] is None:

@@ -87,6 +87,8 @@ falloff: Elementwise = Elementwise(
     # XLA would rewrite `(a / y) / y` as `a / (y * y)`.
     xla=widening(lambda x, y: lax.mul(x, lax.div(lax.full_like(y, -1), y))),
     partials=[lambda t, x, y, z: neg(div(t, y)), lambda t, x, y, z: mul(t, falloff(z, y))],
+    transpose=lambda ct, x, y: (falloff(ct, known("falloff", y)), None),
+    masking=SCALES,
     kinds=INEXACT,
 )
 

@@ -13,6 +13,7 @@ from pullback.core.concrete import Filled
 from pullback.core.flags import Flags
 from pullback.core.lazy import jax, lax
 from pullback.core.primitive import (
+    Follower,
     Hints,
     JvpRule,
     Masking,
@@ -42,6 +43,7 @@ class _Flags(TypedDict, total=False):
     view: bool
     inserts_constants: bool
     pole: bool
+    follower: Follower
 
 
 class Elementwise(Primitive):

@@ -9,8 +9,9 @@ from pullback._frontend.boundary import composite
 from pullback._frontend.operations import operation
 from pullback.core.array import Array
 from pullback.numpy.linalg._operands import hermitian_part, matrices, mirrored
-from pullback.primitives.linalg import solves, spectra
+from pullback.primitives.linalg import solves
 from pullback.primitives.linalg.matrices import adjoint
+from pullback.primitives.spectra import decompositions
 from pullback.primitives.structural.slicing import embedded, whole
 
 
@@ -98,7 +99,7 @@ def _hermitian(a: ArrayLike, name: str, half: str | None, symmetrize: bool) -> l
         raise ValueError(f'{name}: UPLO must be "L" or "U", not {half!r}.')
     x, lower = matrices(a, name), half not in ("U", "u")
     x = hermitian_part(x) if symmetrize else mirrored(x, lower)
-    return spectra.eigh.bind([x], {"vectors": name == "eigh", "lower": lower})
+    return decompositions.eigh.bind([x], {"vectors": name == "eigh", "lower": lower})
 
 
 @composite
@@ -124,13 +125,13 @@ def eigvalsh(a: ArrayLike, UPLO: str | None = "L", *, symmetrize_input: bool = T
 @composite
 def eig(a: ArrayLike) -> EigResult:
     """The eigenvalues and right eigenvectors, always as complex numbers. Both have derivatives."""
-    return EigResult(*spectra.eig.bind([matrices(a, "eig")], {"vectors": True}))
+    return EigResult(*decompositions.eig.bind([matrices(a, "eig")], {"vectors": True}))
 
 
 @composite
 def eigvals(a: ArrayLike) -> Array:
     """The eigenvalues, always as complex numbers."""
-    return spectra.eig(matrices(a, "eigvals"), vectors=False)
+    return decompositions.eig(matrices(a, "eigvals"), vectors=False)
 
 
 def _svd_of_hermitian(a: Array) -> SVDResult:
@@ -166,7 +167,7 @@ def svd(
     if hermitian and compute_uv:
         return _svd_of_hermitian(x)
     params = {"vectors": bool(compute_uv), "full": bool(full_matrices)}
-    s, *bases = spectra.svd.bind([hermitian_part(x) if hermitian else x], params)
+    s, *bases = decompositions.svd.bind([hermitian_part(x) if hermitian else x], params)
     return SVDResult(bases[0], s, bases[1]) if compute_uv else s
 
 

@@ -17,6 +17,7 @@ from tests.support import MODES
 I2, REPEATED = np.eye(2), np.diag([2.0, 2.0, 5.0])
 FIRST = np.array([True, False])
 CORNER = np.array([[0, 0, 1.0], [0, 0, 0], [0, 0, 0]])
+ROTATION = linalg.qr(np.arange(9.0).reshape(3, 3) ** 2)[0]
 
 root = pb.custom_vjp(pnp.sqrt)
 root.defvjp(lambda x: (root(x), x), lambda x, ct: (ct / (2 * root(x)),))
@@ -125,6 +126,7 @@ RIGHT = {
     "norm": (linalg.norm, [0.0, 0], [0, 0]),
     "3-norm": (lambda x: linalg.norm(x, 3), [0.0, 0], [0, 0]),
     "squared norm": (lambda x: linalg.norm(x) ** 2, [0.0, 0], [0, 0]),
+    "bell": (lambda x: pnp.exp(-(linalg.norm(x) ** 2)), [0.0, 0], None, -2 * I2),
     "std": (pnp.std, [0.1, 0.1, 0.1], [0, 0, 0]),
     "std of one": (pnp.std, [7.0], [0]),
     "hypot": (lambda x: pnp.hypot(*x), [0.0, 0], [0, 0]),
@@ -153,6 +155,24 @@ RIGHT = {
     "eigenvalues": (lambda a: (linalg.eigh(a)[0] ** 2).sum(), REPEATED, 2 * REPEATED),
     "singular values": (lambda a: (linalg.svd(a)[1] ** 2).sum(), REPEATED, 2 * REPEATED),
     "nuclear norm": (lambda a: linalg.norm(a, "nuc"), I2, I2),
+    "vectors": (exponential_by_vectors, I2, (1 - I2) * exp(1) / 2),
+    "a simple vector": (
+        lambda a: linalg.eigh(a)[1][::2, 2].prod(),
+        REPEATED,
+        (CORNER + CORNER.T) / 6,
+    ),
+    "rank one": (rank_one_corner, np.diag([2.0, 0, 0]), CORNER),
+    "polar by vectors": (
+        lambda a: pnp.matmul(*linalg.svd(a)[::2])[1, 0],
+        I2,
+        [[0, -0.5], [0.5, 0]],
+    ),
+    "values equal but for rounding": (
+        lambda t: (linalg.eigvalsh(ROTATION @ REPEATED @ ROTATION.T + t * CORNER) ** 2).sum(),
+        0.0,
+        None,
+        1,
+    ),
     "pinv": (lambda a: linalg.pinv(a)[0, 1], I2, [[0, -1], [0, 0]]),
     "polar": (lambda a: polar(a)[0][1, 0], 2 * I2, [[0, -0.25], [0.25, 0]]),
     "matrix root": (lambda a: funm_hermitian(a, pnp.sqrt)[0, 1], 4 * I2, (1 - I2) / 8),
@@ -168,7 +188,6 @@ RIGHT = {
     ),
 }
 # The chain rule alone does not get there. These may give NaN or infinity, but no other number.
-ROTATION = linalg.qr(np.arange(9.0).reshape(3, 3) ** 2)[0]
 MAY_REFUSE = {
     "log of zero weight": (lambda x: pnp.logaddexp(pnp.log(0 * x), x), 1.0, 1),
     "mixture": (
@@ -198,26 +217,7 @@ MAY_REFUSE = {
         2,
     ),
     "root squared": (lambda x: pnp.sqrt(x) ** 2, 0.0, 1),
-    "bell": (lambda x: pnp.exp(-(linalg.norm(x) ** 2)), [0.0, 0], None, -2 * I2),
     "overflowing sigmoid": (lambda x: x + 1 / (1 + pnp.exp(-x)), -800.0, 1),
-    "vectors": (exponential_by_vectors, I2, (1 - I2) * exp(1) / 2),
-    "a simple vector": (
-        lambda a: linalg.eigh(a)[1][::2, 2].prod(),
-        REPEATED,
-        (CORNER + CORNER.T) / 6,
-    ),
-    "rank one": (rank_one_corner, np.diag([2.0, 0, 0]), CORNER),
-    "polar by vectors": (
-        lambda a: pnp.matmul(*linalg.svd(a)[::2])[1, 0],
-        I2,
-        [[0, -0.5], [0.5, 0]],
-    ),
-    "values equal but for rounding": (
-        lambda t: (linalg.eigvalsh(ROTATION @ REPEATED @ ROTATION.T + t * CORNER) ** 2).sum(),
-        0.0,
-        None,
-        1,
-    ),
 }
 
 
@@ -231,6 +231,45 @@ def derivatives(function, point, count):
     return results
 
 
+def by_linearize(function):
+    def gradient(x):
+        push = pb.linearize(function, x)[1]
+        return pnp.stack([push(t) for t in np.eye(x.size).reshape(-1, *x.shape)]).reshape(x.shape)
+
+    return gradient
+
+
+def by_forward_jacobian(function):
+    # With more outputs than inputs, it goes forwards.
+    return lambda x: pb.value_and_jacobian(lambda x: pnp.tile(function(x), x.size + 1))(x)[1][0]
+
+
+ENTRY_POINTS = {
+    "jvp": lambda f: (
+        lambda x: pnp.stack(
+            [pb.jvp(f, (x,), (t,))[1] for t in np.eye(x.size).reshape(-1, *x.shape)]
+        ).reshape(x.shape)
+    ),
+    "linearize": by_linearize,
+    "vjp": lambda f: lambda x: pb.vjp(f, x)[1](np.array(1.0))[0],
+    "jacfwd in chunks": lambda f: pb.jacfwd(f, chunk_size=2),
+    "jacrev in chunks": lambda f: pb.jacrev(f, chunk_size=2),
+    "value_and_jacobian": by_forward_jacobian,
+}
+
+
+def assert_right(name, found, right):
+    found = np.where(np.isfinite(found) | (name in RIGHT), found, right)
+    np.testing.assert_allclose(found, right, 1e-9, 1e-12 * np.max(np.abs(right)) + 1e-300)
+
+
+@pytest.mark.parametrize("name", [*RIGHT, *MAY_REFUSE])
+def test_every_entry_point_gives_the_same_gradient(name):
+    function, point, expected, *_ = (RIGHT | MAY_REFUSE)[name]
+    for entry_point in ENTRY_POINTS.values() if expected is not None else ():
+        assert_right(name, entry_point(function)(np.array(point)), expected)
+
+
 @pytest.mark.parametrize("name", [*RIGHT, *MAY_REFUSE])
 def test_derivatives_are_right_or_at_worst_not_finite(name):
     function, point, *expected = (RIGHT | MAY_REFUSE)[name]
@@ -240,10 +279,7 @@ def test_derivatives_are_right_or_at_worst_not_finite(name):
             results.append([run(pb.grad(function))(np.array(point))])
         for found, right in (pair for orders in results for pair in zip(orders, expected)):
             if right is not None:
-                found = np.where(np.isfinite(found) | (name in RIGHT), found, right)
-                np.testing.assert_allclose(
-                    found, right, 1e-9, 1e-12 * np.max(np.abs(right)) + 1e-300
-                )
+                assert_right(name, found, right)
 
 
 @pytest.mark.parametrize(

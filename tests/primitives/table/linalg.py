@@ -2,8 +2,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from pullback.primitives.linalg import fourier, solves, spectra
+from pullback.primitives.linalg import fourier, solves
 from pullback.primitives.linalg.convolution import Sweep, convolution
+from pullback.primitives.spectra import decompositions
 from tests.data import CUBE, REAL, Data, data
 from tests.primitives.row import Row
 from tests.primitives.table.higher_order import in_both
@@ -56,9 +57,11 @@ ROWS = [
         ("int32",),
         {"size": 4},
     ),
-    in_both(spectra.eigh, eigh, [DEFINITE], BOTH),
-    in_both(spectra.eig, lambda s, a: (s.numpy.linalg.eigvals(a) ** 3).sum(), [SQUARE], BOTH),
-    in_both(spectra.svd, svd, [data(3, 4)], BOTH),
+    in_both(decompositions.eigh, eigh, [DEFINITE], BOTH),
+    in_both(
+        decompositions.eig, lambda s, a: (s.numpy.linalg.eigvals(a) ** 3).sum(), [SQUARE], BOTH
+    ),
+    in_both(decompositions.svd, svd, [data(3, 4)], BOTH),
     Row(
         fourier.fft,
         lambda x: jnp.fft.ifft(x, axis=0),

@@ -10,6 +10,7 @@ from typing import Literal, TypeVar
 import numpy as np
 
 from pullback.core.array import Array
+from pullback.core.concrete import Filled
 from pullback.core.lazy import jax, lax
 from pullback.core.primitive import Hints, Primitive, Tangent
 from pullback.core.program import Equation
@@ -25,54 +26,46 @@ from pullback.primitives.elementwise.casts import (
     stop_gradient,
 )
 from pullback.primitives.elementwise.kinks import absolute
-from pullback.primitives.elementwise.logic import bit_not, keep, less, replace
+from pullback.primitives.elementwise.logic import bit_not, bit_or, keep, less, replace
 from pullback.primitives.indexing.gather import gather_along
 from pullback.primitives.linalg.matrices import (
     adjoint,
     by_column,
     by_row,
+    columns_of,
     conjugated,
     diagonal,
+    identity,
     nan_on_failure,
     on_diagonal,
     over_lanes,
     product,
+    transposed,
 )
 from pullback.primitives.linalg.solves import lu, row_order, solve
-from pullback.primitives.reductions.extremes import argmax, reduce_max
+from pullback.primitives.reductions.extremes import argmax
 from pullback.primitives.rules import Primals
+from pullback.primitives.spectra.gaps import INDISTINCT, Divide, dividing_by
+from pullback.primitives.spectra.repeated import decomposition
 from pullback.primitives.structural.joining import concatenate
 from pullback.primitives.structural.layout import reshaped
 from pullback.primitives.structural.sums import kept_shape, summed, unreduced
 
 T = TypeVar("T")
 
-# Values closer than this many roundings of the largest may be equal.
-_INDISTINCT = 16
-
 
 def _values_type(a: ArrayType) -> ArrayType:
     return ArrayType((*a.shape[:-2], min(a.shape[-2:])), real_dtype(a.dtype))
 
 
-def _resolved(gaps: Array, values: Array) -> Array:
-    """The gaps between values, as exactly zero where they are only rounding.
-
-    Vectors have no derivative there, and dividing by such a gap would give a finite wrong one.
-    """
-    if not gaps.size:
-        return gaps
-    largest = reduce_max(absolute(stop_gradient(values)), axes=(values.ndim - 1,))
-    noise = mul(_INDISTINCT * float(np.finfo(values.dtype).eps), largest)
-    axes = tuple(range(largest.ndim, gaps.ndim))
-    return keep(less(unreduced(noise, gaps.shape, axes), absolute(stop_gradient(gaps))), gaps)
-
-
-def _over_gaps(x: Array, values: Array, sign: Elementwise = sub) -> Array:
+def _over_gaps(divide: Divide, x: Array, sign: Elementwise = sub) -> Array:
     """`x[i, j] / (values[j] - values[i])`, or over their sum, and zero on the diagonal."""
     same = on_diagonal(x.shape)
-    gaps = _resolved(sign(by_column(values, x), by_row(values, x)), values)
-    return keep(bit_not(same), div(x, replace(gaps, same, 1)))
+
+    def gaps(values: Array) -> Array:
+        return replace(sign(by_column(values, x), by_row(values, x)), same, 1)
+
+    return keep(bit_not(same), divide(x, gaps))
 
 
 def _real_part(x: Array) -> Array:
@@ -120,7 +113,13 @@ def _eigh_jvp(
     if not vectors:
         return [values], [_sandwiched_diagonal(v, t, v)]
     inner = product(adjoint(v), t, v)
-    return [values, v], [_real_part(diagonal(inner)), product(v, _over_gaps(inner, values))]
+    turned = product(v, _over_gaps(dividing_by(values), inner))
+    return [values, v], [_real_part(diagonal(inner)), turned]
+
+
+def _eigh_turns(divide: Divide, t: Array, values: Array, v: Array, **params: bool) -> list[Array]:
+    inner = product(adjoint(v), t, v)
+    return [product(v, _over_gaps(divide, mul(0.5, add(inner, adjoint(inner)))))]
 
 
 def _without_unused_vectors(equation: Equation, used: list[bool]) -> Equation:
@@ -138,6 +137,7 @@ eigh: Primitive = Primitive(
     xla=_with_numpys_signs(_xla_eigh),
     jvp=_eigh_jvp,
     batch=over_lanes(lambda: eigh),
+    follower=decomposition(_eigh_turns),
     hints=Hints(prune=_without_unused_vectors),
     multiple=True,
 )
@@ -159,24 +159,57 @@ def _xla_eig(a: jax.Array, vectors: bool) -> list[jax.Array]:
     )
 
 
-def _eig_jvp(
-    primals: Primals, tangents: Sequence[Array], vectors: bool
-) -> tuple[list[Array], list[Tangent]]:
-    values, v = eig.bind(primals, {"vectors": True})
+def _divided_by_vectors(v: Array, b: Array) -> Array:
     factors, pivots = lu.bind([stop_gradient(v)], {})
-    order, moved = row_order(pivots, size=v.shape[-1]), product(cast(tangents[0], v.dtype), v)
-    inner = solve(v, factors, order, moved, transpose=False)
-    if not vectors:
-        return [values], [diagonal(inner)]
-    if not v.size:
-        return [values, v], [None, None]
+    return solve(v, factors, row_order(pivots, size=v.shape[-1]), b, transpose=False)
+
+
+def _is_defective(a: Array, values: Array, v: Array) -> Array:
+    """Whether two values are equal but for rounding, and their vectors nearly parallel.
+
+    A value's rounding error is bounded entry by entry, so that scaling alone does not count.
+    """
+    a, values, v = map(stop_gradient, (a, values, v))
+    eps, rows = float(np.finfo(v.dtype).eps), v.ndim - 2
+    left = absolute(transposed(_divided_by_vectors(v, identity(v.type))))
+    errors = summed(mul(left, product(absolute(a), absolute(v))), (rows,))
+    gaps = absolute(sub(by_column(values, v), by_row(values, v)))
+    apart = bit_or(less(by_column(mul(INDISTINCT * eps, errors), gaps), gaps), on_diagonal(v.shape))
+    independent = by_column(less(summed(left, (rows,)), eps ** (-1 / 3)), apart)
+    return summed(bit_not(bit_or(apart, independent)), (rows, rows + 1))
+
+
+def _eig_turned(divide: Divide, inner: Array, v: Array) -> Array:
     # LAPACK keeps each vector's length at 1, and its largest entry real.
-    change, rows = product(v, _over_gaps(inner, values)), v.ndim - 2
+    change, rows = product(v, _over_gaps(divide, inner)), v.ndim - 2
     stretch = real(summed(mul(conj(v), change), (rows,)))
     largest = reshaped(argmax(absolute(v), axis=rows), kept_shape(v.shape, (rows,)))
     turn = imag(div(*(gather_along(x, largest, rows) for x in (change, v))))
     excess = make_complex(stretch, reshaped(turn, stretch.shape))
-    return [values, v], [diagonal(inner), sub(change, mul(v, by_column(excess, v)))]
+    return sub(change, mul(v, by_column(excess, v)))
+
+
+def _eig_turns(divide: Divide, t: Array, values: Array, v: Array, **params: bool) -> list[Array]:
+    return [_eig_turned(divide, _divided_by_vectors(v, product(cast(t, v.dtype), v)), v)]
+
+
+def _eig_jvp(
+    primals: Primals, tangents: Sequence[Array], vectors: bool
+) -> tuple[list[Array], list[Tangent]]:
+    values, v = eig.bind(primals, {"vectors": True})
+    if not v.size:
+        return [values, v][: 1 + vectors], [None] * (1 + vectors)
+    # The vectors of a defective matrix are no basis, and any slope found from them is noise.
+    flaw = replace(
+        Filled(v.type.with_shape(v.shape[:-2]), 1), _is_defective(primals[0], values, v), math.nan
+    )
+    moved = product(
+        cast(tangents[0], v.dtype), mul(v, unreduced(flaw, v.shape, (v.ndim - 2, v.ndim - 1)))
+    )
+    inner = _divided_by_vectors(v, moved)
+    if not vectors:
+        return [values], [diagonal(inner)]
+    return [values, v], [diagonal(inner), _eig_turned(dividing_by(values), inner, v)]
 
 
 eig: Primitive = Primitive(
@@ -186,6 +219,7 @@ eig: Primitive = Primitive(
     xla=_xla_eig,
     jvp=_eig_jvp,
     batch=over_lanes(lambda: eig),
+    follower=decomposition(_eig_turns),
     multiple=True,
 )
 
@@ -205,6 +239,40 @@ def _svd_by(library: Callable[[], Callable[..., T]]) -> Callable[..., list[T]]:
     return compute
 
 
+def _svd_turned(
+    divide: Divide, t: Array, inner: Array, u: Array, v: Array, full: bool
+) -> list[Array]:
+    """The tangents of U and the adjoint of V, from their reduced forms and `inner`."""
+    rows, columns = t.shape[-2:]
+
+    def over_values(x: Array) -> Array:
+        return divide(x, lambda s: by_column(s, x))
+
+    spread = _over_gaps(divide, mul(0.5, add(inner, adjoint(inner))))
+    twist = _over_gaps(divide, mul(0.5, sub(inner, adjoint(inner))), add)
+    u_turn, v_turn = add(spread, twist), sub(spread, twist)
+    if t.dtype.kind == "c":
+        phase = over_values(make_complex(0, imag(inner)))
+        u_turn = add(u_turn, keep(on_diagonal(inner.shape), phase))
+    u_tangent, v_tangent = product(u, u_turn), product(v, v_turn)
+    if rows > columns:
+        u_tangent = add(u_tangent, over_values(sub(product(t, v), product(u, inner))))
+    if columns > rows:
+        outside = sub(product(adjoint(t), u), product(v, adjoint(inner)))
+        v_tangent = add(v_tangent, over_values(outside))
+    if full:
+        # The extra vectors are not unique, so using them makes a derivative NaN.
+        u_tangent, v_tangent = (_undefined_beyond(x, t) for x in (u_tangent, v_tangent))
+    return [u_tangent, adjoint(v_tangent)]
+
+
+def _svd_turns(
+    divide: Divide, t: Array, s: Array, u: Array, vh: Array, vectors: bool, full: bool
+) -> list[Array]:
+    u, v = (columns_of(x, range(s.shape[-1])) for x in (u, adjoint(vh)))
+    return _svd_turned(divide, t, product(adjoint(u), t, v), u, v, full)
+
+
 def _svd_jvp(
     primals: Primals, tangents: Sequence[Array], vectors: bool, full: bool
 ) -> tuple[list[Array], list[Tangent]]:
@@ -212,24 +280,10 @@ def _svd_jvp(
     v, (rows, columns) = adjoint(vh), t.shape[-2:]
     if not vectors:
         return [s], [_sandwiched_diagonal(u, t, v)]
-    inner = product(adjoint(u), t, v)
-    spread = _over_gaps(mul(0.5, add(inner, adjoint(inner))), s)
-    twist = _over_gaps(mul(0.5, sub(inner, adjoint(inner))), s, add)
-    u_turn, v_turn, sizes = add(spread, twist), sub(spread, twist), _resolved(s, s)
-    if t.dtype.kind == "c":
-        phase = div(make_complex(0, imag(diagonal(inner))), cast(sizes, t.dtype))
-        u_turn = add(u_turn, keep(on_diagonal(inner.shape), by_column(phase, inner)))
-    u_tangent, v_tangent = product(u, u_turn), product(v, v_turn)
-    if rows > columns:
-        u_tangent = add(u_tangent, div(sub(product(t, v), product(u, inner)), by_column(sizes, u)))
-    if columns > rows:
-        outside = sub(product(adjoint(t), u), product(v, adjoint(inner)))
-        v_tangent = add(v_tangent, div(outside, by_column(sizes, v)))
-    if full and rows != columns:
-        # The extra vectors are not unique, so using them makes a derivative NaN.
-        s, u, vh = svd.bind(primals, {"vectors": True, "full": True})
-        u_tangent, v_tangent = (_undefined_beyond(x, t) for x in (u_tangent, v_tangent))
-    return [s, u, vh], [_real_part(diagonal(inner)), u_tangent, adjoint(v_tangent)]
+    inner, full = product(adjoint(u), t, v), full and rows != columns
+    turned = _svd_turned(dividing_by(s), t, inner, u, v, full)
+    results = svd.bind(primals, {"vectors": True, "full": True}) if full else [s, u, vh]
+    return results, [_real_part(diagonal(inner)), *turned]
 
 
 def _undefined_beyond(tangent: Array, source: Array) -> Array:
@@ -248,6 +302,7 @@ svd: Primitive = Primitive(
     xla=_with_numpys_signs(_svd_by(lambda: lax.linalg.svd)),
     jvp=_svd_jvp,
     batch=over_lanes(lambda: svd),
+    follower=decomposition(_svd_turns, divides_by_values=True),
     hints=Hints(prune=_without_unused_vectors),
     multiple=True,
 )

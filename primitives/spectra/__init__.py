@@ -1,0 +1,1 @@
+"""Eigenvalues and singular values, and derivatives through their vectors where values repeat."""
