@@ -13,13 +13,14 @@ __all__ = [
     "closure_convert", "config", "custom_jvp", "custom_vjp", "debug", "default_backend",
     "device_count", "device_get", "device_put", "devices", "disable_jit", "dtypes",
     "effects_barrier", "ensure_compile_time_eval", "errors", "eval_shape", "experimental", "extend",
-    "flatten_util", "grad", "gradients", "hessian", "hvp", "image", "interop", "io_callback",
-    "jacfwd", "jacobian", "jacrev", "jit", "jvp", "lax", "linear_transpose", "linearize",
-    "local_device_count", "local_devices", "make_array_from_process_local_data", "make_jaxpr",
-    "make_mesh", "make_program", "named_call", "named_scope", "nn", "numpy", "ops", "optimize",
-    "process_count", "process_index", "pure_callback", "random", "remat", "saved_residuals",
-    "scipy", "set_mesh", "shard_map", "sharding", "sparse", "test_util", "tree", "tree_util",
-    "typeof", "typing", "value_and_grad", "value_and_jacobian", "verify", "vjp", "vmap",
+    "flatten_util", "functionalize", "grad", "gradients", "hessian", "hvp", "image", "interop",
+    "io_callback", "jacfwd", "jacobian", "jacrev", "jit", "jvp", "lax", "linear_transpose",
+    "linearize", "local_device_count", "local_devices", "make_array_from_process_local_data",
+    "make_jaxpr", "make_mesh", "make_program", "named_call", "named_scope", "nn", "numpy", "ops",
+    "optimize", "process_count", "process_index", "pure_callback", "random", "remat",
+    "saved_residuals", "scipy", "set_mesh", "shard_map", "sharding", "sparse", "test_util", "tree",
+    "tree_util", "typeof", "typing", "value_and_grad", "value_and_jacobian", "verify", "vjp",
+    "vmap",
 ]  # fmt: skip
 
 # These and the modules load on first use, which keeps `import pullback` quick.
@@ -29,6 +30,7 @@ _NAMES = {
     "_transforms.checkpoint": "checkpoint checkpoint_name remat",
     "_transforms.closure_convert": "closure_convert",
     "_transforms.custom": "custom_jvp custom_vjp",
+    "_transforms.functionalize.function": "functionalize",
     "_transforms.jacobians": "hessian hvp jacfwd jacobian jacrev value_and_jacobian",
     "_transforms.jit.jitted": "jit",
     "_transforms.scopes": "disable_jit ensure_compile_time_eval named_call named_scope",
@@ -101,6 +103,7 @@ if TYPE_CHECKING:
     from pullback._transforms.checkpoint import checkpoint, checkpoint_name, remat
     from pullback._transforms.closure_convert import closure_convert
     from pullback._transforms.custom import custom_jvp, custom_vjp
+    from pullback._transforms.functionalize.function import functionalize
     from pullback._transforms.jacobians import (
         hessian,
         hvp,

@@ -116,7 +116,18 @@ def from_sequence(items: Sequence[object], name: str, dtype: DType | None = None
     return HostArray(x.value) if type(x) is Borrowed else x
 
 
+class Holder:
+    """An object whose contents are an ndarray or an `Array`, as `functionalize`'s arrays are."""
+
+    __slots__ = ()
+
+    def _contents(self) -> Value | Array:
+        raise NotImplementedError
+
+
 def _from_foreign(x: object, name: str) -> Array:
+    if isinstance(x, Holder):
+        return as_array(x._contents(), name)
     if "numpy.ma" in sys.modules and isinstance(x, np.ma.MaskedArray):
         raise TypeError(f"{name}: a masked array's mask would be lost. Pass x.filled(value).")
     if "jax" in sys.modules and isinstance(x, jax.Array):

@@ -11,10 +11,11 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import islice
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.lib.array_utils import byte_bounds
 
 from pullback._frontend.labels import Labels, labels_of
 from pullback.core.array import Array, StandIn
@@ -92,22 +93,31 @@ def kind_of(leaf: object) -> Kind:
     return labels_of(leaf)
 
 
-def _owner(x: Value) -> int:
-    return id(x if x.base is None else x.base)
+def overlapping(arrays: Sequence[object]) -> set[int]:
+    """The positions of the ndarrays that share memory with another."""
+    owners: dict[int, list[tuple[int, Value]]] = {}
+    for position, x in enumerate(arrays):
+        if type(x) is np.ndarray:
+            owners.setdefault(id(x if x.base is None else x.base), []).append((position, x))
+    found: set[int] = set()
+    for group in owners.values():
+        spans = sorted((*byte_bounds(x), n, x) for n, x in group) if group[1:] else []
+        for rank, (_, end, n, x) in enumerate(spans):
+            for start, _, other, y in islice(spans, rank + 1, None):
+                if start >= end:
+                    break
+                if np.shares_memory(x, y):
+                    found |= {n, other}
+    return found
 
 
 def kinds_of(leaves: Sequence[object], others: Sequence[object] = ()) -> tuple[Kind, ...]:
     """The kinds of a function's arguments. It also has `others`, which are not traced."""
     kinds = list(map(kind_of, leaves))
     if len(leaves) + len(others) > 1:
-        owners: dict[int, list[tuple[int, Value]]] = {}
-        for position, x in enumerate((*leaves, *others)):
-            if type(x) is np.ndarray:
-                owners.setdefault(_owner(x), []).append((position, x))
-        for group in owners.values():
-            for (i, a), (j, b) in combinations(group, 2) if 1 < len(group) <= 32 else ():
-                if i < len(kinds) and np.shares_memory(a, b):
-                    kinds[i] = kinds[j if j < len(kinds) else i] = ARGUMENTS["C", True]
+        for position in overlapping([*leaves, *others]):
+            if position < len(kinds):
+                kinds[position] = ARGUMENTS["C", True]
     return tuple(kinds)
 
 

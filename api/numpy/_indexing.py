@@ -99,14 +99,14 @@ def _get_block(x: Array, first: int, end: int, positions: list[Value]) -> Array:
     return _read_block(x, *positions, first=first, end=end)._with_weak_type(x.weak_type)
 
 
-_VIEWS = Views(ALGEBRA, lambda x, index: _get(x, plan(x.shape, index)))
+VIEWS = Views(ALGEBRA, lambda x, index: _get(x, plan(x.shape, index)))
 BASIC = frozenset({int, slice, type(None), type(...), np.int64, np.int32})
 
 
 def read_at(x: Array, index: object, is_basic: bool = False) -> Array:
     """`x[index]`. The caller may know that the index has only `BASIC` items."""
     is_as_given = is_basic and dtypes.narrowed(x.type.dtype) is x.type.dtype
-    if is_as_given and (view := _VIEWS.view(x, index)) is not None:
+    if is_as_given and (view := VIEWS.view(x, index)) is not None:
         return view
     if block := known_block(x.type.shape, index):
         return _get_block(x, *block)

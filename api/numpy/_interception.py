@@ -7,9 +7,11 @@ and returns an ndarray, which is what SciPy's solvers count on.
 import importlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
+from typing import cast
 
 import numpy as np
 
+from pullback._frontend.arrays import Holder
 from pullback._frontend.boundary import sharing
 from pullback._frontend.labels import labels_of
 from pullback.core import tree
@@ -103,15 +105,30 @@ def _counterpart(function: object, method: str) -> Callable[..., object]:
     return found
 
 
+def traced_ufunc(
+    ufunc: np.ufunc, method: str, inputs: Sequence[object], kwargs: Mapping[str, object]
+) -> object:
+    if method != "__call__":
+        return all_marked(_strong(_counterpart(ufunc, method)(*inputs, **kwargs)))
+    result = _counterpart(ufunc, method if kwargs else "")(*inputs, **kwargs)
+    return of_ufunc(_strong(result), inputs, ufunc is np.matmul)
+
+
+def traced_function(
+    function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]
+) -> object:
+    ours = _counterpart(function, "")
+    return of_function(function, lambda *a, **k: _strong(ours(*a, **k)), args, kwargs)
+
+
 @sharing
 def _array_ufunc(
     self: Array, ufunc: np.ufunc, method: str, *inputs: object, **kwargs: object
 ) -> object:
+    if kwargs and any(isinstance(x, Holder) for x in cast(Iterable[object], kwargs.get("out", ()))):
+        return NotImplemented
     if isinstance(self, Tracer) or labels_of(self) or _has_tracer([*inputs, *kwargs.values()]):
-        if method != "__call__":
-            return all_marked(_strong(_counterpart(ufunc, method)(*inputs, **kwargs)))
-        result = _counterpart(ufunc, method if kwargs else "")(*inputs, **kwargs)
-        return of_ufunc(_strong(result), inputs, ufunc is np.matmul)
+        return traced_ufunc(ufunc, method, inputs, kwargs)
     # NumPy's `at` writes even into memory that is marked read-only.
     if _holds_array(inputs[0] if method == "at" else kwargs.get("out")):
         raise _immutable(f"{ufunc.__name__}.{method}".removesuffix(".__call__"))
@@ -140,8 +157,7 @@ def _array_function(
     # NumPy's own view of a marked array would not learn of an update.
     is_followed = self._stand_in and (function.__name__ in VIEWS or labels_of(self))
     if isinstance(self, Tracer) or is_followed or _has_tracer([*args, *kwargs.values()]):
-        ours = _counterpart(function, "")
-        return of_function(function, lambda *a, **k: _strong(ours(*a, **k)), args, kwargs)
+        return traced_function(function, args, kwargs)
     written = args[0] if args and function.__name__ in IN_PLACE else kwargs.get("out")
     if _holds_array(written):
         raise _immutable(function.__name__)

@@ -24,20 +24,20 @@ from pullback.numpy._indexing import At
 from pullback.numpy._standing_in import getitem, in_place, method, operator
 from pullback.numpy._view import view
 
-_ARITHMETIC = {
+ARITHMETIC = {
     "add": "add", "sub": "subtract", "mul": "multiply", "truediv": "divide", "pow": "power",
     "floordiv": "floor_divide", "mod": "remainder", "matmul": "matmul",
     "and": "bitwise_and", "or": "bitwise_or", "xor": "bitwise_xor",
     "lshift": "left_shift", "rshift": "right_shift", "divmod": "divmod",
 }  # fmt: skip
-_COMPARISONS = {
+COMPARISONS = {
     "eq": "equal", "ne": "not_equal", "lt": "less", "le": "less_equal", "gt": "greater",
     "ge": "greater_equal",
 }  # fmt: skip
-_SYMBOLS = dict(
-    zip(_ARITHMETIC, ["+", "-", "*", "/", "**", "//", "%", "@", "&", "|", "^", "<<", ">>"])
+SYMBOLS = dict(
+    zip(ARITHMETIC, ["+", "-", "*", "/", "**", "//", "%", "@", "&", "|", "^", "<<", ">>"])
 )
-_UNARY = {"neg": "negative", "pos": "positive", "abs": "absolute", "invert": "invert"}
+UNARY = {"neg": "negative", "pos": "positive", "abs": "absolute", "invert": "invert"}
 _PROPERTIES = {"T": "transpose", "mT": "matrix_transpose", "real": "real", "imag": "imag"}
 _SAME_NAME = [
     "all", "any", "argmax", "argmin", "argpartition", "argsort", "choose", "clip", "conj",
@@ -139,16 +139,16 @@ def install() -> None:
     def defer(member: str, function: str, adapt: Callable[..., object]) -> None:
         members[member] = _Deferred(member, function, adapt)
 
-    for name, function in (_METHODS | {f"__{k}__": v for k, v in _UNARY.items()}).items():
+    for name, function in (_METHODS | {f"__{k}__": v for k, v in UNARY.items()}).items():
         defer(name, function, partial(method, name))
     for name, function in _PROPERTIES.items():
         defer(name, function, partial(_property, name))
-    for name, function in (_ARITHMETIC | _COMPARISONS).items():
+    for name, function in (ARITHMETIC | COMPARISONS).items():
         defer(f"__{name}__", function, operator)
-    for name, function in _ARITHMETIC.items():
+    for name, function in ARITHMETIC.items():
         defer(f"__r{name}__", function, partial(operator, reflected=True))
-    for name, symbol in _SYMBOLS.items():
-        defer(f"__i{name}__", _ARITHMETIC[name], partial(in_place, symbol=symbol))
+    for name, symbol in SYMBOLS.items():
+        defer(f"__i{name}__", ARITHMETIC[name], partial(in_place, symbol=symbol))
     members |= {
         "__getitem__": getitem,
         "__iter__": _iterate,

@@ -68,6 +68,12 @@ class Step:
         """`backward`, for a cotangent that it may write over."""
         self.backward(entry, cotangent, totals)
 
+    def backward_buffer(self, entry: Entry, buffer: Buffer, totals: Totals) -> None:
+        if isinstance(cotangent := buffer.as_cotangent(), Masked):
+            self.backward_masked(entry, cotangent, totals)
+        else:
+            self.backward_in_place(entry, buffer.value, totals)
+
     def backward_masked(self, entry: Entry, cotangent: Masked, totals: Totals) -> None:
         raise NotImplementedError
 
@@ -136,12 +142,10 @@ def _sweep(algebra: Algebra, backwards: Iterable[Equation | Entry], totals: Tota
             continue
         elif type(total) is Masked:
             entry[0].backward_masked(entry, total, totals)
-        elif type(total) is not Buffer:
-            entry[0].backward(entry, total, totals)
-        elif isinstance(cotangent := total.as_cotangent(), Masked):
-            entry[0].backward_masked(entry, cotangent, totals)
+        elif type(total) is Buffer:
+            entry[0].backward_buffer(entry, total, totals)
         else:
-            entry[0].backward_in_place(entry, total.value, totals)
+            entry[0].backward(entry, total, totals)
 
 
 class EagerLinearization(Linearization):
