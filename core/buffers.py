@@ -26,6 +26,11 @@ def private_copy(value: Value) -> Value:
     return copy
 
 
+def is_aligned(value: Value) -> bool:
+    """Whether XLA may use the memory as it is."""
+    return value.flags.c_contiguous and value.ctypes.data % _XLA_ALIGNMENT == 0
+
+
 def snapshot(value: Value) -> Value:
     """A copy that nothing will write to.
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+from pullback.core.buffers import is_aligned
 from collections.abc import Sequence
 from functools import cache
 
@@ -27,6 +29,8 @@ from pullback.interpreters.backends.xla_limits import compiler_options, require_
 from pullback.interpreters.passes.rewire import lift_constants
 from pullback.interpreters.passes.structure import structure
 from pullback.interpreters.passes.switches import options_key
+
+_CHEAPER_TO_COPY = 1 << 14
 
 
 def lower(program: Program, *inputs: jax.Array) -> list[jax.Array]:
@@ -75,16 +79,21 @@ def wrapper_for(buffer: jax.Array) -> type[DeviceArray]:
     return DeviceArray if on_host else AcceleratorArray
 
 
-def put(x: Concrete, place: jax.Device | jax.sharding.Sharding | None) -> DeviceArray:
-    buffer = to_device(x, place)
-    return wrapper_for(buffer)(buffer, x.type, x.weak_type)
-
-
-def _given_away(x: Concrete) -> jax.Array:
-    """A copy in XLA's own memory. XLA cannot reuse what it only borrows from NumPy."""
+def _in_xlas_memory(value: Value, device: jax.Device | None = None) -> jax.Array:
+    """A copy that can be donated. XLA only borrows aligned memory, and cannot reuse that."""
     with jax.enable_x64(True):
-        buffer: jax.Array = jax.device_put(x.value, may_alias=False)
+        buffer: jax.Array = jax.device_put(value := np.asarray(value), device)
+        if is_aligned(value):
+            buffer = jax.device_put(buffer, may_alias=False)
     return buffer.block_until_ready()
+
+
+def put(x: Concrete, place: jax.Device | jax.sharding.Sharding | None) -> DeviceArray:
+    if isinstance(x, DeviceArray) or not isinstance(place, jax.Device | None):
+        buffer = to_device(x, place)
+    else:
+        buffer = _in_xlas_memory(x.value, place)
+    return wrapper_for(buffer)(buffer, x.type, x.weak_type)
 
 
 def argument(x: Concrete, donated: bool = False) -> jax.Array | Value:
@@ -92,7 +101,7 @@ def argument(x: Concrete, donated: bool = False) -> jax.Array | Value:
     if isinstance(x, DeviceArray):
         return x.buffer
     if donated:
-        return _given_away(x)
+        return _in_xlas_memory(x.value)
     if type(x) is Borrowed:
         return private_copy(x.value)
     if type(x) is not HostArray:
@@ -100,7 +109,7 @@ def argument(x: Concrete, donated: bool = False) -> jax.Array | Value:
     # A transfer ahead of the call costs more than one within it, so it pays from the second use.
     if x.buffer is None:
         x.buffer = x.value
-        return private_copy(x.value)
+        return x.value if x.size > _CHEAPER_TO_COPY and is_aligned(x.value) else private_copy(x.value)
     if x.buffer is x.value:
         x.buffer = to_device(x)
     return x.buffer

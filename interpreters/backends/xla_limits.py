@@ -1,14 +1,17 @@
-"""Programs on which XLA would abort or never finish, and what to do about them."""
+"""Programs on which XLA would abort, never finish or waste memory, and what to do about them."""
 
+from pullback.interpreters.passes.switches import switches
 import math
 
 from pullback.core.lazy import jax
-from pullback.core.program import Program, Var
+from pullback.core.program import Equation, Program, Var
 
 # No machine holds an array of this many bytes, and no processor gets through one in hours.
 _ABSURD_BYTES = 1 << 45
 _MOST_PATHS = 1 << 10
 _TINY_SIZE = 256
+_LARGE_BYTES = 1 << 26
+_SMALLEST_STORED_REDUCTION, _LONGEST_FUSED_AXIS = 4096, 32
 
 
 def require_sane_sizes(program: Program) -> None:
@@ -26,14 +29,22 @@ def require_sane_sizes(program: Program) -> None:
             )
 
 
+def _may_be_fused(equation: Equation) -> bool:
+    """A product's result is stored, and so is a large reduction's, as in a layer norm."""
+    primitive, operands, _, outputs, _ = equation
+    if not primitive.hints.fusible or primitive.control or primitive.hints.contracts:
+        return False
+    size = operands[0].size if len(operands) == 1 and not primitive.moves else 0
+    return size < _SMALLEST_STORED_REDUCTION or size <= _LONGEST_FUSED_AXIS * outputs[0].size
+
+
 def _has_many_paths(program: Program) -> bool:
     """Whether very many paths lead to one value through operations that XLA may fuse."""
     paths: dict[Var, int] = {}
     for equation in program.equations:
-        primitive = equation.primitive
         if any(map(_has_many_paths, equation.subprograms())):
             return True
-        if primitive.hints.fusible and not (primitive.control or primitive.hints.contracts):
+        if _may_be_fused(equation):
             operands = {x for x in equation.operands if isinstance(x, Var)}
             paths[equation.outputs[0]] = count = sum(paths.get(x, 1) for x in operands)
             if count > _MOST_PATHS:
@@ -47,14 +58,26 @@ def _is_tiny(program: Program) -> bool:
     return not has_loops and all(x.size <= _TINY_SIZE for x in atoms)
 
 
+def _has_large_arrays(program: Program) -> bool:
+    results = (y for equation in program.equations for y in equation.outputs)
+    return any(y.size * y.dtype.itemsize >= _LARGE_BYTES for y in results)
+
+
 def compiler_options(program: Program) -> dict[str, bool] | None:
     """On the CPU, jax 0.10's fusion emitters compute a value again for each path that reads it.
 
     An unrolled recurrence in two variables doubles its paths at every step, so it gets the older
     emitters, which later versions neither have nor need. So does a tiny program, as those compile
     in little over half the time.
+
+    XLA also orders operations so that many can run at once, which keeps all their results alive.
+    An operation on a large array uses every core by itself, so there it is told to save memory.
     """
-    affected = jax.__version_info__ < (0, 11) and jax.default_backend() == "cpu"
-    if affected and (_is_tiny(program) or _has_many_paths(program)):
-        return {"xla_cpu_use_fusion_emitters": False}
-    return None
+    if jax.default_backend() != "cpu":
+        return None
+    options = {}
+    if jax.__version_info__ < (0, 11) and (_is_tiny(program) or _has_many_paths(program)):
+        options["xla_cpu_use_fusion_emitters"] = False
+    if switches.tune_for_cpu and _has_large_arrays(program):
+        options["xla_cpu_enable_concurrency_optimized_scheduler"] = False
+    return options or None
