@@ -32,11 +32,16 @@ def measure(system, dtype, options):
     step = example.training_step(optimizer, config, dtype)
     times, losses = [], []
     for number in range(options.steps):
-        rows, start = example.batch(tokens, number, options.batch, options.length), time.process_time()
+        rows, start = (
+            example.batch(tokens, number, options.batch, options.length),
+            time.process_time(),
+        )
         weights, state, value = example.pb.block_until_ready(step(weights, state, rows))
         times.append(time.process_time() - start)
         losses.append(f"{value:.4f}")
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )
     print(
         f"{system:9} {dtype:9} first step {times[0]:.1f} CPU s, quickest {min(times[1:]):.2f}, "
         f"peak {peak / 1e9:.2f} GB, losses {' '.join(losses)}"

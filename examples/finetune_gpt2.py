@@ -39,11 +39,15 @@ def features(weights, tokens, config):
     """The last layer's output, for tokens of shape (sequence, position)."""
     x = weights["wte.weight"][tokens] + weights["wpe.weight"][: tokens.shape[1]]
     for layer in (f"h.{number}" for number in range(config["n_layer"])):
-        joined = dense(weights, f"{layer}.attn.c_attn", normalised(weights, f"{layer}.ln_1", x, config))
+        joined = dense(
+            weights, f"{layer}.attn.c_attn", normalised(weights, f"{layer}.ln_1", x, config)
+        )
         heads = [y.reshape(*tokens.shape, config["n_head"], -1) for y in pnp.split(joined, 3, -1)]
         attended = pb.nn.dot_product_attention(*heads, is_causal=True)
         x += dense(weights, f"{layer}.attn.c_proj", attended.reshape(x.shape))
-        hidden = dense(weights, f"{layer}.mlp.c_fc", normalised(weights, f"{layer}.ln_2", x, config))
+        hidden = dense(
+            weights, f"{layer}.mlp.c_fc", normalised(weights, f"{layer}.ln_2", x, config)
+        )
         x += dense(weights, f"{layer}.mlp.c_proj", pb.nn.gelu(hidden))
     return normalised(weights, "ln_f", x, config)
 
@@ -187,7 +191,7 @@ def main(arguments=None):
         parser.error(str(error))
     if config.get("model_type") != "gpt2":
         parser.error(f"{options.model} is not a GPT-2 model.")
-    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer = Tokenizer.from_file(folder / "tokenizer.json").compile()
     tokens = np.array(tokenizer.encode(text).ids, np.int32)
     prompt = tokenizer.encode(options.prompt).ids or [config["bos_token_id"]]
     if len(tokens) <= options.length:

@@ -17,6 +17,14 @@ from pullback.core.trace import Tracer, escaped, is_usable
 from pullback.core.tree import IsLeaf, PyTreeDef
 
 
+class HoldsResiduals:
+    """A function that is a pytree. Flattening stages it, and its leaves need not be finite."""
+
+
+def holds_residuals(node: object) -> bool:
+    return isinstance(node, HoldsResiduals)
+
+
 def argument_path(structure: PyTreeDef, position: int) -> str:
     """Where a leaf of a pair `(args, kwargs)` stands, as in `argument 1['w']`."""
     argument, _, path = tree.leaf_path(structure, position)[4:].partition("]")
@@ -135,14 +143,19 @@ class FlatTree(NamedTuple):
         return cls(*flatten_arrays(value, what))
 
     @classmethod
-    def mixed(cls, values: Sequence[object], kinds: tuple[type, ...]) -> FlatTree:
+    def mixed(
+        cls, values: Sequence[object], kinds: tuple[type, ...], is_leaf: IsLeaf = None
+    ) -> FlatTree:
         """A tuple in which leaves of these kinds are arrays. A value with none is kept whole."""
 
         def is_array(leaf: object) -> bool:
             return isinstance(leaf, kinds)
 
-        whole = {id(x) for x in values if not any(map(is_array, tree.flatten(x)[0]))}
-        skeleton, leaves = cls.skeleton(tuple(values), is_array, lambda x: id(x) in whole)
+        def stops(node: object) -> bool:
+            return id(node) in whole or bool(is_leaf and is_leaf(node))
+
+        whole = {id(x) for x in values if not any(map(is_array, tree.flatten(x, is_leaf)[0]))}
+        skeleton, leaves = cls.skeleton(tuple(values), is_array, stops)
         return skeleton._replace(arrays=[checked(as_array(x, "an array")._kept()) for x in leaves])
 
     @classmethod

@@ -59,6 +59,11 @@ class Program(ir.Program):
                 )
         return self._traced.result(evaluate(self._live, *captured, *(x._kept() for x in arrays)))
 
+    @property
+    def jaxpr(self) -> "Program":
+        """The program itself, for code that was written for `jax.make_jaxpr`."""
+        return self
+
     @cached_property
     def _live(self) -> ir.Program:
         return remove_dead_code(self)

@@ -19,7 +19,7 @@ from pullback._frontend.boundary import (
 from pullback._frontend.reports import Report, whereabouts
 from pullback._frontend.stand_ins import as_given, kinds_of
 from pullback._frontend.static import Arguments, ChoosesStatic
-from pullback._frontend.trees import argument_path
+from pullback._frontend.trees import argument_path, holds_residuals
 from pullback._nans import remedies
 from pullback._nans.stray_indices import REMEDY, StrayIndex, stray_index
 from pullback.core import tree
@@ -144,7 +144,7 @@ def _report(detective: Detective, blame: Blame, locate: Callable[[int], str]) ->
 
 
 def _numbers(result: object) -> list[Array]:
-    leaves = tree.flatten(result)[0]
+    leaves = tree.flatten(result, holds_residuals)[0]
     kinds = (Array, np.ndarray, np.inexact, float, complex)
     return [as_array(x, "explain_nan: the result") for x in leaves if isinstance(x, kinds)]
 

@@ -12,6 +12,7 @@ from pullback._transforms.differentiable import (
     matching_tangents,
 )
 from pullback._transforms.entry import transformed
+from pullback._transforms.linear_functions import LinearFunction, Takes
 from pullback._transforms.replicated import MeshLinearization
 from pullback.core import tree
 from pullback.core.concrete import Filled, zeros
@@ -150,7 +151,8 @@ def jvp(
 def linearize(fun: Function, *primals: object, has_aux: bool = False) -> tuple[object, ...]:
     """A function's value, and the linear function from tangents that `jvp` would compute.
 
-    The work that does not depend on the tangents is done once, here.
+    The work that does not depend on the tangents is done once, here. The linear function is a
+    pytree of its residuals, like `vjp`'s pullback.
 
     >>> value, derivative = pb.linearize(pnp.square, 3.0)
     >>> derivative(1.0), derivative(2.0)
@@ -160,13 +162,10 @@ def linearize(fun: Function, *primals: object, has_aux: bool = False) -> tuple[o
     function = Differentiable(fun, primals, "linearize", has_aux)
     linear = Linearization(ALGEBRA, function, function.primals, f"linearize of {name_of(fun)}")
 
-    @transformed
-    def push_forward(*tangents: object) -> object:
-        given = matching_tangents(
-            tangents, function.arguments, function.primals, "linearize: tangents"
-        )
-        return function.result(instantiated(linear.push_forward(given), linear.outputs))
-
+    push_forward = LinearFunction(
+        Takes("linearize: tangents", function.arguments, function.primals, whole=False),
+        lambda given: function.result(instantiated(linear.push_forward(given), linear.outputs)),
+    )
     return function.result(linear.outputs), push_forward, *function.aux(linear.outputs)
 
 
@@ -174,8 +173,9 @@ def linearize(fun: Function, *primals: object, has_aux: bool = False) -> tuple[o
 def vjp(fun: Function, *primals: object, has_aux: bool = False) -> tuple[object, ...]:
     """A function's value, and its pullback: from the result's cotangent to one for each argument.
 
-    The pullback may be called many times, and transformed. With `has_aux`, `fun` returns
-    `(result, aux)`, and `aux` comes third.
+    The pullback may be called many times, and transformed. It is a pytree of its residuals, so it
+    can be passed to `jit` and returned from it. With `has_aux`, `fun` returns `(result, aux)`,
+    and `aux` comes third.
 
     >>> value, pullback = pb.vjp(lambda x, y: x * y, 2.0, 3.0)
     >>> pullback(1.0)
@@ -186,11 +186,12 @@ def vjp(fun: Function, *primals: object, has_aux: bool = False) -> tuple[object,
     linearization = MeshLinearization if active.axes else EagerLinearization
     linear = linearization(ALGEBRA, function, function.primals, f"vjp of {name_of(fun)}")
 
-    @transformed
-    def pullback(cotangent: object) -> tuple[object, ...]:
-        given = matching_tangents(cotangent, function.structure, linear.outputs, "vjp: cotangent")
-        return function.like_arguments(linear.pull_back(given))
-
+    pullback = LinearFunction(
+        Takes(
+            "vjp: cotangent", function.structure, linear.outputs[: len(function.weak)], whole=True
+        ),
+        lambda given: function.like_arguments(linear.pull_back(given)),
+    )
     return function.result(linear.outputs), pullback, *function.aux(linear.outputs)
 
 

@@ -10,7 +10,7 @@ from typing import Generic, TypeVar, cast
 
 from pullback._frontend.boundary import Function, as_pair, check_callable, name_of
 from pullback._frontend.static import Names, Numbers, Selection
-from pullback._frontend.trees import FlatTree
+from pullback._frontend.trees import FlatTree, holds_residuals
 from pullback._transforms.custom_call import CustomCall
 from pullback._transforms.differentiable import instantiated, rule_tangents
 from pullback._transforms.entry import transformed
@@ -170,7 +170,11 @@ class custom_vjp(_Custom[R]):
             fwd(*call.merged(static, arguments)), what, "(result, residuals)"
         )
         outputs = call.record(result, what)
-        saved = FlatTree.mixed((*static, residuals), (Array, Value))
+        # A pullback among the residuals need be staged only if its tracers will be gone too soon.
+        ends = any(t.staging or isinstance(t, BatchTrace) for t in running_traces())
+        saved = FlatTree.mixed(
+            (*static, residuals), (Array, Value), None if ends else holds_residuals
+        )
         nonzero, linear = present(tangents)
         inexact = [is_inexact(y.dtype) for y in outputs]
         likes = [zeros(x.type) for x in primals]

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import numpy as np
-from pullback.core.buffers import is_aligned
 from collections.abc import Sequence
 from functools import cache
 
+import numpy as np
+
 from pullback.core.array import Array
-from pullback.core.buffers import private_copy
+from pullback.core.buffers import is_aligned, private_copy
 from pullback.core.cache import Cache, exact_key
 from pullback.core.concrete import (
     AcceleratorArray,
@@ -109,7 +109,9 @@ def argument(x: Concrete, donated: bool = False) -> jax.Array | Value:
     # A transfer ahead of the call costs more than one within it, so it pays from the second use.
     if x.buffer is None:
         x.buffer = x.value
-        return x.value if x.size > _CHEAPER_TO_COPY and is_aligned(x.value) else private_copy(x.value)
+        return (
+            x.value if x.size > _CHEAPER_TO_COPY and is_aligned(x.value) else private_copy(x.value)
+        )
     if x.buffer is x.value:
         x.buffer = to_device(x)
     return x.buffer

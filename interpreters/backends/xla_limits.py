@@ -1,10 +1,10 @@
 """Programs on which XLA would abort, never finish or waste memory, and what to do about them."""
 
-from pullback.interpreters.passes.switches import switches
 import math
 
 from pullback.core.lazy import jax
 from pullback.core.program import Equation, Program, Var
+from pullback.interpreters.passes.switches import switches
 
 # No machine holds an array of this many bytes, and no processor gets through one in hours.
 _ABSURD_BYTES = 1 << 45

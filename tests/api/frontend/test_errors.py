@@ -53,7 +53,7 @@ CASES = {
     "in_axes": (lambda: pb.vmap(pnp.add, (0,))(X, X), ValueError, "must match in_axes"),
     "scalar lane": (lambda: pb.vmap(pnp.sin)(1.0), ValueError, "None in in_axes"),
     "out_axes": (lambda: pb.vmap(pnp.sin, 0, None)(X), ValueError, "differs between lanes"),
-    "axis_name": (lambda: pb.vmap(pnp.sin, axis_name="i"), NotImplementedError, "axis_name"),
+    "axis_name": (lambda: pb.lax.psum(X, "i"), NameError, "axis_name"),
     "if, staged": (lambda: pb.jit(lambda x: 1 if x else 0)(1.0), TypeError, "lax.cond"),
     "if, batched": (lambda: pb.vmap(lambda x: 1 if x else 0)(X), TypeError, "pnp.where"),
     "float, staged": (lambda: pb.jit(float)(1.0), TypeError, "no value yet"),
