@@ -1,5 +1,7 @@
 """Pullback's exception classes. Each is a subclass of a built-in one."""
 
+from typing import TYPE_CHECKING
+from pullback._frontend.missing import explaining
 from pullback.core.errors import (
     ConcretizationTypeError,
     ConvergenceError,
@@ -23,3 +25,7 @@ __all__ = [
 
 for _name in __all__:
     globals()[_name].__module__ = __name__
+
+
+if not TYPE_CHECKING:
+    __getattr__ = explaining(__name__)

@@ -1,6 +1,10 @@
-"""Write the pages of the manual that come from the code: the functions and the reference."""
+"""Write the pages of the manual that come from the code: the functions and the reference.
+
+It also writes the end of the page for JAX users, which lists what is missing.
+"""
 
 import inspect
+import pkgutil
 import re
 import textwrap
 from collections.abc import Iterator
@@ -8,9 +12,15 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
+import jax
+
 import pullback as pb
 
 FOLDER = Path(__file__).parent
+FOR_JAX = FOLDER / "jax.md"
+MISSING = "## Not there\n"
+# Our module of this name has another job than JAX's.
+UNRELATED = {"extend"}
 NOTICE = "`python3 tasks.py docs` generates this page"
 # These follow NumPy, SciPy or JAX, so their names are enough.
 LISTED = [
@@ -86,11 +96,43 @@ def reference() -> Iterator[str]:
                 )
 
 
+def is_public(name: str) -> bool:
+    # A name that ends in `_p` is one of JAX's primitives.
+    return not (name.startswith("_") or name.endswith("_p") or name == "annotations")
+
+
+def lacking(theirs: ModuleType, ours: ModuleType) -> Iterator[tuple[str, list[str]]]:
+    """The names and the submodules that we lack, for this module and each submodule we have."""
+    found = pkgutil.iter_modules(getattr(theirs, "__path__", []))
+    modules = {module.name for module in found if is_public(module.name)}
+    members = {x for x in dir(theirs) if is_public(x) and not inspect.ismodule(getattr(theirs, x))}
+    own = set(ours.__all__) - UNRELATED
+    if absent := (members | modules) - own:
+        yield theirs.__name__, sorted(absent, key=lambda name: (name.lower(), name))
+    for name in sorted(modules & own):
+        if hasattr(getattr(ours, name), "__all__"):
+            yield from lacking(import_module(f"{theirs.__name__}.{name}"), getattr(ours, name))
+
+
+def missing() -> str:
+    rows = [
+        textwrap.fill(f"- **{module}**: {', '.join(names)}", 100, subsequent_indent="  ")
+        for module, names in lacking(jax, pb)
+    ]
+    introduction = (
+        f"`python3 tasks.py docs` generates this list, from a comparison with jax {jax.__version__}. Asking for "
+        "one of these names raises an error, which gives the equivalent if there is one. "
+        "`pb.interop.from_jax` can wrap any that is a function of arrays."
+    )
+    return "\n".join([MISSING, textwrap.fill(introduction, 100), "", *rows, ""])
+
+
 def pages() -> dict[Path, str]:
     heading = f"# Functions\n\n{NOTICE}. `help` describes each function.\n"
     return {
         FOLDER / "functions.md": "\n".join([heading, *(names(module(name)) for name in LISTED)]),
         FOLDER / "reference.md": "\n".join(reference()),
+        FOR_JAX: FOR_JAX.read_text().partition(MISSING)[0] + missing(),
     }
 
 

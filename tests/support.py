@@ -70,12 +70,17 @@ def difference(function, primals, tangents, step=1e-6):
     return pb.tree.map(lambda a, b: (a - b) / (2 * step), ahead, behind)
 
 
-def peer_jit(function):
-    """`jax.jit` for a reference value. It compiles in a third of the time, and runs once."""
+def quick_options():
+    """With these, XLA compiles in a third of the time."""
     options = {"xla_backend_optimization_level": 0, "xla_llvm_disable_expensive_passes": True}
     if jax.__version_info__ < (0, 11):
         options["xla_cpu_use_fusion_emitters"] = False
-    return jax.jit(function, compiler_options=options)
+    return options
+
+
+def peer_jit(function):
+    """`jax.jit` for a reference value, which runs once."""
+    return jax.jit(function, compiler_options=quick_options())
 
 
 def in_jax(function, *args):

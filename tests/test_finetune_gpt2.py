@@ -9,7 +9,8 @@ from safetensors.numpy import load_file, save_file
 
 import pullback as pb
 from examples import finetune_gpt2 as example
-from tests.support import assert_close, draw, generator, peer_jit
+from pullback.interpreters.backends import xla
+from tests.support import assert_close, draw, generator, peer_jit, quick_options
 
 WORDS = ["one", "two", "three", "four", "five", *map(str, range(40))]
 WIDTH = 8
@@ -40,11 +41,15 @@ def folder(tmp_path):
 
 def run(folder, checkpoint, steps, *more):
     files = [folder / "text", "--model", folder, "--checkpoint", folder / checkpoint]
-    sizes = ["--steps", steps, "--length", 8, "--tokens", 4, "--rate", 0.03]
+    sizes = ["--steps", steps, "--length", 8, "--tokens", 4]
     example.main(list(map(str, [*files, *sizes, "--prompt", "two three", *more])))
 
 
-def test_it_learns_the_text_and_a_resumed_run_ends_as_an_unbroken_one(folder, capsys):
+def test_it_learns_the_text_and_a_resumed_run_ends_as_an_unbroken_one(folder, capsys, monkeypatch):
+    # The three runs share one optimiser, and so one compilation, which is not optimised.
+    optimizer = pb.interop.from_optax(example.adamw(0.03))
+    monkeypatch.setattr(pb.interop, "from_optax", lambda _: optimizer)
+    monkeypatch.setattr(xla, "compiler_options", lambda program: quick_options())
     run(folder, "whole", 150)
     assert capsys.readouterr().out == "two three four five one two\n"
     for steps in (70, 150):

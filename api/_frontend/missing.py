@@ -1,5 +1,7 @@
 """What to use in place of a name that JAX has and Pullback has not."""
 
+import sys
+from opcode import opmap
 from collections.abc import Callable
 
 _SCATTER = "use x.at[index].add, .set, .multiply, .min or .max"
@@ -7,6 +9,12 @@ _PATTERNS = {
     "ad api_util": "use pullback.make_program to read a program, and "
     "pullback.extend to define a primitive",
     "custom_gradient": "use pullback.custom_vjp",
+    "custom_derivatives": "use pullback.custom_jvp, custom_vjp and closure_convert",
+    "dlpack": "use pullback.numpy.from_dlpack",
+    "experimental.mesh_utils": "use pullback.make_mesh",
+    "experimental.pjit": "use pullback.jit",
+    "experimental.shard_map": "use pullback.shard_map",
+    "test_util.check_jvp test_util.check_vjp": "use pullback.check_grads",
     "custom_batching": "give a primitive a batching rule with pullback.extend",
     "debug_infs debug_nans": "use `with pullback.config(debug_nans=True)`",
     "default_device": "place the arrays with pullback.device_put",
@@ -49,8 +57,8 @@ _PATTERNS = {
 INSTEAD = {name: advice for names, advice in _PATTERNS.items() for name in names.split()}
 
 
-def absent(module: str, name: str) -> AttributeError:
-    """It does not ask jax whether the name is JAX's, as `hasattr` must not import that."""
+def absent(module: str, name: str) -> Exception:
+    """What a module's `__getattr__` raises. It cannot ask jax, which `hasattr` must not import."""
     message = f"module {module!r} has no attribute {name!r}"
     path = f"{module}.{name}".removeprefix("pullback.")
     if path in INSTEAD:
@@ -60,7 +68,10 @@ def absent(module: str, name: str) -> AttributeError:
             f". If you mean jax.{path}, Pullback has no equivalent; pullback.interop.from_jax can "
             "wrap a JAX function of arrays."
         )
-    return AttributeError(message)
+    # In `from module import name`, Python would replace an AttributeError's message with its own.
+    asker = sys._getframe(2)
+    is_import = asker.f_code.co_code[asker.f_lasti] == opmap["IMPORT_FROM"]
+    return ImportError(message) if is_import and path in INSTEAD else AttributeError(message)
 
 
 def explaining(module: str) -> Callable[[str], object]:

@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import re
 
 import jax
 import numpy as np
@@ -109,4 +110,14 @@ def test_public_functions_have_their_help_and_pickle_by_name(module):
 
 def test_the_generated_pages_are_current():
     for path, text in generate.pages().items():
-        assert path.read_text() == text, "Run `python3 tasks.py docs`."
+        # Another version of jax has other names.
+        if path != generate.FOR_JAX or f"jax {jax.__version__}." in path.read_text():
+            assert path.read_text() == text, "Run `python3 tasks.py docs`."
+
+
+def test_nothing_that_is_listed_as_missing_is_there():
+    listed = re.findall(r"^- \*\*jax(.*)\*\*: ([^*-]*)", generate.FOR_JAX.read_text(), re.M)
+    assert len(listed) > 5
+    for module, names in listed:
+        own = set(generate.module(module.lstrip(".")).__all__) - generate.UNRELATED
+        assert own.isdisjoint(re.findall(r"\w+", names))

@@ -22,6 +22,11 @@ def test_a_missing_name_gives_its_equivalent(name):
         functools.reduce(getattr, name.split("."), pb)
 
 
+def test_importing_a_missing_name_gives_its_equivalent_too():
+    with pytest.raises(ImportError, match="shard_map"):
+        from pullback import pmap  # noqa: F401
+
+
 @pytest.mark.parametrize("module", [pb, pnp, pb.lax, pb.nn, pb.random, pb.tree, pb.lax.linalg])
 def test_any_other_name_has_no_equivalent(module):
     with pytest.raises(AttributeError, match="no equivalent"):
