@@ -1,9 +1,10 @@
 """Choosing what reverse mode keeps, and seeing the effect."""
 
 from typing import TYPE_CHECKING
-from pullback._frontend.missing import explaining
+
 from pullback import checkpoint_policies
 from pullback._frontend.boundary import Function, public
+from pullback._frontend.missing import explaining
 from pullback._inspect.residuals import saved_residuals
 from pullback._transforms.checkpoint import checkpoint_name
 

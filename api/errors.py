@@ -1,6 +1,7 @@
 """Pullback's exception classes. Each is a subclass of a built-in one."""
 
 from typing import TYPE_CHECKING
+
 from pullback._frontend.missing import explaining
 from pullback.core.errors import (
     ConcretizationTypeError,

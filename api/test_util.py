@@ -1,6 +1,7 @@
 """`pullback.check_grads`, where JAX keeps it."""
 
 from typing import TYPE_CHECKING
+
 from pullback._frontend.missing import explaining
 from pullback._inspect.check_grads import check_grads
 

@@ -24,6 +24,12 @@ def children(node: object) -> tuple[list[object], object]:
     return found, structure
 
 
+def keys_of(node: object) -> list[object]:
+    """JAX's key for each of a node's children."""
+    pairs, _ = jax.tree_util.tree_flatten_with_path(node, lambda child: child is not node)
+    return [path[0] for path, _ in pairs]
+
+
 def static_data(data: object) -> object:
     """What the class's own flatten function gave, if `data` is such a structure."""
     if "jax" in sys.modules and isinstance(data, jax.tree_util.PyTreeDef):

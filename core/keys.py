@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import NoReturn, Protocol, Self, runtime_checkable
+from typing import NoReturn, Self
 
 import numpy as np
 
@@ -56,6 +56,12 @@ KEY_DTYPE = KeyDType()
 
 class KeyAsNumbers(TypeError):
     """Keys were given where numbers are needed."""
+
+    def __str__(self) -> str:
+        return (
+            "A random key is not an array of numbers. Get its words with random.key_data(key), "
+            "and the key back with random.wrap_key_data."
+        )
 
 
 def _moving(method: str) -> Callable[..., KeyArray]:
@@ -106,6 +112,14 @@ class KeyArray:
         return self._words.nbytes
 
     @property
+    def device(self) -> object:
+        return self._words.device
+
+    @property
+    def sharding(self) -> object:
+        return self._words.sharding
+
+    @property
     def T(self) -> KeyArray:
         return self.transpose()
 
@@ -116,6 +130,12 @@ class KeyArray:
     copy, flatten, ravel, repeat = map(_moving, ["copy", "flatten", "ravel", "repeat"])
     reshape, squeeze, swapaxes = map(_moving, ["reshape", "squeeze", "swapaxes"])
     take, transpose = map(_moving, ["take", "transpose"])
+
+    def delete(self) -> None:
+        self._words.delete()
+
+    def is_deleted(self) -> bool:
+        return self._words.is_deleted()
 
     def block_until_ready(self) -> Self:
         self._words.block_until_ready()
@@ -142,10 +162,7 @@ class KeyArray:
         return ~(self == other) if is_key(other) else NotImplemented
 
     def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
-        raise KeyAsNumbers(
-            "A random key is not an array of numbers. Get its words with random.key_data(key), "
-            "and the key back with random.wrap_key_data."
-        )
+        raise KeyAsNumbers
 
     def __reduce__(self) -> tuple[object, ...]:
         return KeyArray, (self._words,)
@@ -200,22 +217,18 @@ def words_of(key: object) -> object:
     return jax.random.key_data(key)
 
 
-@runtime_checkable
-class _Placeholder(Protocol):
-    def _as_keys(self) -> object: ...
-
-
 def rebuild(_: None, children: Sequence[object]) -> object:
     """The node for these words. What is not an array, such as a None tangent, stands for itself."""
     (words,) = children
-    if isinstance(words, np.ndarray):
-        words = HostArray(np.array(words))
     if isinstance(words, Array):
         if words.type.shape[-1:] != (2,):
             raise ShapeError(
                 "A single key has no axis to map over. Make several with random.split."
             )
         return KeyArray(words)
+    if isinstance(words, np.ndarray):
+        return rebuild(None, [HostArray(np.array(words))])
     if "jax" in sys.modules and isinstance(words, jax.Array):
         return jax.random.wrap_key_data(words, impl=GENERATOR)
-    return words._as_keys() if isinstance(words, _Placeholder) else words
+    # A `ShapeDtypeStruct` has this method.
+    return words._as_keys() if hasattr(words, "_as_keys") else words

@@ -88,8 +88,8 @@ def _opening_jax_keys(leaves: list[object], spec: Spec) -> tuple[list[object], S
     return [keys.words_of(x) if flag else x for x, flag in zip(leaves, flags)], spec
 
 
-def _is_our_key(node: object) -> bool:
-    return type(node) is keys.KeyArray
+# A built-in method, as optree calls it on every node.
+_is_our_key: Callable[[object], bool] = partial(type.__instancecheck__, keys.KeyArray)
 
 
 def flatten_to_spec(
@@ -244,6 +244,8 @@ def _first_difference(expected: Spec, found: Spec) -> tuple[str, Spec, Spec]:
     path = ""
     while (root := expected.one_level()) is not None and root == found.one_level():
         steps = [accessor[0].codify("") for accessor in root.accessors()]
+        if root.type in _adopted:
+            steps = list(map(str, jax_nodes.keys_of(root.unflatten(range(root.num_leaves)))))
         pairs = [x for x in zip(steps, expected.children(), found.children()) if x[1] != x[2]]
         if not pairs:
             break

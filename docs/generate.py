@@ -120,9 +120,10 @@ def missing() -> str:
         for module, names in lacking(jax, pb)
     ]
     introduction = (
-        f"`python3 tasks.py docs` generates this list, from a comparison with jax {jax.__version__}. Asking for "
-        "one of these names raises an error, which gives the equivalent if there is one. "
-        "`pb.interop.from_jax` can wrap any that is a function of arrays."
+        f"`python3 tasks.py docs` generates this list, from a comparison with jax "
+        f"{jax.__version__}. Asking for one of these names raises an error, which gives the "
+        "equivalent if there is one. `pb.interop.from_jax` can wrap any that is a function of "
+        "arrays."
     )
     return "\n".join([MISSING, textwrap.fill(introduction, 100), "", *rows, ""])
 

@@ -14,6 +14,7 @@ from pullback._frontend import dtypes
 from pullback.core.array import Array
 from pullback.core.concrete import AcceleratorArray, Borrowed, Filled, HostArray
 from pullback.core.errors import ShapeError
+from pullback.core.keys import KeyAsNumbers, is_jax_key
 from pullback.core.lazy import jax
 from pullback.core.options import options
 from pullback.core.trace import Tracer
@@ -136,6 +137,8 @@ def _from_foreign(x: object, name: str) -> Array:
                 f"{name}: got one of JAX's tracers. Wrap the function in pullback.interop.to_jax, "
                 "and pass it all that JAX traces."
             )
+        if is_jax_key(x):
+            raise KeyAsNumbers
         require_automatic(x.sharding, name)
         return as_array(wrapper_for(x)(x, ArrayType(x.shape, x.dtype), x.weak_type), name)
     if hasattr(x, "__array__") or isinstance(x, range | memoryview | bytearray | array.array):

@@ -1,10 +1,10 @@
 """What happens where users' code meets ours: entering a public function, and checking arguments."""
 
+import importlib
 from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import ParamSpec, TypeVar, cast
 
-from pullback._frontend.moving_keys import MOVED, moved
 from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.concrete import Borrowed
@@ -40,9 +40,10 @@ def public(function: Callable[P, R], shares: bool = False) -> Callable[P, R]:
             result = function(*args, **kwargs)
             return result if shares else _unshared(result)
         except Exception as error:
-            moves_keys = isinstance(error, KeyAsNumbers) and function.__name__ in MOVED
-            if moves_keys and (keys := moved(function, args, kwargs)) is not None:
-                return cast(R, keys)
+            if isinstance(error, KeyAsNumbers):
+                moved = importlib.import_module("pullback._frontend.moving_keys").moved
+                if (keys := moved(function, args, kwargs)) is not None:
+                    return cast(R, keys)
             hide_our_frames(error)
             raise
 

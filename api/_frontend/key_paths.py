@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from pullback.core import jax_nodes, tree
-from pullback.core.lazy import jax
 
 
 @dataclass(frozen=True)
@@ -80,8 +79,7 @@ def keystr(keys: Iterable[KeyEntry], *, simple: bool = False, separator: str = "
 
 
 def _keys_in_jax(node: object) -> list[KeyEntry]:
-    pairs, _ = jax.tree_util.tree_flatten_with_path(node, lambda child: child is not node)
-    keys = [path[0] for path, _ in pairs]
+    keys = jax_nodes.keys_of(node)
     return [cls(_plain(key)) if (cls := _OURS.get(type(key).__name__)) else key for key in keys]
 
 

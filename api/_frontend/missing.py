@@ -1,8 +1,8 @@
 """What to use in place of a name that JAX has and Pullback has not."""
 
 import sys
-from opcode import opmap
 from collections.abc import Callable
+from opcode import opmap
 
 _SCATTER = "use x.at[index].add, .set, .multiply, .min or .max"
 _PATTERNS = {

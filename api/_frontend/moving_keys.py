@@ -6,21 +6,22 @@ the keys, so it costs other calls nothing.
 
 from collections.abc import Callable, Mapping, Sequence
 
+from pullback._frontend.arrays import as_array
 from pullback.core import tree
 from pullback.core.array import Array
-from pullback.core.keys import KeyArray
+from pullback.core.keys import KeyArray, is_key, words_of
 
 _FIRST_ARGUMENT = """
     array array_split asarray atleast_1d broadcast broadcast_in_dim broadcast_to concat concatenate
     copy dynamic_index_in_dim dynamic_slice dynamic_slice_in_dim expand_dims flip hstack
     index_in_dim moveaxis ndim ravel repeat reshape roll shape size slice slice_in_dim split squeeze
-    stack swapaxes take take_along_axis tile transpose unstack vstack
+    stack swapaxes take take_along_axis tile transpose unstack vstack zeros_like
 """
 _FIRST_TWO = """
     append array_equal dynamic_update_index_in_dim dynamic_update_slice dynamic_update_slice_in_dim
 """
 # The arguments that must be keys, for each function.
-MOVED = {
+_MOVED = {
     **dict.fromkeys(_FIRST_ARGUMENT.split(), slice(1)),
     **dict.fromkeys(_FIRST_TWO.split(), slice(2)),
     **dict.fromkeys(["select", "select_n", "where"], slice(1, None)),
@@ -37,10 +38,10 @@ def _joined(high: object, low: object) -> object:
 def moved(
     function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]
 ) -> object:
-    """The function's result, or None if the arguments that it moves are not all keys."""
-    span = MOVED[function.__name__]
+    """The function's result, or None unless it moves entries, and those are all keys."""
+    span = _MOVED.get(function.__name__, slice(0))
     leaves, structure = tree.flatten(args[span], whole_keys=True)
-    halves = [x._halves() for x in leaves if isinstance(x, KeyArray)]
+    halves = [KeyArray(as_array(words_of(x), "a key"))._halves() for x in leaves if is_key(x)]
     if not leaves or len(halves) < len(leaves):
         return None
     results = []

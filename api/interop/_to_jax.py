@@ -40,6 +40,7 @@ from pullback.interpreters.passes.switches import options_key
 from pullback.primitives.algebra import ALGEBRA
 from pullback.primitives.compilation.pipeline import optimize
 from pullback.primitives.control.batching import batch_program
+from pullback.primitives.parallel.shard_map import shard_map
 
 _call = jax.extend.core.Primitive("pullback_call")
 _call.multiple_results = True
@@ -117,6 +118,12 @@ ad.primitive_transposes[_call] = _transpose
 batching.primitive_batchers[_call] = _batch
 
 
+def _has_mesh(program: Program) -> bool:
+    return any(
+        e.primitive is shard_map or any(map(_has_mesh, e.subprograms())) for e in program.equations
+    )
+
+
 def _staged(
     fun: Function, skeleton: FlatTree, arrays: Sequence[jax.Array], x64: bool
 ) -> tuple[Program, FlatTree]:
@@ -134,6 +141,8 @@ def _staged(
         raise TypeError(
             f"{name}: the function must not print, call back for effect, or close over a tracer."
         )
+    if _has_mesh(program):
+        raise TypeError(f"{name}: JAX cannot see a shard_map's devices. Use jax.shard_map outside.")
     return remove_dead_code(program), results[0]
 
 

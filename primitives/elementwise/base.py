@@ -146,8 +146,10 @@ def product_rule(primitive: Callable[[], Primitive]) -> JvpRule:
     def jvp(primals: Primals, tangents: Tangents, **params: object) -> tuple[Array, Tangent]:
         (x, y), apply = primals, partial(primitive(), **params)
         pairs = [(tangents[0], y), (x, tangents[1])]
-        terms = [apply(a, b) for a, b in pairs if a is not None and b is not None]
-        return apply(x, y), total(terms)
+        # The result comes first, as what follows it is attributed to the derivative.
+        return apply(x, y), total(
+            [apply(a, b) for a, b in pairs if a is not None and b is not None]
+        )
 
     return jvp
 

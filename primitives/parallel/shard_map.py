@@ -20,6 +20,7 @@ from pullback.core.primitive import Control, Hints, Primitive, Tangent
 from pullback.core.program import Atom, Equation, Program, Var, memoised
 from pullback.core.trace import across
 from pullback.core.types import BOOL, ArrayType
+from pullback.interpreters.analysis.sparsity import follow
 from pullback.interpreters.autodiff.cotangents import Cotangent, Masked
 from pullback.interpreters.autodiff.jvp import jvp_program
 from pullback.interpreters.autodiff.mask_trace import MaskTrace, masked_program
@@ -280,6 +281,7 @@ shard_map: Primitive = Primitive(
     batch=_batch,
     masking=by_rule(_follow),
     control=Control(lambda iterate, *operands, **params: _by_lanes(*operands, **params), _split),
+    sparsity=lambda *xs, program, layout: follow(_staged(program, layout, False), *xs),
     hints=Hints(prune=_prune),
     multiple=True,
     view=True,

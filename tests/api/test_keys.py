@@ -53,6 +53,10 @@ def test_typed_raw_and_jax_keys_give_the_same_draws(draw):
         (lambda k: k.T, lambda w: w.swapaxes(0, 1)),
         (lambda k: k.at[0].set(k[1, 1]), lambda w: np.stack([w[1, [1, 1, 1]], w[1]])),
         (lambda k: pnp.stack(list(k), -1), lambda w: w.swapaxes(0, 1)),
+        (
+            lambda k: pnp.stack([k[0, 0], jax.random.key(0)]),
+            lambda w: w[0, :2] * np.uint32([[1], [0]]),
+        ),
         (lambda k: pnp.array([k[0, 1], k[1, 0]]), lambda w: w[[0, 1], [1, 0]]),
         (lambda k: pnp.where(np.array([0, 1, 0]), k[1], k[0]), lambda w: w[[0, 1, 0], [0, 1, 2]]),
         (lambda k: pb.vmap(lambda x: x, -1)(k), lambda w: w.swapaxes(0, 1)),

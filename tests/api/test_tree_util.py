@@ -113,3 +113,8 @@ def test_a_mismatch_of_large_trees_stays_short():
     with pytest.raises(pb.errors.TreeError, match=r"\['layer77'\]\['w'\]") as caught:
         pb.tree.map(max, large, large | {"layer77": {}})
     assert len(str(caught.value)) < 1000
+
+
+def test_a_mismatch_names_the_fields_of_jaxs_classes():
+    with pytest.raises(pb.errors.TreeError, match=r"At \[0\]\.weight, "):
+        pb.tree.map(max, [Module([1])], [Module([1, 2])])
