@@ -3,11 +3,11 @@
 import importlib
 from typing import TYPE_CHECKING
 
-__all__ = ["linalg", "special", "stats"]
+__all__ = ["integrate", "linalg", "special", "stats"]
 
 
 if TYPE_CHECKING:
-    from pullback.scipy import linalg, special, stats
+    from pullback.scipy import integrate, linalg, special, stats
 else:
 
     def __getattr__(name: str) -> object:

@@ -71,7 +71,7 @@ def on_values(
     return carry
 
 
-def _advance(distance: Array, free: Array) -> Array:
+def next_checkpoint(distance: Array, free: Array) -> Array:
     """How far to go before the next checkpoint, as `on_values` works it out."""
     table = HostArray(np.array(_reach(), INDEX))
     own, fewer_slots = read_row(table, free), read_row(table, sub(free, 1))
@@ -98,7 +98,7 @@ def staged(
 
         def push(top: Array, *stack: Array) -> list[Array]:
             position, *saved = top_of(top, stack)
-            goal = add(position, _advance(sub(end, position), sub(slots, top)))
+            goal = add(position, next_checkpoint(sub(end, position), sub(slots, top)))
             reached = run_while(
                 lambda position, *_: less(position, goal),
                 lambda position, *state: [add(position, 1), *step(*state)],
