@@ -3,11 +3,11 @@
 import importlib
 from typing import TYPE_CHECKING
 
-__all__ = ["integrate", "linalg", "special", "stats"]
+__all__ = ["integrate", "linalg", "sparse", "special", "stats"]
 
 
 if TYPE_CHECKING:
-    from pullback.scipy import integrate, linalg, special, stats
+    from pullback.scipy import integrate, linalg, sparse, special, stats
 else:
 
     def __getattr__(name: str) -> object:

@@ -60,7 +60,9 @@ def find_root(
         x = newest.x + pnp.clip(_fraction(bracket), least, 1 - least) * (opposite.x - newest.x)
         point = Point(x, function(x))
         same_side = pnp.sign(point.f) == pnp.sign(newest.f)
-        return _Bracket(point, *choose(same_side, (opposite, newest), (newest, opposite)), steps + 1)
+        return _Bracket(
+            point, *choose(same_side, (opposite, newest), (newest, opposite)), steps + 1
+        )
 
     last = loop(
         lambda bracket: is_valid(bracket) & ~is_found(bracket) & (bracket.steps < most_steps),

@@ -2,20 +2,21 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import TypeVar, cast
 
 import numpy as np
 
 import pullback.numpy as pnp
-from pullback._frontend.ravel import raveled
 from pullback._frontend import dtypes
 from pullback._frontend.arrays import as_array
-from pullback.core.errors import ShapeError
 from pullback._frontend.config import config
 from pullback._frontend.known_values import known_value
+from pullback._frontend.ravel import raveled
 from pullback._frontend.trees import FlatTree
 from pullback.core.array import Array
 from pullback.core.concrete import Filled, HostArray
+from pullback.core.errors import ShapeError
 from pullback.core.program import Program
 from pullback.core.trace import FlatFunction, Tracer
 from pullback.core.types import ArrayType, DType
@@ -111,6 +112,18 @@ def known_arrays(arrays: Primals) -> list[Array] | None:
     values = [known_value(x) for x in arrays]
     found: list[Array] = [HostArray(value) for value in values if value is not None]
     return found if len(found) == len(values) else None
+
+
+def plain(count: Array) -> Array | int:
+    """A Python integer, if the value is known."""
+    value = known_value(count)
+    return count if value is None or value.ndim else int(value)
+
+
+def unit_of(sizes: list[Array], like: Array) -> Array:
+    """A power of two near the largest size, which scales a linear problem without rounding."""
+    size = reduce(pnp.maximum, [pnp.max(x, initial=0).astype(like.dtype) for x in sizes], 0 * like)
+    return pnp.where((size > 0) & (size < math.inf), pnp.exp2(pnp.floor(pnp.log2(size))), 1)
 
 
 def real_array(value: object, what: str, ndim: int | None = None) -> Array:

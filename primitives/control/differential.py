@@ -149,7 +149,9 @@ def _jvp(
     xs, directions, cotangent = form.parts(primals)
     dxs, changes, cotangent_change = form.parts(tangents)
     variants = [[*directions, dxs]]
-    variants += [[*directions[:n], change, *directions[n + 1 :]] for n, change in enumerate(changes)]
+    variants += [
+        [*directions[:n], change, *directions[n + 1 :]] for n, change in enumerate(changes)
+    ]
     terms = [form.bind(xs, ds, cotangent) for ds in variants if all(any(present(d)[0]) for d in ds)]
     if cotangent_change is not None:
         terms.append(form.bind(xs, directions, cotangent_change))

@@ -58,9 +58,11 @@ def _in_reverse(
     adjoint: _Adjoint,
 ) -> _Adjoint:
     """Visit the steps from the one that holds `adjoint.t` back to the first."""
+    row, zero = _packed(first), pnp.zeros((), int)
 
     def top_of(stack: _Stack) -> Step:
-        return _unpacked(read_row(stack.rows, stack.top), first)
+        # The first is kept apart, as XLA can only fuse a loop whose large arrays start blank.
+        return _unpacked(pnp.where(stack.top > 0, read_row(stack.rows, stack.top), row), first)
 
     def go_back(state: tuple[_Stack, Array, _Adjoint]) -> tuple[_Stack, Array, _Adjoint]:
         stack, end, adjoint = state
@@ -83,8 +85,7 @@ def _in_reverse(
         adjoint = visit(step, adjoint._replace(failed=step.t < adjoint.t))
         return stack._replace(top=stack.top - 1), read_row(stack.positions, stack.top), adjoint
 
-    row, zero = _packed(first), pnp.zeros((), int)
-    rows = write_row(pnp.zeros((_SLOTS + 1, row.size), row.dtype), row, zero)
+    rows = pnp.zeros((_SLOTS + 1, row.size), row.dtype)
     start = _Stack(rows, pnp.zeros(_SLOTS + 1, int), zero), zero - 1, adjoint
     return loop(lambda state: (state[2].t > first.t) & ~state[2].failed, go_back, start)[2]
 

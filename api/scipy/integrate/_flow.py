@@ -6,7 +6,7 @@ problem of twice the size. That has a derivative in turn, which gives every orde
 
 import math
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import partial
 from typing import NamedTuple, TypeVar, cast
 
 import pullback.numpy as pnp
@@ -59,13 +59,6 @@ class Flow(NamedTuple):
             return pushed(self.read, [zs, *xs], [dzs, *dxs])[1]
 
         return Flow(initial, slope, read)
-
-
-def unit_of(sizes: list[Array], like: Array) -> Array:
-    """A power of two near the largest size. Dividing by it keeps a linear problem's scale out of
-    the choice of steps, and rounds nothing."""
-    size = reduce(pnp.maximum, [pnp.max(x, initial=0).astype(like.dtype) for x in sizes], 0 * like)
-    return pnp.where((size > 0) & (size < math.inf), pnp.exp2(pnp.floor(pnp.log2(size))), 1)
 
 
 def sample(

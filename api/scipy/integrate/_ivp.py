@@ -6,27 +6,24 @@ import math
 import operator
 import warnings
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
-
-import numpy as np
 
 import pullback.numpy as pnp
 from pullback._frontend.arrays import ArrayLike, as_array
 from pullback._frontend.axes import refuse
-from pullback._frontend.boundary import Function, named_like, public
+from pullback._frontend.boundary import Function, named_like
 from pullback._transforms.entry import transformed
 from pullback.core import tree
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.trace import under
 from pullback.interpreters.backends.evaluator import EVALUATOR
-from pullback.scipy._callables import as_arguments, described, with_arguments
-from pullback.scipy._control import check, frozen, known_arrays, nan_unless, real_array
+from pullback.scipy._callables import as_arguments, with_arguments
+from pullback.scipy._control import check, frozen, known_arrays, nan_unless, plain, real_array
 from pullback.scipy.integrate._flow import TIMES
 from pullback.scipy.integrate._problem import Problem, event_of
 from pullback.scipy.integrate._radau import Radau
-from pullback.scipy.integrate._results import MESSAGES, OdeResult, Ragged, plain
+from pullback.scipy.integrate._results import MESSAGES, OdeResult, Ragged
 from pullback.scipy.integrate._solver import METHODS, OdeSolver, Settings, State
 from pullback.scipy.integrate._stepping import Status, Step, interpolate
 
@@ -34,7 +31,7 @@ from pullback.scipy.integrate._stepping import Status, Step, interpolate
 _MOST_STEPS_TO_EVENT = 10**6
 
 # How many of a result's times count: a number, all of them, or only that its ends are there.
-Length: TypeAlias = Array | int | None | Literal["ends"]
+Length: TypeAlias = Array | int | Literal["ends"] | None
 
 
 class _Run(NamedTuple):
@@ -97,7 +94,9 @@ class OdeSolution:
         problem, solver, xs, _ = self._run
         given = problem.turned(real_array(t, "solve_ivp: the dense output's t"))
         if given.ndim > 1:
-            raise ShapeError(f"solve_ivp: the dense output takes a time or a vector, not {given.type}.")
+            raise ShapeError(
+                f"solve_ivp: the dense output takes a time or a vector, not {given.type}."
+            )
         start, reached = frozen([problem.start, self._reached])
         inside = (given.ravel() >= start) & (given.ravel() <= reached)
         times = pnp.where(inside, given.ravel(), start)
@@ -162,7 +161,7 @@ def _result(run: _Run, t_eval: Array | None, dense_output: bool, has_events: boo
         OdeSolution(run, steps, last.step.t) if dense_output else None,
         t_events if has_events else None,
         y_events if has_events else None,
-        *map(plain, (last.step.evaluations, jacobians, 2 * jacobians)),
+        nfev=plain(last.step.evaluations), njev=plain(jacobians), nlu=plain(2 * jacobians),
         t_reached=problem.turned(pnp.where(failed, last.step.t, end)),
         cause=plain(status),
     )

@@ -1,7 +1,5 @@
 """A user's initial value problem, as one real vector that moves forward in time."""
 
-import math
-import operator
 from collections.abc import Sequence
 from functools import partial
 
@@ -48,7 +46,9 @@ class Problem:
         self.initial = as_real_vector(self.leaves, self.dtype)
         falls = frozen([end < start])[0]
         known = known_value(falls)
-        self.sign = pnp.where(falls, -1, 1).astype(self.dtype) if known is None else 1 - 2 * int(known)
+        self.sign = (
+            pnp.where(falls, -1, 1).astype(self.dtype) if known is None else 1 - 2 * int(known)
+        )
         self.start, self.end = self.turned(start), self.turned(end)
 
     def turned(self, x: Array) -> Array:
@@ -75,7 +75,9 @@ class Problem:
         if _is_number(value):
             return pnp.broadcast_to(real_array(value, f"{self.name}: {what}"), self.initial.shape)
         arrays = self._like_state(value, f"{self.name}: {what}")
-        return as_real_vector([x * (1 + 1j) if x.dtype.kind == "c" else x for x in arrays], self.dtype)
+        return as_real_vector(
+            [x * (1 + 1j) if x.dtype.kind == "c" else x for x in arrays], self.dtype
+        )
 
     def tolerances(self, rtol: object, atol: object, max_step: ArrayLike) -> list[Array]:
         relative, absolute = self._per_entry(rtol, "rtol"), self._per_entry(atol, "atol")
@@ -116,5 +118,9 @@ def event_of(function: Function, room: int) -> Event:
     """What the function's attributes ask for."""
     terminal = getattr(function, "terminal", None) or 0
     if terminal < 0 or terminal != int(terminal):
-        raise ValueError("solve_ivp: an event's `terminal` must be a boolean or a positive integer.")
-    return Event(int(np.sign(getattr(function, "direction", 0))), int(terminal), int(terminal) or room)
+        raise ValueError(
+            "solve_ivp: an event's `terminal` must be a boolean or a positive integer."
+        )
+    return Event(
+        int(np.sign(getattr(function, "direction", 0))), int(terminal), int(terminal) or room
+    )

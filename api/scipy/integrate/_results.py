@@ -14,7 +14,7 @@ from pullback._frontend.known_values import known_value
 from pullback.core.array import Array
 from pullback.core.errors import ConcretizationTypeError
 from pullback.core.types import Value
-from pullback.scipy._control import nan_unless
+from pullback.scipy._control import nan_unless, plain
 from pullback.scipy.integrate._stepping import Status
 from pullback.tree_util import register_dataclass
 
@@ -67,7 +67,7 @@ class Ragged:
         length = known_value(self.length)
         if length is None or length.ndim or self.ends_only or length > self.padded.shape[self.axis]:
             self._refuse()
-        return np.asarray(self.padded, dtype).take(np.arange(length), self.axis)
+        return np.split(np.asarray(self.padded, dtype), [int(length)], self.axis)[0]
 
     def __iter__(self) -> Iterator[Array | Ragged]:
         if self.axis == -self.padded.ndim:
@@ -140,12 +140,6 @@ class OdeResult:
 
     def __getitem__(self, name: str) -> object:
         return getattr(self, name)
-
-
-def plain(count: Array) -> Array | int:
-    """A Python integer, if the value is known."""
-    value = known_value(count)
-    return count if value is None or value.ndim else int(value)
 
 
 register_dataclass(Ragged, ["padded", "length"], ["axis", "ends_only"])

@@ -56,7 +56,9 @@ class RungeKutta:
         error, *cruder = (system.norm(h * combined(e, main) / scale) for e in self.errors)
         if cruder:
             # Estimates of orders 5 and 3 make one of order 7.
-            error = pnp.where(error > 0, error / pnp.sqrt(1 + (0.1 * cruder[0] / error) ** 2), error)
+            error = pnp.where(
+                error > 0, error / pnp.sqrt(1 + (0.1 * cruder[0] / error) ** 2), error
+            )
         rows = [step.y]
         if system.dense:
             rows += [change, h * step.slope - change, 2 * change - h * (step.slope + slope)]

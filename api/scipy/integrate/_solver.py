@@ -31,6 +31,7 @@ from pullback.scipy._control import (
     nan_unless,
     pulled,
     pushed,
+    unit_of,
 )
 from pullback.scipy.integrate import _runge_kutta
 from pullback.scipy.integrate._adjoint import solve_adjoint
@@ -43,7 +44,6 @@ from pullback.scipy.integrate._flow import (
     TOLERANCES,
     Flow,
     sample,
-    unit_of,
 )
 from pullback.scipy.integrate._radau import Radau
 from pullback.scipy.integrate._stepping import (
@@ -130,7 +130,9 @@ class OdeSolver(Solver):
         events = [(e, partial(event_value, n)) for n, e in enumerate(self.settings.events, 1)]
 
         def advance(state: State) -> State:
-            return State(*watch(events, attempt(self.method, system, state.step, end), state.records))
+            return State(
+                *watch(events, attempt(self.method, system, state.step, end), state.records)
+            )
 
         h = first_step[0] if first_step else None
         step = begin(self.method, system, xs[START], xs[INITIAL], end, h)
@@ -208,7 +210,9 @@ class OdeSolver(Solver):
         wanted += (False,) * (len(xs) - len(wanted))
         integrated = (False,) * CAPTURED + wanted[CAPTURED:]
 
-        def pull(function: Callable[..., Array], flags: Flags, ct: Array, *zs: Array) -> list[Array]:
+        def pull(
+            function: Callable[..., Array], flags: Flags, ct: Array, *zs: Array
+        ) -> list[Array]:
             """The cotangents of any `zs`, and then of the flagged xs."""
 
             def restricted(*arrays: Array) -> Array:
@@ -243,7 +247,9 @@ class OdeSolver(Solver):
             )
 
         size = as_real_vector([first.y, *blanks], unit.dtype).size
-        last = solve_adjoint(self.method, advance, first, system_along, xs[TIMES], jumps / unit, size)
+        last = solve_adjoint(
+            self.method, advance, first, system_along, xs[TIMES], jumps / unit, size
+        )
         initial, *integrals = from_real_vector(unit * last, [first.y, *blanks])
         from_flow = spread(integrated, integrals)
         if wanted[START]:

@@ -134,7 +134,9 @@ def begin(method: Method, system: System, t: Array, y: Array, end: Array, h: Arr
     """The state before the first step. Without `h`, the length of that is estimated."""
     polynomial = pnp.pad(y[None], ((0, method.degree if system.dense else 0), (0, 0)))
     one, none = pnp.ones_like(t), pnp.zeros((), int)
-    step = Step(t, y, system.slope(t, y), t, one, polynomial, one, none > 0, none, none, none + 1, t)
+    step = Step(
+        t, y, system.slope(t, y), t, one, polynomial, one, none > 0, none, none, none + 1, t
+    )
     if h is None:
         return step._replace(h=_first_length(method, system, step, end), evaluations=none + 2)
     return step._replace(h=h)
@@ -168,7 +170,7 @@ def attempt(method: Method, system: System, step: Step, end: Array) -> Step:
     accepted = is_finite & (trial.error < 1)
 
     factor = _SAFETY * trial.error ** (-1 / method.error_power)
-    factor = pnp.minimum(factor, pnp.where(step.rejected, 1, _GREATEST_FACTOR))
+    factor = pnp.where(step.rejected, pnp.minimum(factor, 1), pnp.minimum(factor, _GREATEST_FACTOR))
     following = h * pnp.where(is_finite & (factor > _LEAST_FACTOR), factor, _LEAST_FACTOR)
     # A step that was cut short at the end says little about how long the next may be.
     following = pnp.where(accepted & (t == end), pnp.maximum(following, wish), following)
