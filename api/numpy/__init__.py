@@ -25,6 +25,8 @@ else:
         """Load the functions when the first is used, which keeps `import pullback` quick."""
         if name in ("fft", "linalg"):
             return importlib.import_module(f"pullback.numpy.{name}")
+        if name == "special":
+            return importlib.import_module("pullback.numpy._scipy_dispatch")
         if name == "bfloat16":
             return importlib.import_module("pullback.numpy._bfloat16").bfloat16
         if name == "__all__" or not name.startswith("_"):

@@ -23,6 +23,7 @@ from pullback.core.types import BOOL, DType, is_inexact
 from pullback.numpy import _numpy_statistics, _ufuncs
 from pullback.numpy._elementwise import numeric
 from pullback.numpy._interception import IN_PLACE
+from pullback.numpy._windows import sliding_window_view
 from pullback.scipy import special
 
 _MODULES = {"numpy": pnp, "numpy.linalg": pnp.linalg, "numpy.fft": pnp.fft}
@@ -176,6 +177,7 @@ _UFUNCS_AS_NUMPY_MEANS: dict[object, Callable[..., Array]] = {
 _AS_NUMPY_MEANS: dict[object, Callable[..., object]] = {
     **_numpy_statistics.AS_NUMPY_MEANS,
     np.clip: _clip,
+    np.lib.stride_tricks.sliding_window_view: sliding_window_view,
     np.take: lambda a, indices, axis=None, out=None, mode="raise": pnp.take(
         a, indices, axis, out, mode
     ),

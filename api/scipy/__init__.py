@@ -3,11 +3,25 @@
 import importlib
 from typing import TYPE_CHECKING
 
-__all__ = ["integrate", "linalg", "sparse", "special", "stats"]
+__all__ = [
+    "fft", "integrate", "interpolate", "linalg", "ndimage", "optimize", "signal", "sparse",
+    "special", "stats",
+]  # fmt: skip
 
 
 if TYPE_CHECKING:
-    from pullback.scipy import integrate, linalg, sparse, special, stats
+    from pullback.scipy import (
+        fft,
+        integrate,
+        interpolate,
+        linalg,
+        ndimage,
+        optimize,
+        signal,
+        sparse,
+        special,
+        stats,
+    )
 else:
 
     def __getattr__(name: str) -> object:

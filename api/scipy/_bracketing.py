@@ -1,11 +1,13 @@
-"""Finding a root between two points, by T. R. Chandrupatla's method (1997)."""
+"""Finding a root between two points, by R. P. Brent's method (1973).
+
+It makes the choices that SciPy's `brentq` does, so the two find the same of several roots.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import pullback.numpy as pnp
 from pullback.core.array import Array
-from pullback.core.types import float_info
 from pullback.scipy._control import choose, loop
 
 
@@ -14,59 +16,61 @@ class Point(NamedTuple):
     f: Array
 
 
-class _Bracket(NamedTuple):
-    """The root lies between the `newest` point and the `opposite` one."""
+class _Search(NamedTuple):
+    """The root lies between the `best` point and the `opposite` one."""
 
-    newest: Point
+    best: Point
     opposite: Point
-    dropped: Point
+    previous: Point
+    move: Array
+    earlier_move: Array
     steps: Array
 
-    @property
-    def best(self) -> Point:
-        return choose(abs(self.opposite.f) <= abs(self.newest.f), self.opposite, self.newest)
 
-    @property
-    def width(self) -> Array:
-        return abs(self.opposite.x - self.newest.x)
+def _including(search: _Search, new: Point) -> _Search:
+    old, gap = search.best, new.x - search.best.x
+    crossed = search._replace(opposite=old, move=gap, earlier_move=gap)
+    search = choose(pnp.sign(old.f) != pnp.sign(new.f), crossed, search)
+    return choose(
+        abs(search.opposite.f) < abs(new.f),
+        search._replace(best=search.opposite, opposite=new, previous=new),
+        search._replace(best=new, previous=old),
+    )
 
 
-def _fraction(bracket: _Bracket) -> Array:
-    """How far to go towards the opposite point: by inverse parabola where that is monotonic."""
-    (a, fa), (b, fb), (c, fc), _ = bracket
-    position, height = (a - b) / (c - b), (fa - fb) / (fc - fb)
-    parabola = fa / (fb - fa) * fc / (fb - fc) + (c - a) / (b - a) * fa / (fc - fa) * fb / (fc - fb)
-    return pnp.where((height**2 < position) & ((1 - height) ** 2 < 1 - position), parabola, 0.5)
+def _interpolated(search: _Search) -> Array:
+    """The move to the root of an inverse parabola, or of a line if there are only two points."""
+    (x, f), (a, fa), (b, fb) = search[:3]
+    slope_a, slope_b = (fa - f) / (a - x), (fb - f) / (b - x)
+    parabola = -f * (fa * slope_a - fb * slope_b) / (slope_a * slope_b * (fa - fb))
+    return pnp.where(a == b, -f / slope_b, parabola)
 
 
 def find_root(
-    function: Callable[[Array], Array], low: Point, high: Point, xtol: float, most_steps: int
+    function: Callable[[Array], Array], low: Point, high: Point, xtol: float, rtol: float, most: int
 ) -> tuple[Array, Array]:
-    """A root to within `xtol` and rounding, and whether it is one. The signs must differ."""
-    limits = float_info(low.x.dtype)
+    """A root, and whether it was found in `most` steps. It is not if the ends' signs agree."""
 
-    def margin(bracket: _Bracket) -> Array:
-        return 2 * float(limits.eps) * abs(bracket.best.x) + max(xtol / 2, float(limits.tiny))
+    def margin(search: _Search) -> Array:
+        return (xtol + rtol * abs(search.best.x)) / 2
 
-    def is_found(bracket: _Bracket) -> Array:
-        return (bracket.best.f == 0) | (bracket.width <= 2 * margin(bracket))
+    def is_found(search: _Search) -> Array:
+        return (search.best.f == 0) | (abs(search.opposite.x - search.best.x) / 2 < margin(search))
 
-    def is_valid(bracket: _Bracket) -> Array:
-        return pnp.sign(bracket.newest.f) * pnp.sign(bracket.opposite.f) <= 0
+    def is_valid(search: _Search) -> Array:
+        return pnp.sign(search.best.f) * pnp.sign(search.opposite.f) <= 0
 
-    def narrow(bracket: _Bracket) -> _Bracket:
-        newest, opposite, _, steps = bracket
-        least = margin(bracket) / bracket.width
-        x = newest.x + pnp.clip(_fraction(bracket), least, 1 - least) * (opposite.x - newest.x)
-        point = Point(x, function(x))
-        same_side = pnp.sign(point.f) == pnp.sign(newest.f)
-        return _Bracket(
-            point, *choose(same_side, (opposite, newest), (newest, opposite)), steps + 1
-        )
+    def narrow(search: _Search) -> _Search:
+        best, opposite, previous, move, earlier, steps = search
+        least, half, guess = margin(search), (opposite.x - best.x) / 2, _interpolated(search)
+        is_quick = 2 * abs(guess) < pnp.minimum(abs(earlier), 3 * abs(half) - least)
+        trusts = is_quick & (abs(earlier) > least) & (abs(best.f) < abs(previous.f))
+        move, earlier = choose(trusts, (guess, move), (half, half))
+        x = best.x + pnp.where(abs(move) > least, move, pnp.sign(half) * least)
+        moved = search._replace(move=move, earlier_move=earlier, steps=steps + 1)
+        return _including(moved, Point(x, function(x)))
 
-    last = loop(
-        lambda bracket: is_valid(bracket) & ~is_found(bracket) & (bracket.steps < most_steps),
-        narrow,
-        _Bracket(low, high, high, pnp.zeros((), int)),
-    )
-    return last.best.x, is_valid(last) & is_found(last)
+    width = high.x - low.x
+    start = _including(_Search(low, low, low, width, width, pnp.zeros((), int)), high)
+    last = loop(lambda s: is_valid(s) & ~is_found(s) & (s.steps < most), narrow, start)
+    return pnp.where(low.f == 0, low.x, last.best.x), is_valid(last) & is_found(last)

@@ -17,6 +17,7 @@ from pullback._frontend.trees import FlatTree
 from pullback.core.array import Array
 from pullback.core.concrete import Filled, HostArray
 from pullback.core.errors import ShapeError
+from pullback.core.flags import Flags, merge, omit, pick, present
 from pullback.core.program import Program
 from pullback.core.trace import FlatFunction, Tracer
 from pullback.core.types import ArrayType, DType
@@ -80,10 +81,37 @@ def pushed(function: ArrayFunction, primals: Primals, tangents: Tangents) -> tup
     return result, instantiate(change, result)
 
 
-def pulled(function: ArrayFunction, primals: Primals, cotangent: Array) -> list[Array]:
-    """The cotangents of the function's arguments."""
-    linear = Linearization(ALGEBRA, lambda *xs: [function(*xs)], primals, "vjp")
-    return list(map(instantiate, linear.pull_back([cotangent]), primals))
+def jacobian_of(function: ArrayFunction, x: Array) -> Array:
+    """The Jacobian of a function from a vector to a vector."""
+    return mapped(lambda v: pushed(function, [x], [v])[1], pnp.eye(x.size, dtype=x.dtype)).T
+
+
+def pulled_in(function: ArrayFunction, xs: Primals, wanted: Flags, cotangent: Array) -> list[Array]:
+    """The cotangents of the function's `wanted` arguments."""
+    chosen, others = pick(xs, wanted), omit(xs, wanted)
+    linear = Linearization(
+        ALGEBRA, lambda *xs: [function(*merge(wanted, xs, others))], chosen, "vjp"
+    )
+    return list(map(instantiate, linear.pull_back([cotangent]), chosen))
+
+
+def unit_directions(
+    xs: Primals, directions: Sequence[Tangents]
+) -> tuple[list[Flags], list[Array], Array]:
+    """Directions scaled to about the size of `xs` or to 1, so that a tolerance suits them.
+
+    Each has flags over the arrays that stand before its own parts. It returns those, all the
+    arrays, and the factor that a derivative in these directions lacks.
+    """
+    slots, arrays, factor = [], list(xs), pnp.ones_like(xs[0])
+    for direction in directions:
+        nonzero, parts = present([*direction, *[None] * (len(arrays) - len(xs))])
+        sizes = [abs(dx) / pnp.maximum(abs(x), 1) for x, dx in zip(pick(xs, nonzero), parts)]
+        unit = unit_of(sizes, factor)
+        slots.append(nonzero)
+        arrays += [(dx / unit).astype(dx.dtype) for dx in parts]
+        factor = factor * unit
+    return slots, arrays, factor
 
 
 def as_real_vector(arrays: Primals, dtype: DType) -> Array:

@@ -6,21 +6,26 @@ from itertools import pairwise
 import numpy as np
 
 import pullback.numpy as pnp
+from pullback._frontend import dtypes
 from pullback._frontend.arrays import ArrayLike, as_array, describe, promoted
+from pullback._frontend.axes import as_shape, refuse
 from pullback._frontend.boundary import composite
 from pullback._frontend.operations import operation
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.types import INDEX, real_dtype
 from pullback.numpy.linalg._operands import matrices, system
+from pullback.primitives.control.sparse_solve import BandedSystem, sparse_solve
 from pullback.primitives.elementwise.casts import cast
 from pullback.primitives.linalg import solves
 from pullback.primitives.structural.layout import reshaped
 from pullback.scipy._matrix_functions import expm, funm_hermitian, polar
+from pullback.scipy._square_root import sqrtm
 
 __all__ = [
     "block_diag", "cho_factor", "cho_solve", "cholesky", "det", "eigh", "expm", "funm_hermitian",
-    "inv", "lu", "lu_factor", "lu_solve", "polar", "solve", "solve_triangular", "toeplitz",
+    "inv", "lu", "lu_factor", "lu_solve", "polar", "qr", "solve", "solve_banded",
+    "solve_triangular", "sqrtm", "svd", "toeplitz",
 ]  # fmt: skip
 
 _TRANSPOSITIONS = {0: 0, 1: 1, 2: 2, "N": 0, "T": 1, "C": 2}
@@ -149,6 +154,64 @@ def solve(
     if assume_a not in ("gen", "sym", "her", "pos"):
         raise ValueError(f'solve: assume_a must be "gen", "sym", "her" or "pos", not {assume_a!r}.')
     return cho_solve(cho_factor(a, lower), b) if assume_a == "pos" else pnp.linalg.solve(a, b)
+
+
+@composite
+def solve_banded(
+    l_and_u: tuple[int, int],
+    ab: ArrayLike,
+    b: ArrayLike,
+    overwrite_ab: bool = False,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+) -> Array:
+    """The `x` of `a @ x == b`, where `ab[u + i - j, j]` is `a[i, j]`. The host solves it.
+
+    `l_and_u` counts the diagonals below and above the main one. A singular matrix raises, and in
+    code that XLA compiled gives NaN.
+    """
+    below, above = as_shape(l_and_u, "solve_banded")
+    bands, side = promoted([as_array(x, "solve_banded") for x in (ab, b)], dtypes.quotient)
+    if side.ndim not in (1, 2) or bands.shape != (below + above + 1, len(side)):
+        raise ShapeError(
+            f"solve_banded: ab needs {below + above + 1} rows and a column for each row of b, but "
+            f"they are {describe([bands, side])}."
+        )
+    system = BandedSystem(below, above, len(side))
+    columns = side if side.ndim == 2 else side[:, None]
+    x = sparse_solve(bands[system.bands, system.columns], columns, system=system, transpose=False)
+    return x.reshape(side.shape)
+
+
+@composite
+def qr(
+    a: ArrayLike,
+    overwrite_a: bool = False,
+    lwork: int | None = None,
+    mode: str = "full",
+    pivoting: bool = False,
+    check_finite: bool = True,
+) -> tuple[Array, ...]:
+    """A unitary `Q` and an upper triangle `R`: "full", "economic", or for "r" only `(R,)`."""
+    refuse("qr", pivoting=pivoting or None)
+    if mode not in ("full", "economic", "r"):
+        raise NotImplementedError(f'qr: mode must be "full", "economic" or "r", not {mode!r}.')
+    q, r = pnp.linalg.qr(a, "reduced" if mode == "economic" else "complete")
+    return (r,) if mode == "r" else (q, r)
+
+
+@composite
+def svd(
+    a: ArrayLike,
+    full_matrices: bool = True,
+    compute_uv: bool = True,
+    overwrite_a: bool = False,
+    check_finite: bool = True,
+    lapack_driver: str = "gesdd",
+) -> Array | tuple[Array, ...]:
+    """`a` as `(U * s) @ Vh`, with `s` descending; or `s` alone."""
+    refuse("svd", lapack_driver=None if lapack_driver == "gesdd" else lapack_driver)
+    return tuple(pnp.linalg.svd(a, full_matrices)) if compute_uv else pnp.linalg.svdvals(a)
 
 
 @composite

@@ -1,10 +1,12 @@
-"""Solving a sparse system by SuperLU, on the host. All derivatives reuse the one factorisation."""
+"""Solving a sparse system on the host. All its derivatives reuse the one factorisation."""
 
 from __future__ import annotations
 
+import copy
 import importlib
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
@@ -12,7 +14,7 @@ from pullback.core.array import Array
 from pullback.core.cache import Cache
 from pullback.core.concrete import HostArray, zeros
 from pullback.core.flags import Flags
-from pullback.core.lazy import jax, scipy_sparse
+from pullback.core.lazy import jax, scipy_linalg, scipy_sparse
 from pullback.core.primitive import Primitive, Tangent
 from pullback.core.program import Atom
 from pullback.core.quiet import quiet
@@ -28,6 +30,7 @@ from pullback.primitives.structural.sums import batch_all
 # If the terms of `a @ x` are this much larger than their sum, rounding has left no digits in `x`.
 _GREATEST_CANCELLATION = 0.01 / np.finfo(float).eps
 
+_Matrix: TypeAlias = "scipy_sparse.csc_array[np.float64]"
 _Solve = Callable[[Value, bool], Value | None]
 
 
@@ -37,6 +40,8 @@ class SparseSystem:
     The entries are distinct, and sorted by column and then by row.
     """
 
+    name = "spsolve"
+
     def __init__(self, rows: Value, columns: Value, size: int, ordering: str | None) -> None:
         self.rows, self.columns, self.size, self.ordering = rows, columns, size, ordering
         self._last: tuple[Value, list[_Solve]] | None = None
@@ -45,7 +50,17 @@ class SparseSystem:
         return f"{self.size}x{self.size}"
 
     def blank(self) -> SparseSystem:
-        return SparseSystem(self.rows, self.columns, self.size, self.ordering)
+        """The same, without factors."""
+        other = copy.copy(self)
+        other._last = None
+        return other
+
+    def _factors(self, matrix: _Matrix) -> _Solve | None:
+        try:
+            factors = importlib.import_module("scipy.sparse.linalg").splu(matrix, self.ordering)
+        except RuntimeError:
+            return None
+        return lambda b, transpose: factors.solve(b, "T" if transpose else "N")
 
     def _factorise(self, values: Value) -> _Solve:
         if not np.isfinite(values).all():
@@ -53,14 +68,12 @@ class SparseSystem:
         starts = np.searchsorted(self.columns, np.arange(self.size + 1))
         indices = self.rows.astype(np.intc), starts.astype(np.intc)
         matrix = scipy_sparse.csc_array((values, *indices), (self.size, self.size))
-        try:
-            factors = importlib.import_module("scipy.sparse.linalg").splu(matrix, self.ordering)
-        except RuntimeError:
-            return lambda b, transpose: None
+        divide = self._factors(matrix)
         sizes = abs(matrix)
 
         def solve(b: Value, transpose: bool) -> Value | None:
-            x: Value = factors.solve(b, "T" if transpose else "N")
+            if divide is None or (x := divide(b, transpose)) is None:
+                return None
             # A matrix that is singular but for rounding gets past the factorisation.
             a = sizes.T if transpose else sizes
             rows = (a @ np.ones(self.size))[:, None]
@@ -82,11 +95,35 @@ class SparseSystem:
         found = [solve(side, transpose) for solve, side in zip(last[1], sides)]
         if raises and any(x is None for x in found):
             raise np.linalg.LinAlgError(
-                "spsolve: the matrix is singular, at least to rounding. Check that every unknown "
-                "has an equation, and that boundary conditions hold the solution in place."
+                f"{self.name}: the matrix is singular, at least to rounding. Check that every "
+                "unknown has an equation, and that boundary conditions hold the solution in place."
             )
         solutions = [np.full_like(sides[0], np.nan) if x is None else x for x in found]
         return np.reshape(solutions, b.shape).astype(b.dtype, copy=False)
+
+
+class BandedSystem(SparseSystem):
+    """Every entry of some diagonals `below` and `above` the main one, for LAPACK to factorise."""
+
+    name = "solve_banded"
+
+    def __init__(self, below: int, above: int, size: int) -> None:
+        rows = np.arange(size)[:, None] + np.arange(-above, below + 1)
+        columns, self.bands = np.nonzero((rows >= 0) & (rows < size))
+        super().__init__(rows[columns, self.bands], columns, size, None)
+        self.widths = below, above
+
+    def _factors(self, matrix: _Matrix) -> _Solve | None:
+        below, above = self.widths
+        # Pivoting fills `below` more diagonals.
+        table = np.zeros((2 * below + above + 1, self.size), matrix.dtype, "F")
+        table[below + self.bands, self.columns] = matrix.data
+        prefix = "z" if matrix.dtype.kind == "c" else "d"
+        gbtrf, gbtrs = (getattr(scipy_linalg.lapack, prefix + name) for name in ("gbtrf", "gbtrs"))
+        factors, pivots, singular = gbtrf(table, below, above)
+        if singular:
+            return None
+        return lambda b, transpose: gbtrs(factors, below, above, b, pivots, int(transpose))[0]
 
 
 # Compiled code outlives its function, so it must not own factors, which can be large.
@@ -101,7 +138,7 @@ def _from_xla(
 
 
 def _xla(values: jax.Array, b: jax.Array, system: SparseSystem, transpose: bool) -> jax.Array:
-    host = Host("spsolve", partial(_from_xla, system, transpose))
+    host = Host(system.name, partial(_from_xla, system, transpose))
     return call_host(values, b, host=host, types=[ArrayType(b.shape, b.dtype)])[0]
 
 
@@ -128,7 +165,7 @@ def _transpose(
 ) -> list[Tangent]:
     return [
         None,
-        sparse_solve(known("spsolve", values), ct, system=system, transpose=not transpose),
+        sparse_solve(known(system.name, values), ct, system=system, transpose=not transpose),
     ]
 
 

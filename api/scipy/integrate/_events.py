@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import pullback.numpy as pnp
 from pullback.core.array import Array
+from pullback.core.types import float_info
 from pullback.primitives.indexing.dynamic import write_row
 from pullback.scipy._bracketing import Point, find_root
 from pullback.scipy._control import choose, only_if
@@ -54,7 +55,9 @@ def _crosses(event: Event, before: Array, after: Array) -> Array:
 
 def _time(function: Callable[[Array, Array], Array], step: Step, *values: Array) -> Array:
     ends = Point(step.start, values[0]), Point(step.t, values[1])
-    return find_root(lambda t: function(t, step.at(t)), *ends, 0, _MOST_ITERATIONS)[0]
+    limits = float_info(step.t.dtype)
+    tolerances = math.sqrt(limits.tiny), 4 * float(limits.eps)
+    return find_root(lambda t: function(t, step.at(t)), *ends, *tolerances, _MOST_ITERATIONS)[0]
 
 
 def watch(events: Watched, step: Step, records: list[Record]) -> tuple[Step, list[Record]]:

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar, cast
 
 import pullback.numpy as pnp
 from pullback.core.array import Array
-from pullback.core.flags import cut, present, spread
+from pullback.core.flags import Flags, cut, spread
 from pullback.lax._loops import scan
 from pullback.primitives.rules import Primals, Tangents
 from pullback.scipy._control import loop, mapped, pushed
@@ -33,12 +33,11 @@ class Flow(NamedTuple):
     def slopes(self, zs: Array, xs: Primals) -> Array:
         return mapped(lambda t, z: self.slope(t, z, *xs), xs[TIMES], zs)
 
-    def derivative(self, direction: Tangents, count: int) -> "Flow":
-        """Its list is this one's `count` arrays, and then the direction's nonzero parts."""
-        nonzero = present([*direction, *[None] * (count - len(direction))])[0]
+    def derivative(self, nonzero: Flags) -> "Flow":
+        """Its list is this one's, and then the `nonzero` parts of a direction."""
 
         def parts(both: Primals) -> tuple[list[Array], Tangents]:
-            xs, changes = cut(both, count)
+            xs, changes = cut(both, len(nonzero))
             return xs, spread(nonzero, changes)
 
         def initial(*both: Array) -> Array:

@@ -161,7 +161,9 @@ def _result(run: _Run, t_eval: Array | None, dense_output: bool, has_events: boo
         OdeSolution(run, steps, last.step.t) if dense_output else None,
         t_events if has_events else None,
         y_events if has_events else None,
-        nfev=plain(last.step.evaluations), njev=plain(jacobians), nlu=plain(2 * jacobians),
+        nfev=plain(last.step.evaluations),
+        njev=plain(jacobians),
+        nlu=plain(2 * jacobians),
         t_reached=problem.turned(pnp.where(failed, last.step.t, end)),
         cause=plain(status),
     )

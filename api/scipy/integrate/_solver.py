@@ -11,7 +11,7 @@ import pullback.numpy as pnp
 from pullback.core.array import Array
 from pullback.core.cache import Cache
 from pullback.core.concrete import HostArray, zeros
-from pullback.core.flags import Flags, cut, merge, omit, pick, present, spread
+from pullback.core.flags import Flags, cut, pick, spread
 from pullback.core.program import Program
 from pullback.core.types import float_info
 from pullback.interpreters.backends.numpy_code import compile_numpy
@@ -26,11 +26,13 @@ from pullback.scipy._control import (
     as_real_vector,
     from_real_vector,
     frozen,
+    jacobian_of,
     like,
     mapped,
     nan_unless,
-    pulled,
+    pulled_in,
     pushed,
+    unit_directions,
     unit_of,
 )
 from pullback.scipy.integrate import _runge_kutta
@@ -105,9 +107,7 @@ class OdeSolver(Solver):
         return evaluate(program, *xs[CAPTURED : self.size], t, y)[0]
 
     def _jacobian(self, xs: Primals, t: Array, z: Array) -> Array:
-        y = z[: xs[INITIAL].size]
-        columns = pnp.eye(y.size, dtype=y.dtype)
-        return mapped(lambda v: pushed(lambda y: self._apply(0, t, y, *xs), [y], [v])[1], columns).T
+        return jacobian_of(lambda y: self._apply(0, t, y, *xs), z[: xs[INITIAL].size])
 
     def _system(self, slope: Callable[..., Array], xs: Primals, blocks: int = 1) -> System:
         rtol, atol, max_step = xs[TOLERANCES:CAPTURED]
@@ -181,14 +181,9 @@ class OdeSolver(Solver):
     def _flow(self, xs: Primals, directions: Sequence[Tangents]) -> tuple[Flow, list[Array], Array]:
         """The problem of a derivative, its list, and the factor that its result lacks."""
         flow = Flow(lambda *xs: xs[INITIAL], partial(self._apply, 0), lambda zs, *xs: zs)
-        arrays, factor = list(xs), pnp.ones_like(xs[START])
-        for direction in directions:
-            flow = flow.derivative(direction, len(arrays))
-            nonzero, parts = present(direction)
-            sizes = [abs(dx) / pnp.maximum(abs(x), 1) for x, dx in zip(pick(xs, nonzero), parts)]
-            unit = unit_of(sizes, factor)
-            arrays += [(dx / unit).astype(dx.dtype) for dx in parts]
-            factor = factor * unit
+        slots, arrays, factor = unit_directions(xs, directions)
+        for nonzero in slots:
+            flow = flow.derivative(nonzero)
         return flow, arrays, factor
 
     def _walk(self, flow: Flow, xs: Primals) -> tuple[Step, Callable[[Step], Step], System]:
@@ -210,20 +205,9 @@ class OdeSolver(Solver):
         wanted += (False,) * (len(xs) - len(wanted))
         integrated = (False,) * CAPTURED + wanted[CAPTURED:]
 
-        def pull(
-            function: Callable[..., Array], flags: Flags, ct: Array, *zs: Array
-        ) -> list[Array]:
-            """The cotangents of any `zs`, and then of the flagged xs."""
-
-            def restricted(*arrays: Array) -> Array:
-                states, chosen = cut(arrays, len(zs))
-                return function(*states, *merge(flags, chosen, omit(xs, flags)))
-
-            return pulled(restricted, [*zs, *pick(xs, flags)], ct)
-
         # Unless a time has a derivative, nothing reads these states, and they are not computed.
         zs = sample(advance, lambda step: step, first, xs[TIMES])[1]
-        jumps, *from_read = pull(flow.read, wanted, cotangent, zs)
+        jumps, *from_read = pulled_in(flow.read, [zs, *xs], (True, *wanted), cotangent)
         unit, count = unit_of([abs(jumps)], factor), first.y.size
         blanks = [zeros(x.type) for x in pick(xs, integrated)]
         tolerances = _adjoint_tolerances(system.tolerances)
@@ -235,7 +219,9 @@ class OdeSolver(Solver):
 
             def slope(back: Array, adjoint: Array) -> Array:
                 t, z = point(back)
-                rates = pull(partial(flow.slope, t), integrated, adjoint[:count], z)
+                rates = pulled_in(
+                    partial(flow.slope, t), [z, *xs], (True, *integrated), adjoint[:count]
+                )
                 return as_real_vector(rates, adjoint.dtype)
 
             return system._replace(
@@ -256,7 +242,9 @@ class OdeSolver(Solver):
             from_flow[START] = -(initial @ first.slope)
         if wanted[TIMES]:
             from_flow[TIMES] = (jumps * flow.slopes(zs, xs)).sum(1)
-        shares = zip(from_read, pull(flow.initial, wanted, initial), pick(from_flow, wanted))
+        shares = zip(
+            from_read, pulled_in(flow.initial, xs, wanted, initial), pick(from_flow, wanted)
+        )
         return [
             (factor * (a + b if c is None else a + b + c)).astype(a.dtype) for a, b, c in shares
         ]

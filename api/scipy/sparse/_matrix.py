@@ -302,7 +302,9 @@ class Sparse:
             return pnp.pad(a.data, (1, 0))[np.asarray(numbers)]
         if entries.ndim != 2:
             raise NotImplementedError("sparse: one row or column needs both axes, as in a[[0], :].")
-        return a._compressed(a.data[entries.data - 1], Pattern(entries.row, entries.col, entries.shape))
+        return a._compressed(
+            a.data[entries.data - 1], Pattern(entries.row, entries.col, entries.shape)
+        )
 
     def __setitem__(self, key: object, value: object) -> NoReturn:
         raise TypeError(
