@@ -30,6 +30,8 @@ class Function(NamedTuple):
     exact: Callable
     low: float = -np.inf
     high: float = np.inf
+    # Nearer to zero than this, the exact function has too few digits for its differences.
+    smallest: float = 0
 
 
 def named(path: str, exact: Callable, *domain: float) -> Function:
@@ -47,6 +49,23 @@ def named(path: str, exact: Callable, *domain: float) -> Function:
 def briefly(function: Callable) -> Callable:
     """For a slow function whose derivatives are never tiny beside it, so fewer digits do."""
     return mp.workprec(400)(function)
+
+
+def in_one(name: str, arguments: Callable, exact: Callable, *domain: float) -> Function:
+    """A special function of several arguments, of which one varies."""
+
+    def call(system, x):
+        return getattr(system.scipy.special, name.partition("(")[0])(*arguments(x))
+
+    return Function(name, call, briefly(lambda x: exact(*arguments(x))), *domain, 1e-12)
+
+
+def beta_probability(a, b, x):
+    return mp.betainc(a, b, 0, x, regularized=True)
+
+
+def erfc_inverse(y):
+    return mp.erfinv(1 - y)
 
 
 def sigmoid(x):
@@ -117,6 +136,20 @@ FUNCTIONS = [
     named("special.digamma", briefly(mp.digamma), *POSITIVE),
     named("special.i0", partial(mp.besseli, 0), *BOUNDED),
     named("special.i1", partial(mp.besseli, 1), *BOUNDED),
+    named("special.exp1", mp.e1, 0, 700),
+    named("special.expi", mp.ei, -700, 700),
+    named("special.ellipk", mp.ellipk, -1e100, 1),
+    named("special.ellipe", mp.ellipe, -1e100, 1),
+    named("special.zeta", briefly(mp.zeta), -100, 100)._replace(smallest=1e-12),
+    named("special.erfcinv", briefly(erfc_inverse), 0, 2)._replace(smallest=1e-12),
+    in_one("zeta(3.5, x)", lambda x: (3.5, x), mp.zeta, 0, 1e30),
+    in_one("betainc(2.5, 0.7, x)", lambda x: (2.5, 0.7, x), beta_probability, 0, 1),
+    in_one("betainc(x, 3, 0.4)", lambda x: (x, 3.0, 0.4), beta_probability, 0, 300),
+    in_one("betainc(2.5, x, 0.1)", lambda x: (2.5, x, 0.1), beta_probability, 0, 300),
+    *(
+        in_one(f"{kind}v(2.3, x)", lambda x: (2.3, x), getattr(mp, f"bessel{kind}"), 0, 600)
+        for kind in "jyik"
+    ),
 ]
 
 
@@ -148,6 +181,7 @@ def computed(system, function: Function, points: np.ndarray, order: int) -> list
 
 def worst_errors(function: Function, points: np.ndarray, systems: list) -> list[float]:
     points = points[(function.low < points) & (points < function.high)]
+    points = points[abs(points) >= function.smallest]
     exact = [exact_derivatives(function.exact, x) for x in points]
     errors = []
     for order in (1, 2):

@@ -24,7 +24,10 @@ UNRELATED = {"extend"}
 NOTICE = "`python3 tasks.py docs` generates this page"
 # These follow NumPy, SciPy or JAX, so their names are enough.
 LISTED = [
-    "numpy", "numpy.linalg", "numpy.fft", "scipy.special", "scipy.linalg", "scipy.stats", "lax",
+    "numpy", "numpy.linalg", "numpy.fft", "scipy.special", "scipy.linalg", "scipy.stats",
+    "scipy.integrate", "scipy.sparse", "scipy.sparse.linalg", "scipy.optimize", "scipy.interpolate",
+    "scipy.ndimage", "scipy.signal", "scipy.fft",
+    "lax",
     "lax.linalg", "nn", "nn.initializers", "random", "ops", "image", "dtypes", "tree", "tree_util",
 ]  # fmt: skip
 DESCRIBED = [

@@ -27,7 +27,7 @@ from pullback.numpy._windows import sliding_window_view
 from pullback.scipy import special
 
 _MODULES = {"numpy": pnp, "numpy.linalg": pnp.linalg, "numpy.fft": pnp.fft}
-_SCIPY_NAMES = {"_lgam": "gammaln", "Gamma": "gamma"}
+_SCIPY_NAMES = {"_lgam": "gammaln", "Gamma": "gamma", "_zeta": "zeta", "_riemann_zeta": "zeta"}
 _NUMPY_CUTOFF = 1e-15
 _WEAK_TYPES = {"i": int, "f": float, "c": complex}
 # NumPy makes arrays of so many leading arguments, after which a Python scalar is no longer weak.

@@ -11,24 +11,27 @@ from scipy.optimize import Bounds, OptimizeResult
 from pullback._frontend.boundary import Function
 from pullback._frontend.ravel import Layout
 from pullback._transforms.entry import transformed
+from pullback.optimize._covariance import covariance
 from pullback.optimize._problem import DIFFERENCE_SCHEMES, Problem
-from pullback.optimize._standard_errors import standard_errors
+from pullback.optimize._weights import Weights
 
 # With an exact Jacobian and a direct solve, the last digits cost only a step or two.
 _TIGHT = {"ftol": 1e-15, "xtol": 1e-15, "gtol": 1e-15}
 
 
 class _LazyResult(OptimizeResult):
-    """Its `stderr` takes a sparse solve for each parameter, so is worked out when it is read."""
+    """`stderr` and `cov` take a sparse solve for each parameter, so are worked out when read."""
 
-    def __init__(self, result: OptimizeResult, layout: Layout) -> None:
+    def __init__(self, result: OptimizeResult, layout: Layout, absolute: bool) -> None:
         self.update(result)
-        vars(self)["layout"] = layout
+        vars(self).update(layout=layout, absolute=absolute)
 
     def __missing__(self, key: str) -> object:
-        if key != "stderr":
+        if key not in ("stderr", "cov"):
             raise KeyError(key)
-        return self.setdefault(key, standard_errors(self, vars(self)["layout"]))
+        found = covariance(self, vars(self)["absolute"], whole=key == "cov")
+        layout = vars(self)["layout"]
+        return self.setdefault(key, found if key == "cov" else layout.as_numpy(np.sqrt(found)))
 
     def __reduce__(self) -> tuple[object, ...]:
         return OptimizeResult, ({**self, "stderr": self["stderr"]},)
@@ -44,6 +47,8 @@ def least_squares(
     *,
     args: object = (),
     kwargs: Mapping[str, object] | None = None,
+    sigma: object = None,
+    absolute_sigma: bool = False,
     jit: bool = True,
     sparse: bool = False,
     progress: bool = False,
@@ -57,6 +62,10 @@ def least_squares(
     of numbers or of such trees. Other options are SciPy's, but unless the Jacobian is `sparse` the
     tolerances default to 1e-15. A `jac_sparsity` means `sparse=True`, which finds the pattern
     itself. `jac`, `jit` and `progress` are as for `minimize`.
+
+    `cov` is the covariance of the raveled `x`. `sigma` holds the residuals' error bars, or is the
+    covariance matrix of a vector of them. As in `curve_fit`, only their relative sizes count unless
+    `absolute_sigma` is set. The result's `fun`, `jac` and `cost` are those of the scaled residuals.
 
     >>> t, y = np.arange(4.0), np.array([0.1, 0.9, 2.1, 2.9])
     >>> fit = pb.optimize.least_squares(lambda p: p[0] + p[1] * t - y, [0, 0])
@@ -76,9 +85,12 @@ def least_squares(
         )
     if not isinstance(scale := options.get("x_scale"), str | None):
         options["x_scale"] = problem.entrywise(scale, "x_scale")
+    weights = None if sigma is None else Weights(sigma)
+    fun = weights.applied_to(fun) if weights else fun
     residuals, jacobian = problem.system(fun, args, kwargs or {}, "cost", lambda r: r @ r / 2)
     if callable(jac):
         jacobian = problem.supplied(jac, "jac", args, kwargs or {})
+        jacobian = weights.applied_to_rows(jacobian) if weights else jacobian
     solve: Callable[..., OptimizeResult] = scipy.optimize.least_squares
     result = solve(
         residuals,
@@ -92,6 +104,7 @@ def least_squares(
     problem.report("cost", result["cost"], last=True)
     result["x"] = problem.layout.as_numpy(result["x"])
     if sparse:
-        return _LazyResult(result, problem.layout)
-    result["stderr"] = standard_errors(result, problem.layout)
+        return _LazyResult(result, problem.layout, absolute_sigma)
+    result["cov"] = covariance(result, absolute_sigma, whole=True)
+    result["stderr"] = problem.layout.as_numpy(np.sqrt(result["cov"].diagonal()))
     return result

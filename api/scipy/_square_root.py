@@ -70,7 +70,7 @@ def sqrtm(A: ArrayLike) -> Array:
     root = _on_host(_root, *frozen([a]))
     if (found := known_value(root)) is not None and np.isnan(found).any() and a.dtype.kind != "c":
         wide = ArrayType(a.shape, np.result_type(a.dtype, np.complex64))
-        (roots,) = _each(_root, [wide], np.asarray(*frozen([a])))
+        (roots,) = _each(_root, [wide], np.asarray(frozen([a])[0]))
         if np.nan_to_num(roots.imag).any():
             a, root = a.astype(wide.dtype), HostArray(roots)
     return with_tangent("sqrtm", root, [a], _tangent)

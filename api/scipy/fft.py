@@ -81,7 +81,7 @@ def _cosine_sums(x: Array, type: int, power: float, orthogonal: bool) -> Array:
         spectrum = pnp.fft.fft(x * twist.astype(dtype), period)
     else:
         spectrum = pnp.fft.rfft(x * before.astype(x.dtype), period)
-    return (spectrum[..., :count] * untwist.astype(dtype)).real
+    return pnp.real(spectrum[..., :count] * untwist.astype(dtype))
 
 
 def _cosine(

@@ -134,10 +134,11 @@ def _minpack(
 ) -> list[Value]:
     """SciPy's root, whether it is one, and the number of evaluations."""
     *captured, guess = values
-    function, jacobian = (
-        lambda x, run=run: np.array(run(*captured, np.array(x, guess.dtype))[0], float)
-        for run in map(compile_numpy, programs)
-    )
+
+    def run(program: Program, x: Value) -> Value:
+        return np.array(compile_numpy(program)(*captured, np.array(x, guess.dtype))[0], float)
+
+    function, jacobian = (partial(run, program) for program in programs)
     solve = importlib.import_module("scipy.optimize").fsolve
     x, report, status, _ = solve(function, guess, fprime=jacobian, full_output=True, **options)
     slopes, residual = jacobian(x), report["fvec"]
@@ -192,6 +193,9 @@ def fsolve(
     root = nan_unless(converged, _implicit(model, root))
     if not full_output:
         return root
-    report = {"nfev": plain(count), "fvec": _apply(model.program, *model.captured, root)}
+    report: dict[str, object] = {
+        "nfev": plain(count),
+        "fvec": _apply(model.program, *model.captured, root),
+    }
     status = plain(pnp.where(converged, 1, 5))
     return root, report, status, _MESSAGES[status == 1] if isinstance(status, int) else ""

@@ -112,7 +112,7 @@ def convolve2d(
     boundary: str = "fill",
     fillvalue: ArrayLike = 0,
 ) -> Array:
-    """`convolve` for matrices. Beyond its edge `in1` is `fillvalue`, or will "wrap" or be "symm"."""
+    """`convolve` for matrices. The `boundary` of `in1` is "fill", "wrap" or "symm"."""
     x, y = _operands("convolve2d", in1, in2, mode)
     if x.ndim != 2:
         raise ShapeError(f"convolve2d: takes matrices, but got {describe([x, y])}.")

@@ -5,27 +5,39 @@ import operator
 
 import numpy as np
 
+import pullback.numpy as pnp
 from pullback._frontend import dtypes
 from pullback._frontend.arrays import ArrayLike, as_array, broadcast_together, promoted
 from pullback._frontend.axes import Ints
-from pullback._frontend.boundary import public
+from pullback._frontend.boundary import composite, public
 from pullback._frontend.operations import binary, operation, unary
 from pullback.core.array import Array
+from pullback.core.primitive import Primitive
 from pullback.core.types import is_inexact
+from pullback.primitives.control import host_bessel
 from pullback.primitives.elementwise import smooth
 from pullback.primitives.elementwise.arithmetic import mul
 from pullback.primitives.elementwise.base import Elementwise, add
 from pullback.primitives.elementwise.casts import cast
 from pullback.primitives.elementwise.logic import bit_and, equal, keep, less_equal, replace
-from pullback.primitives.special import bessel, entropy, error_functions, incomplete_gamma
+from pullback.primitives.special import (
+    bessel,
+    entropy,
+    error_functions,
+    incomplete_beta,
+    incomplete_gamma,
+    integrals,
+)
 from pullback.primitives.special import gamma as gamma_functions
+from pullback.primitives.special import zeta as zeta_function
 from pullback.scipy._log_space import logsumexp, normalised
 
 __all__ = [
-    "beta", "betaln", "digamma", "entr", "erf", "erfc", "erfcx", "erfinv", "expit", "factorial",
-    "gamma", "gammainc", "gammaincc", "gammaln", "gammasgn", "i0", "i0e", "i1", "i1e", "j0", "j1",
-    "kl_div", "log_expit", "log_ndtr", "log_softmax", "logit", "logsumexp", "multigammaln", "ndtr",
-    "ndtri", "polygamma", "psi", "rel_entr", "softmax", "xlog1py", "xlogy",
+    "beta", "betainc", "betaincc", "betaln", "digamma", "ellipe", "ellipk", "entr", "erf", "erfc",
+    "erfcinv", "erfcx", "erfinv", "exp1", "expi", "expit", "factorial", "gamma", "gammainc",
+    "gammaincc", "gammaln", "gammasgn", "i0", "i0e", "i1", "i1e", "iv", "j0", "j1", "jv", "kl_div",
+    "kv", "log_expit", "log_ndtr", "log_softmax", "logit", "logsumexp", "multigammaln", "ndtr",
+    "ndtri", "polygamma", "psi", "rel_entr", "softmax", "xlog1py", "xlogy", "yv", "zeta",
 ]  # fmt: skip
 
 
@@ -33,7 +45,11 @@ def _floats(name: str, *operands: Array) -> list[Array]:
     return broadcast_together(promoted(operands, dtypes.quotient), name)
 
 
-def _apply(primitive: Elementwise, name: str, *operands: Array, **params: int) -> Array:
+def _nan_unless(valid: Array, x: Array) -> Array:
+    return x * pnp.where(valid, pnp.ones((), x.dtype), math.nan)
+
+
+def _apply(primitive: Primitive, name: str, *operands: Array, **params: object) -> Array:
     arrays = _floats(name, *operands)
     if arrays[0].dtype.kind == "c":
         raise TypeError(f"{name}: takes real numbers, but got {arrays[0].dtype.name}.")
@@ -283,6 +299,109 @@ def j0(x: Array, /) -> Array:
 def j1(x: Array, /) -> Array:
     """The Bessel function of the first kind, of order 1."""
     return _apply(bessel.bessel_j, "j1", x, order=1)
+
+
+@unary
+def erfcinv(y: Array, /) -> Array:
+    """The inverse of `erfc`."""
+    return _apply(error_functions.erfcinv, "erfcinv", y)
+
+
+@unary
+def expi(x: Array, /) -> Array:
+    """The integral of `exp(t) / t` up to `x`."""
+    return _apply(integrals.expi, "expi", x)
+
+
+@unary
+def exp1(x: Array, /) -> Array:
+    """The integral of `exp(-t) / t` from `x` on, for `x` that is not negative."""
+    (x,) = _floats("exp1", x)
+    return _nan_unless(x >= 0, -_apply(integrals.expi, "exp1", -x))
+
+
+@unary
+def ellipk(m: Array, /) -> Array:
+    """The complete elliptic integral of the first kind, of the parameter `m`."""
+    return _apply(integrals.elliptic, "ellipk", m, second=False, order=0)
+
+
+@unary
+def ellipe(m: Array, /) -> Array:
+    """The complete elliptic integral of the second kind, of the parameter `m`."""
+    return _apply(integrals.elliptic, "ellipe", m, second=True, order=0)
+
+
+@binary
+def jv(v: Array, x: Array, /) -> Array:
+    """The Bessel function of the first kind. It has no derivative in its order `v`."""
+    return _apply(host_bessel.bessel, "jv", v, x, kind="jv")
+
+
+@binary
+def yv(v: Array, x: Array, /) -> Array:
+    """The Bessel function of the second kind. It has no derivative in its order `v`."""
+    return _apply(host_bessel.bessel, "yv", v, x, kind="yv")
+
+
+@binary
+def iv(v: Array, x: Array, /) -> Array:
+    """The modified Bessel function of the first kind. It has no derivative in its order `v`."""
+    return _apply(host_bessel.bessel, "iv", v, x, kind="iv")
+
+
+@binary
+def kv(v: Array, x: Array, /) -> Array:
+    """The modified Bessel function of the second kind. It has no derivative in its order `v`."""
+    return _apply(host_bessel.bessel, "kv", v, x, kind="kv")
+
+
+@operation
+def _betainc(a: Array, b: Array, x: Array, /, *, name: str) -> Array:
+    return _apply(incomplete_beta.betainc, name, a, b, x, orders=(0, 0), upper=name == "betaincc")
+
+
+@public
+def betainc(a: ArrayLike, b: ArrayLike, x: ArrayLike, /) -> Array:
+    """The probability that a beta variable of the positive shapes `a` and `b` is below `x`.
+
+    It has derivatives of every order in all three arguments.
+    """
+    return _betainc(a, b, x, name="betainc")
+
+
+@public
+def betaincc(a: ArrayLike, b: ArrayLike, x: ArrayLike, /) -> Array:
+    """`1 - betainc(a, b, x)`, accurate where that is small."""
+    return _betainc(a, b, x, name="betaincc")
+
+
+@binary
+def _hurwitz(s: Array, q: Array, /) -> Array:
+    return _nan_unless(s >= 1, _apply(zeta_function.zeta, "zeta", s, q, order=0))
+
+
+@unary
+def _riemann(s: Array, /) -> Array:
+    (s,) = _floats("zeta", s)
+    reflects = s < -0.5
+    direct = _apply(
+        zeta_function.zeta, "zeta", pnp.where(reflects, 1 - s, s), pnp.ones_like(s), order=0
+    )
+    # Riemann's functional equation, with a sine that is exactly zero at the even numbers.
+    turns = pnp.round(s / 2)
+    sine = pnp.sin(math.pi * (s / 2 - turns)) * (1 - 2 * (turns % 2))
+    size = 2 * pnp.exp(gammaln(1 - s) + (s - 1) * math.log(math.tau))
+    return pnp.where(reflects, size * sine * direct, direct)
+
+
+@composite
+def zeta(x: ArrayLike, q: ArrayLike | None = None) -> Array:
+    """The sum of `(q + k) ** -x` over `k` from 0, for `x > 1` and `q > 0`; or else Riemann's.
+
+    It has derivatives of every order in both arguments.
+    """
+    return _riemann(x) if q is None else _hurwitz(x, q)
 
 
 psi = digamma

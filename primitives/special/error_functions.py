@@ -131,6 +131,15 @@ erfinv = special(
     scipy=from_scipy("erfinv"),
 )
 
+erfcinv = special(
+    "erfcinv",
+    lambda xp, y: xp.copysign(
+        _ROOT_HALF * _quantile(xp, abs(1 - y), xp.minimum(y, 2 - y) / 2), 1 - y
+    ),
+    slope(lambda x, y: _bell(y, -1, -_ROOT_PI / 2)),
+    scipy=from_scipy("erfcinv"),
+)
+
 # XLA's own inverse, which is quicker. Its error is no more than that of rounding x.
 rough_erfinv = special(
     "rough_erfinv", lambda xp, x: xp.erf_inv(x), *erfinv.partials, scipy=from_scipy("erfinv")

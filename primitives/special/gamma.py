@@ -20,9 +20,9 @@ from pullback.primitives.special.formulas import (
 )
 
 # The Bernoulli numbers B2, B4, ..., and where the series that they make reach double precision.
-_BERNOULLI = [1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510]
+BERNOULLI = [1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510]
 _LARGE = 12
-_STIRLING_SERIES = [b / ((2 * k + 2) * (2 * k + 1)) for k, b in enumerate(_BERNOULLI)]
+_STIRLING_SERIES = [b / ((2 * k + 2) * (2 * k + 1)) for k, b in enumerate(BERNOULLI)]
 
 
 def _stirling_error(x: Value) -> Value:
@@ -103,7 +103,7 @@ def _polygamma_step(xp: Library, x: Value, h: Value, order: int) -> Value:
     # But for its sign, polygamma is order! times a sum of powers, whose tail has a series.
     power = [0.0] * (order + 1) + [math.factorial(order)]
     tail = [*power[:-1], power[-1] / 2]
-    for k, bernoulli in enumerate(_BERNOULLI, 1):
+    for k, bernoulli in enumerate(BERNOULLI, 1):
         tail += [bernoulli * math.factorial(2 * k + order - 1) / math.factorial(2 * k), 0]
     tail[order] = math.factorial(order - 1) if order else 0
     total = fall(x + _LARGE, tail) + sum(fall(x + k, power) for k in range(_LARGE))

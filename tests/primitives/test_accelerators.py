@@ -8,7 +8,7 @@ from pullback.interpreters.backends.xla import lower
 from tests.primitives.test_rules import CASES
 
 # What `jax.export` refuses. The manual lists these.
-NOT_EXPORTED = {"callback", "effect", "eig", "io_callback"}
+NOT_EXPORTED = {"callback", "effect", "eig", "sparse_solve", "bessel", "io_callback"}
 FIRST_DTYPES = {case.name.rpartition("-")[0]: case for case in reversed(CASES)}
 
 

@@ -146,7 +146,7 @@ class _Integral(NamedTuple):
         return inside * (mapped(at, points - gap) - mapped(at, points + gap))
 
     def derivative(self, nonzero: Flags) -> "_Integral":
-        """By Leibniz's rule. Its list is this one's, and then the `nonzero` parts of a direction."""
+        """By Leibniz's rule. Its list is this one's, and then a direction's `nonzero` parts."""
 
         def integrand(x: Array, *both: Array) -> Array:
             xs, changes = cut(both, len(nonzero))

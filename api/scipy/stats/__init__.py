@@ -1,4 +1,4 @@
-"""Densities of common distributions, with SciPy's parameters. Invalid ones give NaN."""
+"""Common distributions, with SciPy's parameters. Invalid ones give NaN."""
 
 from pullback.scipy.stats import (
     bernoulli,
@@ -11,14 +11,18 @@ from pullback.scipy.stats import (
     gamma,
     laplace,
     logistic,
+    lognorm,
     multivariate_normal,
+    nbinom,
     norm,
     poisson,
     t,
+    truncnorm,
     uniform,
 )
 
 __all__ = [
     "bernoulli", "beta", "binom", "cauchy", "chi2", "dirichlet", "expon", "gamma", "laplace",
-    "logistic", "multivariate_normal", "norm", "poisson", "t", "uniform",
+    "logistic", "lognorm", "multivariate_normal", "nbinom", "norm", "poisson", "t", "truncnorm",
+    "uniform",
 ]  # fmt: skip

@@ -5,8 +5,9 @@ from pullback._frontend.arrays import ArrayLike
 from pullback._frontend.boundary import composite
 from pullback.core.array import Array
 from pullback.scipy.stats._family import Powers, floats, nan_unless
+from pullback.scipy.stats._tails import Tails, within
 
-__all__ = ["logpmf", "pmf"]
+__all__ = ["cdf", "logcdf", "logpmf", "logsf", "pmf", "ppf", "sf"]
 
 
 def _powers(k: ArrayLike, p: ArrayLike, loc: ArrayLike) -> Powers:
@@ -25,3 +26,11 @@ def logpmf(k: ArrayLike, p: ArrayLike, loc: ArrayLike = 0) -> Array:
 def pmf(k: ArrayLike, p: ArrayLike, loc: ArrayLike = 0) -> Array:
     """The exponential of `logpmf`."""
     return _powers(k, p, loc).density()
+
+
+def _tail(z: Array, p: Array, upper: bool) -> Array:
+    return within(z < 0, z >= 1, p if upper else 1 - p, upper)
+
+
+_TAILS = Tails("bernoulli", ["p"], _tail, is_valid=lambda p: (p >= 0) & (p <= 1), discrete=True)
+cdf, logcdf, sf, logsf, ppf = _TAILS.functions()

@@ -5,8 +5,9 @@ from pullback._frontend.boundary import composite
 from pullback.core.array import Array
 from pullback.scipy import special
 from pullback.scipy.stats._family import Powers, standardised
+from pullback.scipy.stats._tails import Tails, within
 
-__all__ = ["logpdf", "pdf"]
+__all__ = ["cdf", "logcdf", "logpdf", "logsf", "pdf", "ppf", "sf"]
 
 
 def _powers(x: ArrayLike, a: ArrayLike, b: ArrayLike, loc: ArrayLike, scale: ArrayLike) -> Powers:
@@ -29,3 +30,12 @@ def pdf(
 ) -> Array:
     """The exponential of `logpdf`."""
     return _powers(x, a, b, loc, scale).density()
+
+
+def _tail(z: Array, a: Array, b: Array, upper: bool) -> Array:
+    function = special.betaincc if upper else special.betainc
+    return within(z <= 0, z >= 1, function(a, b, z), upper)
+
+
+_TAILS = Tails("beta", ["a", "b"], _tail)
+cdf, logcdf, sf, logsf, ppf = _TAILS.functions()

@@ -6,9 +6,11 @@ from pullback._frontend.arrays import ArrayLike
 from pullback._frontend.boundary import composite
 from pullback.core.array import Array
 from pullback.scipy import special
+from pullback.scipy.stats import gamma
 from pullback.scipy.stats._family import Powers, standardised
+from pullback.scipy.stats._tails import Tails
 
-__all__ = ["logpdf", "pdf"]
+__all__ = ["cdf", "logcdf", "logpdf", "logsf", "pdf", "ppf", "sf"]
 
 
 def _powers(x: ArrayLike, df: ArrayLike, loc: ArrayLike, scale: ArrayLike) -> Powers:
@@ -27,3 +29,11 @@ def logpdf(x: ArrayLike, df: ArrayLike, loc: ArrayLike = 0, scale: ArrayLike = 1
 def pdf(x: ArrayLike, df: ArrayLike, loc: ArrayLike = 0, scale: ArrayLike = 1) -> Array:
     """The exponential of `logpdf`."""
     return _powers(x, df, loc, scale).density()
+
+
+def _tail(z: Array, df: Array, upper: bool) -> Array:
+    return (gamma.sf if upper else gamma.cdf)(z / 2, df / 2)
+
+
+_TAILS = Tails("chi2", ["df"], _tail)
+cdf, logcdf, sf, logsf, ppf = _TAILS.functions()

@@ -6,8 +6,9 @@ from pullback._frontend.boundary import composite
 from pullback.core.array import Array
 from pullback.scipy import special
 from pullback.scipy.stats._family import Powers, standardised
+from pullback.scipy.stats._tails import Tails, within
 
-__all__ = ["cdf", "logpdf", "pdf"]
+__all__ = ["cdf", "logcdf", "logpdf", "logsf", "pdf", "ppf", "sf"]
 
 
 def _powers(x: ArrayLike, a: ArrayLike, loc: ArrayLike, scale: ArrayLike) -> Powers:
@@ -27,8 +28,10 @@ def pdf(x: ArrayLike, a: ArrayLike, loc: ArrayLike = 0, scale: ArrayLike = 1) ->
     return _powers(x, a, loc, scale).density()
 
 
-@composite
-def cdf(x: ArrayLike, a: ArrayLike, loc: ArrayLike = 0, scale: ArrayLike = 1) -> Array:
-    """The probability of at most `x`."""
-    z, _, a = standardised("gamma.cdf", x, loc, scale, a)
-    return pnp.where(z <= 0, 0, pnp.where(z == pnp.inf, 1, special.gammainc(a, z)))
+def _tail(z: Array, a: Array, upper: bool) -> Array:
+    function = special.gammaincc if upper else special.gammainc
+    return within(z <= 0, z == pnp.inf, function(a, z), upper)
+
+
+_TAILS = Tails("gamma", ["a"], _tail)
+cdf, logcdf, sf, logsf, ppf = _TAILS.functions()

@@ -222,9 +222,8 @@ def test_every_option_of_the_transforms_and_convolutions():
 
     for name, type, norm in itertools.product(["dct", "idct"], range(1, 5), [None, "ortho"]):
         check("fft", name, M, type, 4, 0, norm)
-    check(
-        "fft", "dctn", (M + 1j).astype(np.complex64), 3, (3, 7), norm="forward", orthogonalize=True
-    )
+    check("fft", "dctn", (M + 1j).astype(np.complex64), 3, (3, 7))
+    check("fft", "dctn", M, 3, norm="forward", orthogonalize=True)
     for name in set(pb.scipy.fft.__all__) - {"fftfreq", "rfftfreq"}:
         check("fft", name, M)
     for mode, (x, y) in itertools.product(["full", "same", "valid"], [(M, M[:2, :4]), (SQUARE, M)]):
