@@ -26,9 +26,8 @@ NOTICE = "`python3 tasks.py docs` generates this page"
 LISTED = [
     "numpy", "numpy.linalg", "numpy.fft", "scipy.special", "scipy.linalg", "scipy.stats",
     "scipy.integrate", "scipy.sparse", "scipy.sparse.linalg", "scipy.optimize", "scipy.interpolate",
-    "scipy.ndimage", "scipy.signal", "scipy.fft",
-    "lax",
-    "lax.linalg", "nn", "nn.initializers", "random", "ops", "image", "dtypes", "tree", "tree_util",
+    "scipy.ndimage", "scipy.signal", "scipy.fft", "lax", "lax.linalg", "nn", "nn.initializers",
+    "random", "ops", "image", "dtypes", "tree", "tree_util",
 ]  # fmt: skip
 DESCRIBED = [
     "",

@@ -14,7 +14,7 @@ from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.types import is_inexact
 from pullback.lax._convolutions import conv_general_dilated
-from pullback.primitives.linalg.recurrence import recurrence
+from pullback.primitives.linalg.feedback import feedback
 from pullback.scipy._control import mapped, or_fail
 
 __all__ = ["convolve", "convolve2d", "correlate", "fftconvolve", "lfilter"]
@@ -164,7 +164,7 @@ def lfilter(
         rows = pnp.broadcast_to(pnp.moveaxis(start, axis, -1), (*lanes, delays))
         driven = driven + _fitted(rows.reshape(count, delays), length + delays)
     y = driven[:, :length]
-    y = recurrence(a[1:], y, reverse=False) if len(a) > 1 and y.size else y
+    y = feedback(a[1:], y, reverse=False) if len(a) > 1 and y.size else y
     if not state:
         return restored(y)
     return restored(y), restored((driven - spread(y, a))[:, length:])

@@ -35,8 +35,8 @@ class Jet(NamedTuple):
     @property
     def derivative(self) -> Value:
         """The highest one."""
-        first, second = map(math.factorial, self.orders)
-        return self.terms[self.orders] * (first * second)
+        factor = math.prod(map(math.factorial, self.orders))
+        return self.times(factor).terms[self.orders]
 
     def each(self, function: Callable[..., Value], *others: Jet) -> Jet:
         return Jet({k: function(c, *(x.terms[k] for x in others)) for k, c in self.terms.items()})

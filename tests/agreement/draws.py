@@ -25,7 +25,7 @@ def cases(check, share=1.0, where=lambda row: True):
         for row in ROWS
         if any(isinstance(leaf, Data) for leaf in row.leaves)
         and where(row)
-        and (ROUNDS or generator(check, row.name).random() < share)
+        and (ROUNDS or (generator(check, row.name).random() < share and not row.is_slow))
     ]
     return pytest.mark.parametrize(("row", "seed"), chosen)
 

@@ -36,6 +36,7 @@ class Row:
         self.gradient = "jax"
         self.traceable = True
         self.has_reference = True
+        self.is_slow = False
         self.jax_leaves = self.leaves
 
     def _with(self, **changes):
@@ -57,6 +58,10 @@ class Row:
     def without_reference(self):
         """A test of its own checks the value, so only the agreement suite runs this row."""
         return self._with(has_reference=False)
+
+    def slow(self):
+        """The agreement suite runs it only in a soak."""
+        return self._with(is_slow=True)
 
     def in_jax_with(self, replacements):
         """JAX gets its own functions in place of these of ours among the arguments."""

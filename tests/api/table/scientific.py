@@ -16,7 +16,7 @@ SHAPES = {
 
 
 def scipy(name, *args, **kwargs):
-    return Row(f"scipy.{name}", *args, **kwargs).without_reference()
+    return Row(f"scipy.{name}", *args, **kwargs).without_reference().slow()
 
 
 def dense(xp, matrix):

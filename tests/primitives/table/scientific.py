@@ -7,7 +7,7 @@ import numpy as np
 
 import pullback as pb
 from pullback.primitives.control import differential, host_bessel, small_inverse, sparse_solve
-from pullback.primitives.linalg.recurrence import recurrence
+from pullback.primitives.linalg.feedback import feedback
 from pullback.primitives.special import error_functions, incomplete_beta, integrals, zeta
 from tests.data import X, data, positive
 from tests.primitives.row import Row
@@ -36,7 +36,7 @@ ROWS = [
         ("complex128",),
         {"system": SYSTEM, "transpose": True},
     ),
-    Row(recurrence, None, [data(2), data(2, 4)], ("complex128",), {"reverse": True}),
+    Row(feedback, None, [data(2), data(2, 4)], ("complex128",), {"reverse": True}),
     Row(host_bessel.bessel, None, [P, P], ("float32",), {"kind": "yv"}),
     Row(error_functions.erfcinv, None, [UNIT], DOUBLE),
     Row(integrals.expi, None, [P], DOUBLE),

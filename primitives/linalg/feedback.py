@@ -1,4 +1,4 @@
-"""A linear recurrence with constant coefficients: `y[n] = x[n] - a[0] y[n - 1] - a[1] y[n - 2]`."""
+"""A filter that feeds back its results: `y[n] = x[n] - a[0] y[n - 1] - a[1] y[n - 2]`."""
 
 from __future__ import annotations
 
@@ -39,28 +39,28 @@ def _xla(a: jax.Array, x: jax.Array, reverse: bool) -> jax.Array:
 
 def _jvp(primals: Primals, tangents: Tangents, reverse: bool) -> tuple[Array, Tangent]:
     (a, x), (a_tangent, x_tangent) = primals, tangents
-    y, drive = recurrence(a, x, reverse=reverse), instantiate(x_tangent, x)
+    y, drive = feedback(a, x, reverse=reverse), instantiate(x_tangent, x)
     if a_tangent is not None:
         for k in range(min(a.shape[-1], x.shape[-1] - 1)):
             change = for_entries(sliced(a_tangent, along(a.shape, a.ndim - 1, range(k, k + 1))), y)
             drive = sub(drive, mul(change, shifted(y, y.ndim - 1, -k - 1 if reverse else k + 1, 0)))
-    return y, recurrence(a, drive, reverse=reverse)
+    return y, feedback(a, drive, reverse=reverse)
 
 
 def _batch(size: int, operands: Primals, batched: Flags, reverse: bool) -> Array:
-    return recurrence(*batch_all(size, operands, batched), reverse=reverse)
+    return feedback(*batch_all(size, operands, batched), reverse=reverse)
 
 
 # From `a[*lanes, order]` and `x[*lanes, rows, time]`. In `reverse`, it runs from the last time.
-recurrence: Primitive = Primitive(
-    "recurrence",
+feedback: Primitive = Primitive(
+    "feedback",
     abstract=lambda a, x, reverse: x,
     numpy=_numpy,
     xla=_xla,
     jvp=_jvp,
     transpose=lambda ct, a, x, reverse: [
         None,
-        recurrence(known("lfilter", a), ct, reverse=not reverse),
+        feedback(known("lfilter", a), ct, reverse=not reverse),
     ],
     batch=_batch,
 )
