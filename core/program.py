@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, wraps
-from typing import Concatenate, NamedTuple, ParamSpec, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, Concatenate, NamedTuple, ParamSpec, TypeAlias, TypeVar, cast
 
 from pullback.core.array import Array
 from pullback.core.cache import Cache
 from pullback.core.concrete import Concrete
-from pullback.core.named_axes import Axis, NamedAxes
 from pullback.core.primitive import Primitive, as_list
 from pullback.core.source import Source
 from pullback.core.trace import Params
 from pullback.core.types import ArrayType, Typed
+
+if TYPE_CHECKING:
+    from pullback.core.named_axes import Axis, NamedAxes
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -85,7 +87,7 @@ def has_effects(primitive: Primitive, params: Params) -> bool:
 def named_axes(primitive: Primitive, params: Params) -> frozenset[Axis]:
     """The axes that a collective, or any inside a loop, a branch or a call, works across."""
     if primitive.across:
-        return frozenset(cast(NamedAxes, params["axes"]))
+        return frozenset(cast("NamedAxes", params["axes"]))
     inner = _programs_in(params) if primitive.control else ()
     return frozenset(axis for program in inner for axis in program.named_axes)
 

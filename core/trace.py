@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, ParamSpec, TypeVar
 from pullback.core import errors
 from pullback.core.array import Array
 from pullback.core.concrete import Concrete
-from pullback.core.named_axes import Axis, NamedAxes
 from pullback.core.options import options
 from pullback.core.types import Value
 
 if TYPE_CHECKING:
+    from pullback.core.named_axes import Axis, NamedAxes
     from pullback.core.primitive import Primitive
     from pullback.core.source import Deriving, Source
 
