@@ -13,7 +13,7 @@ from jax.sharding import (
     NamedSharding,
     PartitionSpec,
     Sharding,
-    SingleDeviceSharding,
+    make_single_device_sharding,
 )
 
 from pullback._frontend.arrays import as_array
@@ -25,9 +25,8 @@ from pullback.core.types import Shape
 from pullback.primitives.compilation.sharding import require_automatic
 
 __all__ = [
-    "AxisType", "Device", "Mesh", "NamedSharding", "P", "PartitionSpec", "Sharding",
-    "SingleDeviceSharding", "get_mesh", "make_array_from_process_local_data", "make_mesh",
-    "set_mesh",
+    "AxisType", "Device", "Mesh", "NamedSharding", "P", "PartitionSpec", "Sharding", "get_mesh",
+    "make_array_from_process_local_data", "make_mesh", "make_single_device_sharding", "set_mesh",
 ]  # fmt: skip
 
 P = PartitionSpec

@@ -138,13 +138,12 @@ def batch(tokens, number, size, length):
 
 def train(folder, config, tokens, options):
     optimizer = pb.interop.from_optax(adamw(options.rate))
-    weights, done = load_weights(folder), 0
     if options.checkpoint.exists():
-        like = weights, pb.eval_shape(optimizer.init, weights)
+        like = pb.eval_shape(lambda w: (w, optimizer.init(w)), load_weights(folder))
         (weights, state), done = resume(options.checkpoint, like)
-        del like
         print(f"Resuming from {options.checkpoint}, after step {done}.")
     else:
+        weights, done = load_weights(folder), 0
         state = optimizer.init(weights)
     step = training_step(optimizer, config, options.dtype)
     numbers = trange(done, options.steps, initial=done, total=max(done, options.steps), unit="step")

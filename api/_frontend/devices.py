@@ -78,7 +78,7 @@ def placed(x: Array, device: Device) -> Array:
     if device is None or device == device_of(x):
         return x
     is_traced = isinstance(x, Tracer) and isinstance(device, jax.Device)
-    place = jax.sharding.SingleDeviceSharding(device) if is_traced else device
+    place = jax.sharding.make_single_device_sharding(device) if is_traced else device
     return as_array(device_put(x, place), "device")
 
 
@@ -90,7 +90,7 @@ def sharding_of(x: Array) -> jax.sharding.Sharding:
     return (
         x.buffer.sharding
         if isinstance(x, DeviceArray)
-        else jax.sharding.SingleDeviceSharding(host_device())
+        else jax.sharding.make_single_device_sharding(host_device())
     )
 
 

@@ -51,6 +51,7 @@ _PATTERNS = {
     "lax.tile": "use pullback.numpy.tile",
     "lax.unstack": "use pullback.numpy.unstack",
     "numpy.frompyfunc": "use pullback.numpy.vectorize",
+    "sharding.SingleDeviceSharding": "use pullback.sharding.make_single_device_sharding",
     "sharding.auto_axes sharding.explicit_axes": "a mesh's axes are always automatic",
 }
 # For each name, as it is written after `jax.`.

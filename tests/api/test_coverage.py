@@ -58,7 +58,7 @@ QUERIES = {
 JAX_QUERIES = {
     "lax.conv_dimension_numbers": lambda f: tuple(f((1,) * 3, (1,) * 3, ("NWC", "WIO", "NWC"))),
     "lax.with_sharding_constraint": lambda f: f(
-        X, jax.sharding.SingleDeviceSharding(jax.devices()[0])
+        X, jax.sharding.make_single_device_sharding(jax.devices()[0])
     ).tolist(),
     "dtypes.canonicalize_dtype": lambda f: f("int16"),
     "dtypes.itemsize_bits": lambda f: f("bfloat16"),
