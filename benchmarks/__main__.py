@@ -9,8 +9,8 @@ import jax
 from benchmarks.report import draw, print_table
 
 SUITES = ("eager", "compiled", "loops", "masking", "functions", "startup")
-# This one takes minutes and gigabytes, so it runs only if it is named.
-ALL = (*SUITES, "sparse")
+# These take minutes and gigabytes, so they run only if they are named.
+ALL = (*SUITES, "sparse", "poisson")
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("suites", nargs="*", default=SUITES, help=f"any of {', '.join(ALL)}")

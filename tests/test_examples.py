@@ -6,7 +6,7 @@ from subprocess import PIPE, STDOUT
 
 import pytest
 
-from examples import blackjax_sampler, digits, lotka_volterra, stiff_pde, two_processes
+from examples import blackjax_sampler, digits, lotka_volterra, stiff_pde, topology, two_processes
 
 
 def test_the_demo_learns_the_digits_with_the_gradient_that_jax_gives(capsys):
@@ -29,6 +29,12 @@ def test_the_stiff_pde_is_solved_and_drawn(tmp_path, capsys):
     assert "2048 unknowns, 12288 entries" in output
     assert "successfully" in output
     assert (tmp_path / "pattern.png").stat().st_size
+
+
+def test_the_beam_is_made_stiffer_and_drawn(tmp_path):
+    compliances = topology.main(tmp_path / "beam.png", width=18, height=6, steps=8)
+    assert compliances[-1] < 0.6 * compliances[0]
+    assert (tmp_path / "beam.png").stat().st_size
 
 
 def test_blackjax_samples_with_our_gradient():

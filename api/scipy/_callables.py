@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pullback._frontend.boundary import Function, name_of, named_like
+from pullback._transforms.functionalize.function import functionalize
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
 from pullback.core.errors import TracerBoolConversionError
@@ -130,10 +131,11 @@ def as_arguments(args: object) -> tuple[object, ...]:
 
 
 def with_arguments(solver: str, function: Function, args: Sequence[object]) -> Function:
-    """The function with its last arguments given."""
+    """The function with its last arguments given. It may fill an array, and use `math`."""
     if not callable(function):
         raise TypeError(f"{solver}: expected a function, but got a {type(function).__name__}.")
-    return named_like(function, lambda *first: function(*first, *args))
+    pure = functionalize(function)
+    return named_like(function, lambda *first: pure(*first, *args))
 
 
 def described(solver: str, function: Function) -> str:

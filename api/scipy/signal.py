@@ -15,7 +15,7 @@ from pullback.core.errors import ShapeError
 from pullback.core.types import is_inexact
 from pullback.lax._convolutions import conv_general_dilated
 from pullback.primitives.linalg.feedback import feedback
-from pullback.scipy._control import mapped, or_fail
+from pullback.scipy._control import or_fail
 
 __all__ = ["convolve", "convolve2d", "correlate", "fftconvolve", "lfilter"]
 
@@ -151,7 +151,7 @@ def lfilter(
     delays, count = max(len(a), len(b)) - 1, int(np.prod(lanes))
 
     def spread(rows: Array, taps: Array) -> Array:
-        full = mapped(lambda row: pnp.convolve(row, taps), rows) if rows.size else rows
+        full = _slid(rows, taps[None], [(0, 0), (len(taps) - 1,) * 2]) if rows.size else rows
         return _fitted(full, length + delays)
 
     def restored(rows: Array) -> Array:

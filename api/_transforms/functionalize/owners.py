@@ -15,7 +15,13 @@ class Owner(Enum):
     LIBRARY = auto()
 
 
-_PACKAGES = {"numpy": Owner.NUMPY, "scipy": Owner.SCIPY, "pullback": Owner.PULLBACK}
+# The functions of `scipy.fft` are instances of a class of uarray's.
+_PACKAGES = {
+    "numpy": Owner.NUMPY,
+    "scipy": Owner.SCIPY,
+    "uarray": Owner.SCIPY,
+    "pullback": Owner.PULLBACK,
+}
 # These rest on compiled code, so following them would gain nothing.
 _LIBRARIES = frozenset({
     "IPython", "PIL", "_pytest", "astropy", "cv2", "dask", "h5py", "jax", "jaxlib", "llvmlite",

@@ -1,15 +1,11 @@
 """Which function of `pullback.scipy` serves one of SciPy's: the one at the same dotted name."""
 
 import importlib
+import operator
 import sys
 from collections.abc import Callable
 from functools import lru_cache, partial
 from itertools import takewhile
-from typing import cast
-
-import pullback
-from pullback._frontend.arrays import as_array
-from pullback.core.types import Value
 
 Function = Callable[..., object]
 
@@ -27,7 +23,10 @@ def _ours_at(module: str, name: str) -> object:
 def _by_name(function: Function) -> object:
     parts = list(takewhile(lambda part: not part.startswith("_"), function.__module__.split(".")))
     name = getattr(function, "__name__", "")
-    for module in (".".join(parts[:count]) for count in range(len(parts), 1, -1)):
+    # `issparse` is defined outside the module that exports it.
+    for module in [".".join(parts[:count]) for count in range(len(parts), 1, -1)] or [
+        "scipy.sparse"
+    ]:
         is_exported = getattr(sys.modules.get(module), name, None) is function
         if is_exported and (ours := _ours_at(module, name)) is not None:
             return ours
@@ -53,15 +52,20 @@ class _Frozen:
         return lambda x: function(x, *self._args, **self._kwargs)
 
 
+def _adopted(x: object) -> object:
+    """Our object for a sparse matrix or an interpolant that SciPy made, or None."""
+    if not type(x).__module__.startswith(("scipy.sparse", "scipy.interpolate")):
+        return None
+    return importlib.import_module("pullback.scipy._adoption").adopted(x)
+
+
 def _method(owner: object, name: str) -> object:
     if (family := _family(owner)) is not None:
         return getattr(family, name, None)
     if (family := _family(getattr(owner, "dist", None))) is not None:
         frozen = _Frozen(family, *vars(owner)["args"], **vars(owner)["kwds"])
         return getattr(frozen, name, None)
-    if name == "dot" and is_sparse(owner):
-        return partial(pullback.sparse.matmul, owner)
-    return None
+    return getattr(_adopted(owner), name, None)
 
 
 def counterpart(function: Function) -> Function | None:
@@ -71,7 +75,7 @@ def counterpart(function: Function) -> Function | None:
     elif (family := _family(function)) is not None:
         ours = partial(_Frozen, family)
     else:
-        ours = _by_name(function) if hasattr(function, "__name__") else None
+        ours = _by_name(function) if hasattr(function, "__name__") else _adopted(function)
     return ours if callable(ours) else None
 
 
@@ -86,11 +90,5 @@ def is_served(x: object) -> bool:
 
 def operate(name: str, a: object, b: object) -> object:
     """An operator, by a name such as "matmul", on a SciPy sparse matrix and a traced array."""
-    matrix, other = (a, b) if is_sparse(a) else (b, a)
-    x = as_array(other, name)
-    is_old_style = isinstance(matrix, sys.modules["scipy.sparse"].spmatrix)
-    if not (name == "matmul" or (name == "mul" and is_old_style and x.ndim)):
-        raise TypeError(f"The operator `{name}` cannot combine a SciPy sparse matrix and a tracer.")
-    if matrix is a:
-        return pullback.sparse.matmul(matrix, x)
-    return pullback.sparse.matmul(cast(Value, matrix).T, x.T).T
+    ours = [_adopted(x) if is_sparse(x) else x for x in (a, b)]
+    return getattr(operator, f"__{name}__")(*ours)
