@@ -12,16 +12,15 @@ from pullback._transforms.entry import transformed
 from pullback._transforms.replicated import MeshLinearization
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
-from pullback.core.primitive import Primitive, Tangent
-from pullback.core.program import with_subprograms
-from pullback.core.trace import Params, Trace, active
+from pullback.core.primitive import Tangent
+from pullback.core.trace import active, under
 from pullback.core.types import INDEX, is_inexact
-from pullback.interpreters.autodiff.cotangents import Masked
+from pullback.interpreters.autodiff.cotangents import Masked, trace_for_masks
 from pullback.interpreters.autodiff.jvp import JvpTrace
 from pullback.interpreters.autodiff.linearize import Linearization
 from pullback.interpreters.autodiff.mask_trace import Entries
 from pullback.interpreters.backends.evaluator import EVALUATOR
-from pullback.interpreters.passes.dead_code import without_effects
+from pullback.interpreters.passes.dead_code import WithoutEffects
 from pullback.primitives.algebra import ALGEBRA
 from pullback.primitives.elementwise.base import add
 from pullback.primitives.elementwise.casts import cast
@@ -38,28 +37,19 @@ def _rows(arrays: Sequence[Array]) -> list[range]:
     return [range(end - x.size, end) for x, end in zip(arrays, ends)]
 
 
-def _basis_vector(number: Array, x: Array, rows: range, masked: bool) -> Entries:
+def _is_entry(number: Array, x: Array, rows: range) -> Array:
     entries = iota(shape=(x.size,), axis=0, dtype=INDEX)
     ones = equal(
         stretched(number, entries.shape), add(entries, rows.start) if rows.start else entries
     )
-    ones = reshaped(ones, x.shape)
-    return Masked(cast(ones, x.dtype), ones, clean=True) if masked else cast(ones, x.dtype)
+    return reshaped(ones, x.shape)
 
 
-class _WithoutEffects(Trace):
-    """For running again what has already printed or called back."""
-
-    __slots__ = ()
-
-    def process(
-        self, primitive: Primitive, operands: Sequence[Array], params: Params
-    ) -> list[Array]:
-        if primitive.effect:
-            return []
-        return primitive.bind(
-            operands, with_subprograms(params, without_effects) if primitive.control else params
-        )
+def _basis_vector(number: Array, x: Array, rows: range, masked: bool) -> Entries:
+    ones = cast(_is_entry(number, x, rows), x.dtype)
+    if not masked:
+        return ones
+    return Masked(ones, under(trace_for_masks([number]), _is_entry, number, x, rows), clean=True)
 
 
 def _has_nan(x: Array) -> bool:
@@ -83,7 +73,7 @@ def _over_basis(
         # A gradient needs no batch.
         ones = [Filled(arrays[0].type, 1)]
         return [[None if y is None else reshaped(y, (1, *y.shape)) for y in linear(ones)]]
-    numbers = iota(shape=(total,), axis=0, dtype=INDEX)
+    numbers = under(EVALUATOR, iota, shape=(total,), axis=0, dtype=INDEX)
 
     def mapped(masked: bool) -> tuple[Dense, list[Array]]:
         def product(number: Array) -> Sequence[Tangent]:
@@ -97,7 +87,7 @@ def _over_basis(
     at_hand = active.trace is EVALUATOR
     dense, results = mapped(masked=not at_hand)
     if at_hand and any(map(_has_nan, results)):
-        dense, results = _WithoutEffects(name).run(mapped, masked=True)
+        dense, results = WithoutEffects(name).run(mapped, masked=True)
     return [dense.results([sliced(y, along(y.shape, 0, rows)) for y in results]) for rows in spans]
 
 

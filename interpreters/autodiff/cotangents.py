@@ -8,15 +8,18 @@ the cotangent, and is applied after the multiplication.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, TypeAlias, cast
 
 from pullback.core.array import Array
 from pullback.core.concrete import Concrete, Filled, HostArray
+from pullback.core.primitive import Primitive, as_list
 from pullback.core.program import Atom, Var
-from pullback.core.trace import Trace, active, under
+from pullback.core.trace import Params, Trace, active, under
 from pullback.core.types import ArrayType, DType
 from pullback.interpreters.backends.evaluator import EVALUATOR
+from pullback.interpreters.batch import Batched, BatchTrace
 
 # Above this, a mask is cheaper to compute in the compiled program than to store in it.
 _LARGEST_CONSTANT_MASK = 1 << 22
@@ -54,20 +57,51 @@ class Masked(NamedTuple):
 Cotangent: TypeAlias = Array | Masked | None
 
 
+def _lanes(x: Atom) -> Atom:
+    return x.lanes if type(x) is Batched else x
+
+
 def with_mask(value: Array, mask: Array, clean: bool = False) -> Array | Masked:
     """A masked value, or a plain one if the mask is known to discard nothing."""
-    if (type(mask) is Filled and mask.scalar) or (type(mask) is HostArray and mask.value.all()):
+    known = _lanes(mask)
+    if (type(known) is Filled and known.scalar) or (type(known) is HostArray and known.value.all()):
         return value
     return Masked(value, mask, clean)
 
 
+class _AtOnce(Trace):
+    """Computes with a batch's lanes whose values are known, even while staging."""
+
+    __slots__ = ("batch",)
+
+    def __init__(self, batch: BatchTrace) -> None:
+        super().__init__(batch.name)
+        self.batch = batch
+
+    def process(
+        self, primitive: Primitive, operands: Sequence[Array], params: Params
+    ) -> list[Array]:
+        (type,) = as_list(primitive.abstract(*[x.type for x in operands], **params))
+        is_small = type.size * self.batch.size <= _LARGEST_CONSTANT_MASK
+        if is_small and all(isinstance(_lanes(x), Concrete) for x in operands):
+            return under(EVALUATOR, self.batch.process, primitive, operands, params)
+        return primitive.bind(operands, params)
+
+
 def trace_for_masks(atoms: Sequence[Atom]) -> Trace:
-    """Masks that come from static indices are computed at once, even while staging.
+    """Masks that come from static indices or a Jacobian's basis are computed at once.
 
     They often add up to everything, as in `u[1:] - u[:-1]`, and then cost nothing.
     """
-    known = all(isinstance(x, Var | Concrete) and x.size <= _LARGEST_CONSTANT_MASK for x in atoms)
-    return EVALUATOR if known else active.trace
+    arrays = list(map(_lanes, atoms))
+    if not all(isinstance(x, Var | Concrete) and x.size <= _LARGEST_CONSTANT_MASK for x in arrays):
+        return active.trace
+    batches = [x.owner for x in atoms if type(x) is Batched]
+    if not batches:
+        return EVALUATOR
+    batch = batches[0]
+    is_one = type(batch) is BatchTrace and all(other is batch for other in batches)
+    return _AtOnce(cast(BatchTrace, batch)) if is_one and active.trace.staging else active.trace
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +116,13 @@ class Algebra:
     # keep(mask, x): `x` where the mask is true, and zero elsewhere
     keep: Callable[[Array, Array], Array]
     cast: Callable[[Array, DType], Array]
+    # Whether a mask crosses a primitive that mixes entries, or is applied before it.
+    thorough: bool = True
+
+    @cached_property
+    def hasty(self) -> Algebra:
+        """The same, but not thorough. That is quicker, and differs only by giving more NaNs."""
+        return replace(self, thorough=False)
 
     def apply_mask(self, cotangent: Array | Masked) -> Array:
         if not isinstance(cotangent, Masked):

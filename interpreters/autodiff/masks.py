@@ -26,7 +26,7 @@ from pullback.core.array import Array
 from pullback.core.concrete import Filled
 from pullback.core.flags import Flags, merge, omit, pick
 from pullback.core.primitive import Masking, Primitive
-from pullback.core.program import Atom, Var
+from pullback.core.program import Atom, Program, Var
 from pullback.core.trace import Params, under
 from pullback.core.types import BOOL
 from pullback.interpreters.autodiff.cotangents import (
@@ -162,3 +162,7 @@ BY_RULE = Masking(pass_to_rule, lambda operands: True)
 def by_rule(follow: Callable[..., list[Array]]) -> Masking:
     """`BY_RULE`, with a rule for going forwards too."""
     return BY_RULE._replace(follow=follow)
+
+
+def mixes(program: Program) -> bool:
+    return any(e.primitive.masking and e.primitive.masking.mixes for e in program.equations)

@@ -53,11 +53,13 @@ def _has_pole(program: Program) -> bool:
 class Recorder(Trace):
     """Passes operations on known values to its parent, and keeps the others in `equations`."""
 
-    __slots__ = ("equations",)
+    __slots__ = ("equations", "mixes")
 
     def __init__(self, name: str, parent: Trace | None = None) -> None:
         super().__init__(name, parent)
         self.equations: list[Equation] = []
+        # Whether any of them mixes entries, as a product does.
+        self.mixes = False
 
     def new(self, type: ArrayType, needs_mask: int = False) -> Unknown:
         return Unknown(self, LinearVar(type, needs_mask))
@@ -91,10 +93,12 @@ class Recorder(Trace):
                 needs_mask = max(needs_mask, x._variable.needs_mask)
             else:
                 atoms.append(x._kept())
+        masking = primitive.masking
+        if masking and masking.mixes:
+            self.mixes = True
         if primitive.pole or (primitive.control and _holds_pole(primitive, params)):
             needs_mask = STEEP
         elif needs_mask != STEEP:
-            masking = primitive.masking
             needs_mask = masking is not None and (needs_mask or masking.scales(atoms))
         types = as_list(primitive.abstract(*[x.type for x in operands], **params))
         outputs = tuple([LinearVar(type, needs_mask) for type in types])

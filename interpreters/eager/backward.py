@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import cast
 
@@ -11,6 +12,7 @@ from pullback.core.concrete import HostArray
 from pullback.core.program import Program
 from pullback.core.types import Value, accumulation_dtype
 from pullback.interpreters.autodiff.cotangents import Algebra, LinearVar, Masked
+from pullback.interpreters.autodiff.masks import mixes
 from pullback.interpreters.autodiff.packing import Form
 from pullback.interpreters.autodiff.partial_eval import Recorder, Unknown
 from pullback.interpreters.autodiff.transpose import Role, Roles, transpose_program
@@ -64,6 +66,14 @@ class LinearStep(Step):
     @cached_property
     def _masked(self) -> Callable[..., object]:
         return self._generate(Form.MASKED)
+
+    @cached_property
+    def _thorough(self) -> Step:
+        algebra = replace(self.algebra, thorough=True)
+        return LinearStep(algebra, self.linear, self.roles) if mixes(self.linear) else self
+
+    def thorough(self) -> Step:
+        return self._thorough
 
     def backward_masked(self, entry: Entry, cotangent: Masked, totals: Totals) -> None:
         self._masked(entry, cotangent, totals)

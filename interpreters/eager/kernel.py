@@ -18,6 +18,7 @@ from pullback.core.program import Program, Var
 from pullback.core.trace import active
 from pullback.interpreters.autodiff.cotangents import Algebra, LinearVar
 from pullback.interpreters.autodiff.jvp import jvp_program
+from pullback.interpreters.autodiff.masks import mixes
 from pullback.interpreters.autodiff.partial_eval import split_program
 from pullback.interpreters.autodiff.transpose import Role, outputs_needing_masks, roles_of
 from pullback.interpreters.backends.code import Code
@@ -81,8 +82,15 @@ def make_kernel(
         if linear.equations:
             code.construct("var", "LinearVar", type=fields["type"], needs_mask=str(needs_mask))
             step = BlockStep if by_blocks else LinearStep
-            entry = [code.constant(step(algebra, linear, roles)), "var", *residuals, *variables]
+            entry = [
+                code.constant(step(algebra.hasty, linear, roles)),
+                "var",
+                *residuals,
+                *variables,
+            ]
             code.lines.append(f"trace.entries.append(({', '.join(entry)}))")
+            if mixes(linear):
+                code.lines.append("trace.parent.mixes = True")
         else:
             # As in `x + 1`, the tangent passes through unchanged.
             code.lines.append(f"var = {variables[linear.inputs.index(linear.outputs[0])]}")

@@ -10,6 +10,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeAlias, cast
 
+import numpy as np
+
 from pullback.core.array import Array
 from pullback.core.concrete import AcceleratorArray, DeviceArray, Filled, HostArray
 from pullback.core.primitive import Masking, Primitive, Tangent
@@ -24,6 +26,7 @@ from pullback.interpreters.autodiff.partial_eval import Recorder, Unknown
 from pullback.interpreters.autodiff.transpose import transpose_equation
 from pullback.interpreters.backends.evaluator import EVALUATOR
 from pullback.interpreters.eager.totals import Buffer, Totals, add_to_total, take_total
+from pullback.interpreters.passes.dead_code import WithoutEffects
 
 _ON_HOST = (HostArray, Filled, DeviceArray, type(None))
 
@@ -76,6 +79,10 @@ class Step:
 
     def backward_masked(self, entry: Entry, cotangent: Masked, totals: Totals) -> None:
         raise NotImplementedError
+
+    def thorough(self) -> Step:
+        """The step in which masks cross products and solves too."""
+        return self
 
     def replay(self, entry: Entry, recorder: Recorder) -> Array:
         """Compute the output's tangent by primitives, which leaves equations with the recorder."""
@@ -148,6 +155,11 @@ def _sweep(algebra: Algebra, backwards: Iterable[Equation | Entry], totals: Tota
             entry[0].backward(entry, total, totals)
 
 
+def _has_nan(x: Value) -> bool:
+    flat = x.ravel("K")
+    return bool((total := np.vdot(flat, flat)) != total)
+
+
 class EagerLinearization(Linearization):
     """It lets kernels run, if no other trace is running and nothing observes this one."""
 
@@ -165,10 +177,29 @@ class EagerLinearization(Linearization):
         is_plain = self._tape and self._tape.on_host and active.trace is EVALUATOR
         if not (is_plain and all(type(cotangent) in _ON_HOST for cotangent in cotangents)):
             return super().pull_back(cotangents, last_use)
-        algebra = self._algebra
+        assert self._tape
+        entries = self._tape.entries
+        if not cast(Recorder, self._tape.parent).mixes:
+            return self._swept(self._algebra, super()._backwards(last_use), cotangents)
+        # Taking masks across products costs time, and is needed only if a NaN comes without it.
+        results = self._swept(self._algebra.hasty, reversed(entries), cotangents)
+        if not any(x is not None and _has_nan(concrete(x).value) for x in results):
+            return results
+        again = (e if isinstance(e, Equation) else (e[0].thorough(), *e[1:]) for e in entries[::-1])
+        if any(isinstance(e, Equation) and e.primitive.multiple for e in entries):
+            # A user's rule or program may have effects, which must not happen twice.
+            return WithoutEffects("vjp").run(super().pull_back, cotangents)
+        return self._swept(self._algebra, cast(Iterable[Entry], again), cotangents)
+
+    def _swept(
+        self,
+        algebra: Algebra,
+        backwards: Iterable[Equation | Entry],
+        cotangents: Sequence[Cotangent],
+    ) -> list[Tangent]:
         totals: Totals = {}
         for var, cotangent in zip(self._output_vars, cotangents):
             add_to_total(algebra, totals, var, cotangent)
-        _sweep(algebra, super()._backwards(last_use), totals)
+        _sweep(algebra, backwards, totals)
         results = [take_total(algebra, totals, var) if var else None for var in self._input_vars]
         return [None if x is None else algebra.apply_mask(x) for x in results]

@@ -3,8 +3,11 @@
 import operator
 from collections.abc import Iterable, Sequence
 
+from pullback.core.array import Array
 from pullback.core.flags import Flags, pick
-from pullback.core.program import Atom, Equation, Program, Var, memoised
+from pullback.core.primitive import Primitive
+from pullback.core.program import Atom, Equation, Program, Var, memoised, with_subprograms
+from pullback.core.trace import Params, Trace
 
 
 def live_equations(equations: Sequence[Equation], outputs: Iterable[Atom]) -> list[Equation]:
@@ -78,3 +81,18 @@ def without_effects(program: Program) -> Program:
             "loop with scan."
         )
     return pure
+
+
+class WithoutEffects(Trace):
+    """For running again what has already printed or called back."""
+
+    __slots__ = ()
+
+    def process(
+        self, primitive: Primitive, operands: Sequence[Array], params: Params
+    ) -> list[Array]:
+        if primitive.effect:
+            return []
+        return primitive.bind(
+            operands, with_subprograms(params, without_effects) if primitive.control else params
+        )

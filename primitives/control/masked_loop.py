@@ -11,15 +11,12 @@ from pullback.core.flags import fixpoint
 from pullback.core.program import Program, Var
 from pullback.core.types import BOOL
 from pullback.interpreters.autodiff.mask_trace import Mark, Marks, MaskTrace, joined, masked_program
+from pullback.interpreters.autodiff.masks import mixes
 from pullback.primitives.control.loop import Loop, ignoring
 
 
 def _packed_count(marks: Sequence[Mark | None]) -> int:
     return sum(2 if mark and mark.masked else 1 for mark in marks)
-
-
-def _mixes(program: Program) -> bool:
-    return any(e.primitive.masking and e.primitive.masking.mixes for e in program.equations)
 
 
 class MaskedLoop(NamedTuple):
@@ -45,7 +42,7 @@ class MaskedLoop(NamedTuple):
     def over(cls, loop: Loop, trace: MaskTrace, operands: Sequence[Array]) -> MaskedLoop:
         """A tangent that starts as zero starts masked, unless each step's product would pay."""
         masked = cls.of(loop, list(map(trace.mark, operands)))
-        if _mixes(loop.body):
+        if mixes(loop.body):
             return masked
         starts = [Mark(type(x) is Filled and not x.scalar, False) for x in operands]
         return cls.of(loop, [mark and joined(mark, own) for mark, own in zip(masked.marks, starts)])

@@ -1,13 +1,14 @@
 """The product of two arrays, described by subscripts as in `einsum`.
 
 Every label stands in at least two of the three terms, and at most once in each. So a transpose
-only swaps an operand's term with the result's, and batching adds a label.
+only swaps an operand's term with the result's, and batching adds a label, which is a
+capital.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable
 from functools import lru_cache, partial, reduce
 from itertools import count
 from typing import NamedTuple
@@ -16,23 +17,27 @@ import numpy as np
 
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
-from pullback.core.flags import Flags, present
-from pullback.core.lazy import jax, jnp, lax
+from pullback.core.flags import Flags, pick, present
+from pullback.core.lazy import jax, lax
 from pullback.core.primitive import Hints, Primitive, Tangent
 from pullback.core.program import Atom, Var
 from pullback.core.types import ArrayType, Axes, Value, accumulation_dtype
 from pullback.interpreters.analysis.reach import Reach, require_room
+from pullback.interpreters.backends.xla import on_one_cpu
 from pullback.primitives.accumulation import widening
 from pullback.primitives.elementwise.base import product_rule
-from pullback.primitives.elementwise.logic import bit_and
+from pullback.primitives.elementwise.logic import bit_and, keep
 from pullback.primitives.linalg.masked import Masks, Twin, by_twin, without_terms
 from pullback.primitives.rules import Primals, known
 from pullback.primitives.structural.layout import permuted, reshaped
 from pullback.primitives.structural.sums import stretched, summed
 
+# A block of this many entries stays in the cache. With fewer rows, its product would be slow.
+_BLOCK, _FEWEST_ROWS = 1 << 15, 32
 
-def fresh_label(used: str) -> str:
-    return next(c for c in map(chr, count(ord("a"))) if c.isalpha() and c not in used)
+
+def fresh_label(used: str, kind: Callable[[str], bool] = str.islower) -> str:
+    return next(c for c in map(chr, count(ord("A"))) if kind(c) and c not in used)
 
 
 def _terms(subscripts: str) -> list[str]:
@@ -126,7 +131,7 @@ def _transpose(ct: Array, x: Atom, y: Atom, subscripts: str, precision: str) -> 
 
 
 def _batch(size: int, operands: Primals, batched: Flags, subscripts: str, precision: str) -> Array:
-    label = fresh_label(subscripts)
+    label = fresh_label(subscripts, str.isupper)
     x, y, result = (label * flag + term for flag, term in zip((*batched, True), _terms(subscripts)))
     return dot(*operands, subscripts=f"{x},{y}->{result}", precision=precision)
 
@@ -174,67 +179,74 @@ dot: Primitive = Primitive(
 )
 
 
+def _anywhere_in(mask: Array, term: str, target: str) -> Array:
+    """A mask with the axes of another term: summed over the labels that it lacks, and broadcast."""
+    kept = summed(mask, tuple(n for n, label in enumerate(term) if label not in target))
+    labels = [label for label in term if label in target]
+    lengths = dict(zip(labels, kept.shape))
+    kept = permuted(kept, tuple(labels.index(label) for label in target if label in labels))
+    return reshaped(kept, tuple(lengths.get(label, 1) for label in target))
+
+
 def _reach(operands: Primals, masks: Masks, subscripts: str, precision: str) -> Array:
     *terms, result = _terms(subscripts)
-
-    def spread_out(mask: Array, term: str) -> Array:
-        kept = summed(mask, tuple(n for n, label in enumerate(term) if label not in result))
-        labels = [label for label in term if label in result]
-        lengths = dict(zip(labels, kept.shape))
-        kept = permuted(kept, tuple(labels.index(label) for label in result if label in labels))
-        return reshaped(kept, tuple(lengths.get(label, 1) for label in result))
-
-    parts = [spread_out(mask, term) for mask, term in zip(masks, terms) if mask is not None]
+    parts = [_anywhere_in(m, term, result) for m, term in zip(masks, terms) if m is not None]
     shape = np.broadcast_shapes(*(part.shape for part in parts))
     return reduce(bit_and, [stretched(part, shape) for part in parts])
 
 
-def _xla_aligned(x: jax.Array, term: str, labels: str) -> jax.Array:
-    """`x` with an axis for each of the `labels`, which include its own."""
-    x = jnp.transpose(x, [term.index(label) for label in labels if label in term])
-    return jnp.expand_dims(x, [n for n, label in enumerate(labels) if label not in term])
+def _shares_rows(masked: Flags, subscripts: str) -> bool:
+    """Whether lanes of a batch, each with its own mask, sum over rows of one operand."""
+    x, y, result = _terms(subscripts)
+    lanes = [set(filter(str.isupper, own)) - set(other) for own, other in ((x, y), (y, x))]
+    return any(pick(map(bool, lanes), masked)) and not set(x) <= set(result)
 
 
-def _xla_masked(
-    values: Sequence[jax.Array], masks: Sequence[jax.Array | None], subscripts: str, precision: str
-) -> jax.Array | None:
-    """If whole rows are discarded, as is usual, it clears the same rows of the other operand."""
-    flags, (mask, *others) = present(masks)
-    if others:
+def _mend(plain: Array, operands: Primals, masks: Masks, **params: str) -> Array:
+    """Where a mask discards a whole row, the same row of the other operand is cleared."""
+    *terms, _ = _terms(params["subscripts"])
+    if _shares_rows(present(masks)[0], params["subscripts"]):
+        return without_terms(dot, plain, operands, masks, **params)
+    cleared = [
+        x if mask is None else keep(stretched(_anywhere_in(mask, other, own), x.shape), x)
+        for x, own, mask, other in zip(operands, terms, masks[::-1], terms[::-1])
+    ]
+    return keep(stretched(_reach(operands, masks, **params), plain.shape), dot(*cleared, **params))
+
+
+def _xla_masked(*operands: jax.Array, masked: Flags, **params: str) -> jax.Array | None:
+    """Clearing rows at once is quicker to compile than testing first, and quicker if one is NaN.
+
+    It copies the other operand, though. A large one is taken in blocks that stay in the cache.
+    """
+    if _shares_rows(masked, params["subscripts"]):
         return None
-    side = flags.index(True)
-    terms, y = _terms(subscripts), values[1 - side]
-    own, other = terms[side], terms[1 - side]
-    free = [n for n, label in enumerate(own) if label not in other]
-    shared = "".join(label for label in own if label in other)
+    *terms, result = _terms(params["subscripts"])
+    terms += pick(terms, masked)
+    left, right = (ArrayType(x.shape, x.dtype) for x in operands[:2])
+    type = _abstract(left, right, **params)
+    blank = lax.full(type.shape, 0, type.dtype)
+    mended = partial(masked_dot.xla_mended, blank, masked=masked, **params)
+    side = int(masked[0])
+    x, y, label = operands[1 - side], operands[side], terms[side][:1]
+    if y.size <= max(2 * (x.size + type.size), _BLOCK) or not on_one_cpu():
+        return mended(*operands)
+    rows = _BLOCK * len(y) // y.size
+    if label in result or rows < _FEWEST_ROWS or y.dtype.itemsize < 4:
+        return None
 
-    def product(y: jax.Array) -> jax.Array:
-        left, right = (y, values[1]) if side else (values[0], y)
-        return _xla(left, right, subscripts, precision)
+    def block(start: jax.Array | int, length: int) -> jax.Array:
+        parts = zip(operands, (term.index(label) for term in terms))
+        return mended(*(lax.dynamic_slice_in_dim(x, start, length, axis) for x, axis in parts))
 
-    def cleared() -> jax.Array:
-        return jnp.where(_xla_aligned(mask.any(free), shared, other), y, 0)
-
-    if math.prod(mask.shape[n] for n in free) == 1:
-        return product(cleared())
-
-    def carefully() -> jax.Array:
-        by_rows = product(cleared())
-        params = {"subscripts": subscripts, "precision": precision}
-        mended = partial(masked_dot.xla_mended, by_rows, *values, mask, masked=flags, **params)
-        result: jax.Array = lax.cond(jnp.isnan(jnp.sum(by_rows)), mended, lambda: by_rows)
-        return result
-
-    result: jax.Array = lax.cond(jnp.isfinite(jnp.sum(y)), partial(product, y), carefully)
-    return result
+    blocks, rest = divmod(len(y), rows)
+    last = block(blocks * rows, rest) if rest else blank
+    total: jax.Array = lax.fori_loop(0, blocks, lambda n, sum: sum + block(n * rows, rows), last)
+    return total
 
 
 masked_dot: Twin = Twin(
-    dot,
-    reach=_reach,
-    mend=partial(without_terms, dot),
-    shortcut=_xla_masked,
-    hints=Hints(fusible=True, contracts=True),
+    dot, reach=_reach, mend=_mend, shortcut=_xla_masked, hints=Hints(fusible=True, contracts=True)
 )
 
 

@@ -72,9 +72,9 @@ def _transpose_following(
 def _backward(
     algebra: Algebra, primitive: Primitive, ct: Entries, operands: Sequence[Atom], params: Params
 ) -> Sequence[object]:
-    if isinstance(ct, Masked):
+    if isinstance(ct, Masked) and algebra.thorough:
         return _transpose_following(algebra, primitive, ct, operands, params)
-    return primitive.transpose(ct, *operands, **params)
+    return primitive.transpose(algebra.apply_mask(ct), *operands, **params)
 
 
 def _transform_forward(
@@ -132,7 +132,7 @@ class Twin(Primitive):
     """The masked twin of a `plain` primitive.
 
     Its operands are that one's, and then a mask for each that is `masked`. A masked operand is
-    clean. `shortcut(values, masks, **params)` may give XLA a quicker way to the result, or None.
+    clean. `shortcut` is an XLA rule that does without the plain result, or else gives None.
     """
 
     def __init__(
@@ -188,13 +188,10 @@ class Twin(Primitive):
         return lower(program, plain, *operands)[0]
 
     def _xla(self, *operands: jax.Array, masked: Flags, **params: object) -> jax.Array:
-        values, masks = cut(operands, len(masked))
-        if (
-            self.shortcut
-            and (quick := self.shortcut(values, spread(masked, masks), **params)) is not None
-        ):
+        quick = self.shortcut(*operands, masked=masked, **params) if self.shortcut else None
+        if quick is not None:
             return quick
-        plain = cast("jax.Array", self.plain.xla(*values, **params))
+        plain = cast("jax.Array", self.plain.xla(*operands[: len(masked)], **params))
         mended = partial(self.xla_mended, plain, *operands, masked=masked, **params)
         result: jax.Array = lax.cond(jnp.isnan(jnp.sum(plain)), mended, lambda: plain)
         return result

@@ -19,11 +19,6 @@ from pullback.primitives.elementwise.arithmetic import mul, neg, sub
 from pullback.primitives.elementwise.base import add, total
 from pullback.primitives.elementwise.casts import imag, make_complex, stop_gradient
 from pullback.primitives.elementwise.logic import (
-    bit_and,
-    bit_not,
-    bit_or,
-    equal,
-    is_finite,
     keep,
     less_equal,
     select,
@@ -32,6 +27,7 @@ from pullback.primitives.indexing.gather import gather, lane_indices
 from pullback.primitives.linalg.masked import Masks, Twin, anywhere, by_twin
 from pullback.primitives.linalg.matrices import (
     adjoint,
+    by_column,
     by_row,
     columns_of,
     each_matrix,
@@ -165,14 +161,12 @@ def _triangular_reach(
 
 
 def _triangular_mend(plain: Array, operands: Primals, masks: Masks, **params: bool) -> Array:
-    """Solve with the identity in place of what is not finite, unless a kept unknown meets that."""
-    (a, b), lower, transpose = operands, params["lower"], params["transpose"]
-    flawed = bit_or(bit_not(is_finite(a)), bit_and(on_diagonal(a.shape), equal(a, 0)))
-    safe = triangular_solve(select(flawed, identity(a.type), a), b, **params)
-    read = triangle(flawed, lower, strict=params["unit"])
-    live = _triangular_reach(operands, masks, **params)
-    meets = bit_and(live, by_row(summed(read, (a.ndim - 1 if transpose else a.ndim - 2,)), live))
-    return select(_from_first_on(meets, lower != transpose), plain, safe)
+    """The identity takes the place of the coefficients of unknowns that are discarded."""
+    (a, b), live = operands, _triangular_reach(operands, masks, **params)
+    used = (by_row if params["transpose"] else by_column)(
+        summed(live, (b.ndim - 1,)), on_diagonal(a.shape)
+    )
+    return keep(live, triangular_solve(select(used, a, identity(a.type)), b, **params))
 
 
 masked_triangular_solve: Twin = Twin(

@@ -14,7 +14,8 @@ from pullback.core.quiet import quiet
 from pullback.core.types import Axes, Value
 from pullback.primitives.accumulation import widening
 from pullback.primitives.elementwise.arithmetic import mul, sub
-from pullback.primitives.elementwise.logic import bit_not, keep, less, not_equal
+from pullback.primitives.elementwise.casts import cast
+from pullback.primitives.elementwise.logic import keep, less, not_equal
 from pullback.primitives.elementwise.pinning import pinned, xla_pinned
 from pullback.primitives.elementwise.poles import faded
 from pullback.primitives.elementwise.smooth import exp
@@ -55,10 +56,11 @@ def _centred(t: Array, p: Array, axes: Axes) -> Array:
     """A tangent less its mean under the probabilities `p`.
 
     Where one probability is close to 1, its entry would be `t - p * t`, which cancels. So that
-    entry's tangent is first taken from all of them, which changes nothing else.
+    entry's tangent is first taken from all of them, which changes nothing else. It multiplies by
+    zeros and ones, since selecting would leave a mask that every product upstream must carry.
     """
-    dominant = pinned(less(0.75, p))
-    t = keep(bit_not(dominant), sub(t, _everywhere(keep(dominant, t), axes)))
+    dominant = cast(pinned(less(0.75, p)), t.dtype)
+    t = mul(sub(1, dominant), sub(t, _everywhere(mul(dominant, t), axes)))
     return sub(t, _everywhere(mul(p, t), axes))
 
 

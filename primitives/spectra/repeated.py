@@ -16,17 +16,21 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
 from pullback.core.array import Array
-from pullback.core.concrete import Concrete
+from pullback.core.concrete import Concrete, HostArray
 from pullback.core.primitive import Follower, Primitive, Tangent
+from pullback.core.program import Program
 from pullback.core.trace import Params
 from pullback.core.types import ArrayType, is_inexact
 from pullback.interpreters.autodiff.jvp import Dual, JvpTrace
+from pullback.interpreters.backends.numpy_code import run_numpy
 from pullback.interpreters.batch import Batched
+from pullback.interpreters.evaluate import evaluate
+from pullback.interpreters.stage import stage_closed
 from pullback.primitives.control.cond import if_else
 from pullback.primitives.elementwise.arithmetic import div, mul, sub
 from pullback.primitives.elementwise.base import add, total
@@ -192,14 +196,24 @@ def _follow(
     return [trace.noted(result, _follow, expression)]
 
 
-def _repeats(values: Array, divides_by_values: bool) -> Array:
-    values = stop_gradient(values)
+def _closed_gaps(values: Array, divides_by_values: bool) -> list[Array]:
     pairs = stretched(reshaped(values, (*values.shape, 1)), (*values.shape, values.shape[-1]))
     same = on_diagonal(pairs.shape)
     gaps = sub(by_column(values, pairs), by_row(values, pairs))
     closed = bit_not(distinct(select(same, pairs, gaps), values))
     counted = closed if divides_by_values else bit_and(closed, bit_not(same))
-    return summed(counted, tuple(range(counted.ndim)))
+    return [summed(counted, tuple(range(counted.ndim)))]
+
+
+@lru_cache(maxsize=64)
+def _test_for_repeats(type: ArrayType, divides_by_values: bool) -> Program:
+    return stage_closed(partial(_closed_gaps, divides_by_values=divides_by_values), [type])
+
+
+def _repeats(values: Array, divides_by_values: bool) -> Array:
+    """Whether any gap is closed. Every un-jitted derivative asks, so that runs generated code."""
+    test, values = _test_for_repeats(values.type, divides_by_values), stop_gradient(values)
+    return (run_numpy(test, [values]) if type(values) is HostArray else evaluate(test, values))[0]
 
 
 def decomposition(turns: Turns, divides_by_values: bool = False) -> Follower:

@@ -113,11 +113,20 @@ def test_a_nan_in_a_row_that_is_kept_stays(name):
     assert np.isnan(pb.grad(loss)(W, data(nan))).any()
 
 
-def test_only_the_discarded_terms_of_a_product_are_left_out(mode):
-    x = np.array([[1.0, inf], [2, 3], [nan, 4]])
-    kept = np.array([[True, False], [True, True], [False, False]])
-    slopes = mode(pb.grad(lambda w, x, kept: pnp.where(kept, x @ w, 0).sum()))(np.eye(2), x, kept)
-    assert_close(slopes, np.array([[3, 2], [inf, 3]]))
+def test_each_lane_of_a_product_discards_its_own_rows(mode):
+    def loss(w, x, kept):
+        return pnp.where(kept[:, None], x @ w, 0).sum()
+
+    x, kept = np.array([[1.0, inf], [2, 3], [nan, 4]]), np.array([[1, 1, 0], [0, 1, 0]], bool)
+    slopes = mode(pb.vmap(pb.grad(loss), (None, None, 0)))(np.ones((2, 1)), x, kept)
+    assert_close(slopes[..., 0], np.array([[3, inf], [2, 3]]))
+
+
+@pytest.mark.parametrize("rows", [1024, 1100])
+def test_much_data_is_cleared_in_blocks(rows):
+    x, seen = draw(generator("much"), (rows, 64)), np.arange(rows) % 7 > 0
+    gradient = pb.jit(pb.grad(lambda w, x: pnp.nansum(x @ w)))
+    assert_close(gradient(x[0], np.where(seen[:, None], x, nan)), x[seen].sum(0))
 
 
 def test_the_later_rows_of_a_triangular_system_are_discarded(mode):
