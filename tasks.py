@@ -82,7 +82,8 @@ def test(*arguments: str) -> None:
 
 def soak(rounds: str = "3", *arguments: str) -> None:
     install("test")
-    selection = ["-q", "-n", "auto", "tests/agreement", *arguments]
+    compositions = "tests/interpreters/autodiff/test_compositions.py"
+    selection = ["-q", "-n", "auto", "tests/agreement", compositions, *arguments]
     run("python", "-m", "pytest", *selection, PULLBACK_SOAK=rounds)
     # Python 3.11 gets the oldest supported jax, and 3.12 the newest.
     if "PULLBACK_VENV" not in os.environ:
