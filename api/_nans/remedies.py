@@ -25,17 +25,15 @@ _DERIVATIVES = {
     "arcsin arccos arccosh arctanh": "The slope is infinite at the end of the range. Stay a little "
     "inside it, or find an angle with arctan2.",
     "eigh eig svd": "The vectors have no derivative at a repeated value. Use the values alone, "
-    "scipy.linalg.funm_hermitian or scipy.linalg.polar.",
+    "or rebuild a matrix from both with no jit, loop or branch in between. The values of a "
+    "defective matrix have none either.",
     "norm hypot abs arctan2": "This derivative does not exist at 0. Move the operand off 0.",
 }
 CONSTANT = (
     "A constant, or a value computed outside Pullback, is not finite. Correct it, or "
     "discard it with pnp.where."
 )
-ARGUMENT = (
-    "Clean the data, or discard these entries with pnp.where or a nan* reduction "
-    "before any matrix product."
-)
+ARGUMENT = "Clean the data, or discard these entries with pnp.where or a nan* reduction."
 
 
 def remedy(operation: str, is_derivative: bool) -> str:

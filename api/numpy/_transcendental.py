@@ -107,9 +107,9 @@ def _complex_logaddexp(x: Array, y: Array, name: str, log_base: float) -> Array:
 
 @binary
 def logaddexp(x: Array, y: Array, /) -> Array:
-    """`log(exp(x) + exp(y))`, without overflow. A term that is -inf cannot cause a NaN.
+    """`log(exp(x) + exp(y))`, without overflow. A constant term of -inf causes no NaN.
 
-    >>> pb.grad(lambda p: pnp.logaddexp(pnp.log(p * 0), p))(1.0)
+    >>> pb.grad(lambda p: pnp.logaddexp(p - np.inf, p))(1.0)
     Array(1.)
     """
     if "c" in (x.dtype.kind, y.dtype.kind):

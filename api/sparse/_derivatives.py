@@ -6,6 +6,7 @@ import copy
 import typing
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache, partial
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
@@ -19,11 +20,13 @@ from pullback.core.flags import cut
 from pullback.core.program import Program
 from pullback.core.trace import concrete
 from pullback.core.types import INDEX, kind
+from pullback.interpreters.autodiff.cotangents import Masked
 from pullback.interpreters.autodiff.jvp import JvpTrace
 from pullback.interpreters.backends.numpy_code import run_numpy
 from pullback.interpreters.batch import BatchTrace
 from pullback.interpreters.eager.tape import EagerLinearization
 from pullback.interpreters.evaluate import evaluate
+from pullback.interpreters.passes.dead_code import without_effects
 from pullback.interpreters.passes.rewire import hoist, lift_constants
 from pullback.interpreters.passes.simplify import simplify
 from pullback.interpreters.stage import stage_closed
@@ -46,7 +49,7 @@ if TYPE_CHECKING:
     Matrix: TypeAlias = csr_array[np.float64, tuple[int, int]]
 
 
-def _entries_program(program: Program, colouring: Colouring) -> Program:
+def _entries_program(program: Program, colouring: Colouring, masked: bool) -> Program:
     """From the same inputs to the entries of the pattern."""
 
     def entries(x: Array, *arrays: Array) -> list[Array]:
@@ -56,11 +59,16 @@ def _entries_program(program: Program, colouring: Colouring) -> Program:
         def product(number: Array) -> list[Array]:
             colours = HostArray(colouring.colours)
             seed = equal(colours, stretched(number, colours.shape))
+
+            def basis(like: Array) -> Array | Masked:
+                ones = cast(seed, like.dtype)
+                return Masked(ones, seed, clean=True) if masked else ones
+
             if colouring.forward:
-                (y,), (t,) = JvpTrace("jvp").differentiate(function, [x], [cast(seed, x.dtype)])
+                (y,), (t,) = JvpTrace("jvp").differentiate(function, [x], [basis(x)])
                 return [instantiate(t, y)]
             linear = EagerLinearization(ALGEBRA, function, [x], "vjp")
-            (cotangent,) = linear.pull_back([cast(seed, linear.outputs[0].dtype)])
+            (cotangent,) = linear.pull_back([basis(linear.outputs[0])])
             return [instantiate(cotangent, x)]
 
         count = colouring.products
@@ -95,6 +103,8 @@ class _Plan(NamedTuple):
     program: Program
     pattern: Pattern
     entries: Program
+    # The same with the seeds' zeros masked, so that an infinite entry does not spread as NaN.
+    masked_entries: Callable[[], Program]
 
 
 def _is_same(a: Table, b: Table) -> bool:
@@ -123,7 +133,9 @@ def _planned(program: Program, call: Call, is_hessian: bool, earlier: _Plan | No
         and _is_same(matrix, matrix.T.tocsr())
     )
     is_real = program.outputs[0].dtype.kind != "c"
-    return _Plan(program, pattern, _entries_program(program, colour(matrix, symmetric, is_real)))
+    colouring = colour(matrix, symmetric, is_real)
+    masked = cache(partial(_entries_program, without_effects(program), colouring, masked=True))
+    return _Plan(program, pattern, _entries_program(program, colouring, masked=False), masked)
 
 
 def _derivative(fun: Function, name: str, is_hessian: bool, jit: bool) -> Callable[..., Matrix]:
@@ -138,14 +150,18 @@ def _derivative(fun: Function, name: str, is_hessian: bool, jit: bool) -> Callab
             with _explaining_size(name):
                 plan = memory.store(call.key, _planned(program, call, is_hessian, plan))
         operands = list(map(concrete, [call.vector, *call.arrays]))
-        (entries,) = (
-            compile_xla(plan.entries)(operands) if jit else run_numpy(plan.entries, operands)
-        )
+
+        def run(program: Program) -> Array:
+            return (compile_xla(program)(operands) if jit else run_numpy(program, operands))[0]
+
+        entries = run(plan.entries)
         matrix = plan.pattern.matrix
         # SciPy changes matrices in place, so the result shares nothing. XLA runs meanwhile.
         result = typing.cast("Matrix", copy.copy(matrix))
         result.indices, result.indptr = matrix.indices.copy(), matrix.indptr.copy()
         result.data = np.array(entries)
+        if np.isnan(result.data).any():
+            result.data = np.array(run(plan.masked_entries()))
         return result
 
     return transformed(derivative, like=fun)

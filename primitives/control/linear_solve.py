@@ -2,20 +2,24 @@
 
 The programs take the same consts first. `matvec` applies the matrix and decides the derivative;
 `solve` applies its inverse and may return more; `transpose_solve` is the same for its transpose.
+A batch of systems has `lanes`: the number of leading axes along which they are independent.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
+from typing import cast
 
 from pullback.core.array import Array
 from pullback.core.concrete import zeros
 from pullback.core.flags import Flags, cut
 from pullback.core.primitive import Control, Hints, Primitive, Tangent
 from pullback.core.program import Atom, Program, memoised
-from pullback.interpreters.autodiff.cotangents import Cotangent, LinearVar
+from pullback.interpreters.autodiff.cotangents import Cotangent, LinearVar, Masked
 from pullback.interpreters.autodiff.jvp import JvpTrace
+from pullback.interpreters.autodiff.mask_trace import Entries, MaskTrace, MaskTracer, joined
+from pullback.interpreters.autodiff.masks import by_rule
 from pullback.interpreters.autodiff.transpose import transpose_function
 from pullback.interpreters.backends.numpy_code import compile_numpy
 from pullback.interpreters.backends.xla import lower
@@ -25,8 +29,10 @@ from pullback.interpreters.stage import stage_closed
 from pullback.primitives.algebra import ALGEBRA, apply_mask
 from pullback.primitives.control.batching import batch_program, batched_as
 from pullback.primitives.elementwise.arithmetic import neg
-from pullback.primitives.elementwise.base import total
+from pullback.primitives.elementwise.base import add, total
+from pullback.primitives.elementwise.logic import keep
 from pullback.primitives.rules import Primals, Tangents, inlined, instantiate, known
+from pullback.primitives.structural.sums import summed, unreduced
 
 
 @memoised
@@ -72,8 +78,30 @@ def _jvp(
     return x + aux, [*x_tangents, *[None] * len(aux)]
 
 
+def _in_kept_lanes(solution: Primals, given: Sequence[Cotangent], lanes: int) -> list[Entries]:
+    """A lane whose right-hand side is all discarded has a solution of 0, whatever its matrix."""
+    masks = [x.mask for x in given if isinstance(x, Masked)]
+    if not masks or any(isinstance(x, Array) for x in given):
+        return list(solution)
+    kept = reduce(add, [summed(mask, tuple(range(lanes, mask.ndim))) for mask in masks])
+    spread = [unreduced(kept, x.shape, tuple(range(lanes, x.ndim))) for x in solution]
+    return [Masked(keep(mask, x), mask, clean=True) for x, mask in zip(solution, spread)]
+
+
+def _follow(trace: MaskTrace, *operands: Array, **params: object) -> list[Array]:
+    count, lanes = len(cast(Program, params["matvec"]).outputs), cast(int, params.get("lanes", 0))
+    x, aux = cut(linear_solve.bind(list(map(trace.value, operands)), params), count)
+    mark = joined(*map(trace.mark, operands))
+    masked = _in_kept_lanes(x, list(map(trace.entries, operands[-count:])), lanes)
+    return [MaskTracer(trace, y, bool(mark and mark.steep)) for y in (*masked, *aux)]
+
+
 def _transpose(
-    cotangents: Sequence[Cotangent], *operands: Atom, matvec: Program, **solvers: Program | None
+    cotangents: Sequence[Cotangent],
+    *operands: Atom,
+    matvec: Program,
+    lanes: int = 0,
+    **solvers: Program | None,
 ) -> list[Cotangent]:
     if (transpose_solve := solvers["transpose_solve"]) is None:
         raise TypeError(
@@ -90,11 +118,17 @@ def _transpose(
         "solve": _solution_only(transpose_solve, count),
         "transpose_solve": solvers["solve"],
     }
-    return [*[None] * len(consts), *linear_solve.bind(consts + given, params)]
+    solution = linear_solve.bind(consts + given, {**params, "lanes": lanes})
+    return [*[None] * len(consts), *_in_kept_lanes(solution, cotangents[:count], lanes)]
 
 
 def _batch(
-    size: int, operands: Primals, batched: Flags, matvec: Program, **solvers: Program | None
+    size: int,
+    operands: Primals,
+    batched: Flags,
+    matvec: Program,
+    lanes: int = 0,
+    **solvers: Program | None,
 ) -> tuple[list[Array], Flags]:
     count = len(matvec.outputs)
     wanted = batched[:-count] + (True,) * count
@@ -102,7 +136,9 @@ def _batch(
         name: program and batch_program(program, size, wanted, (True,) * len(program.outputs))[0]
         for name, program in {"matvec": matvec, **solvers}.items()
     }
-    results = linear_solve.bind(batched_as(size, operands, batched, wanted), params)
+    results = linear_solve.bind(
+        batched_as(size, operands, batched, wanted), {**params, "lanes": lanes + 1}
+    )
     return results, (True,) * len(results)
 
 
@@ -114,6 +150,7 @@ linear_solve: Primitive = Primitive(
     jvp=_jvp,
     transpose=_transpose,
     batch=_batch,
+    masking=by_rule(_follow),
     multiple=True,
     view=True,
     control=Control(unfold=inlined("solve")),

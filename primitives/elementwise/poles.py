@@ -16,14 +16,17 @@ import math
 from typing import cast
 
 from pullback.core.array import Array
-from pullback.core.primitive import Hints, Masking, Primitive
+from pullback.core.concrete import Filled
+from pullback.core.primitive import FUSIBLE, Hints, Masking, Primitive
 from pullback.core.program import Atom
 from pullback.core.trace import under
+from pullback.core.types import BOOL
 from pullback.interpreters.autodiff.cotangents import STEEP, Cotangent, Masked, needs_mask
-from pullback.interpreters.autodiff.mask_trace import MaskTrace
+from pullback.interpreters.autodiff.mask_trace import MaskTrace, MaskTracer
 from pullback.interpreters.autodiff.masks import pass_to_rule
+from pullback.interpreters.autodiff.partial_eval import Unknown
 from pullback.primitives.elementwise.logic import keep, not_equal, select
-from pullback.primitives.rules import known
+from pullback.primitives.rules import Primals, Tangents, known
 from pullback.primitives.structural.sums import batch_all
 
 
@@ -55,6 +58,30 @@ fade: Primitive = Primitive(
 )
 
 
-def faded(x: Array, term: Array | None = None) -> Array:
-    """`x`, whose tangent fades where the `term`, by default `x` itself, is -inf."""
-    return fade(not_equal(x if term is None else term, -math.inf), x)
+def faded(x: Array) -> Array:
+    """`x`, whose tangent fades where it is -inf."""
+    return fade(not_equal(x, -math.inf), x)
+
+
+def _is_live_jvp(primals: Primals, tangents: Tangents) -> tuple[Array, None]:
+    (x,), (t,) = primals, tangents
+    if isinstance(t, MaskTracer):
+        may_be_steep = t.steep
+    else:
+        may_be_steep = not isinstance(t, Unknown) or t._variable.needs_mask == STEEP
+    return Filled(x.type.with_dtype(BOOL), True) if may_be_steep else is_live(x), None
+
+
+# Whether a term is above -inf, for a JVP rule to fade its tangent by. If an outer derivative of the
+# term may be steep, every term counts as live, or the mask would discard that derivative too.
+is_live: Primitive = Primitive(
+    "is_live",
+    abstract=lambda x: x.with_dtype(BOOL),
+    numpy=lambda x: x != -math.inf,
+    xla=lambda x: x != -math.inf,
+    jvp=_is_live_jvp,
+    batch=lambda size, xs, batched: is_live(xs[0]),
+    elementwise=True,
+    inserts_constants=True,
+    hints=FUSIBLE,
+)

@@ -17,7 +17,7 @@ from pullback.primitives.accumulation import widening
 from pullback.primitives.elementwise.arithmetic import div, mul, neg, sub
 from pullback.primitives.elementwise.base import Elementwise, add
 from pullback.primitives.elementwise.logic import keep, not_equal
-from pullback.primitives.elementwise.poles import faded
+from pullback.primitives.elementwise.poles import fade, faded, is_live
 from pullback.primitives.rules import INEXACT
 
 
@@ -190,7 +190,7 @@ def _log_sum(name: str, numpy: NumpyRule, xla: XlaRule, log_base: float) -> Elem
         weight = sigmoid(lead if log_base == 1 else mul(log_base, lead))
         if may_vanish(other):
             weight = keep(not_equal(result, -math.inf), weight)
-        return mul(faded(t, x), weight)
+        return mul(fade(is_live(x), t), weight)
 
     return Elementwise(
         name,

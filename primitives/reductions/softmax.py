@@ -17,7 +17,7 @@ from pullback.primitives.elementwise.arithmetic import mul, sub
 from pullback.primitives.elementwise.casts import cast
 from pullback.primitives.elementwise.logic import keep, less, not_equal
 from pullback.primitives.elementwise.pinning import pinned, xla_pinned
-from pullback.primitives.elementwise.poles import faded
+from pullback.primitives.elementwise.poles import fade, faded, is_live
 from pullback.primitives.elementwise.smooth import exp
 from pullback.primitives.rules import Primals
 from pullback.primitives.structural.layout import after_batch
@@ -132,7 +132,7 @@ def _xla_logsumexp(x: jax.Array, axes: Axes) -> jax.Array:
 def _logsumexp_tangent(t: Array, x: Array, y: Array, axes: Axes) -> Array:
     # A term of -inf fades, here and in the derivative of the weights. If all do, none has weight.
     some = unreduced(not_equal(y, -math.inf), x.shape, axes)
-    return summed(mul(faded(t, x), keep(some, softmax(faded(x), axes=axes))), axes)
+    return summed(mul(fade(is_live(x), t), keep(some, softmax(faded(x), axes=axes))), axes)
 
 
 logsumexp = _primitive(

@@ -106,7 +106,7 @@ def _hermitian(a: ArrayLike, name: str, half: str | None, symmetrize: bool) -> l
 def eigh(a: ArrayLike, UPLO: str | None = None, symmetrize_input: bool = True) -> EighResult:
     """The ascending eigenvalues of a Hermitian matrix, and its eigenvectors as columns.
 
-    At a repeated value, the vectors' derivatives are not finite: see `scipy.linalg.funm_hermitian`.
+    At a repeated value its vectors have no derivative, but a matrix rebuilt from them has one.
     """
     return EighResult(*_hermitian(a, "eigh", UPLO, symmetrize_input))
 
@@ -130,7 +130,7 @@ def eig(a: ArrayLike) -> EigResult:
 
 @composite
 def eigvals(a: ArrayLike) -> Array:
-    """The eigenvalues, always as complex numbers."""
+    """The eigenvalues, always as complex numbers. A defective matrix gives them NaN slopes."""
     return decompositions.eig(matrices(a, "eigvals"), vectors=False)
 
 

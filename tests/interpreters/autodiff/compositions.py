@@ -96,7 +96,11 @@ BINARY = {
     "arctan2": (pnp.arctan2, mp.atan2, lambda y, x: origin(y, max(x, 0))),
     "logaddexp": (pnp.logaddexp, log_sum, None),
     "xlogy": (special.xlogy, lambda x, y: x * mp.log(y) if x else x, origin),
-    "rel_entr": (special.rel_entr, lambda x, y: x * mp.log(x / y) if x else x, lambda x, y: max(min(x, y), 0)),
+    "rel_entr": (
+        special.rel_entr,
+        lambda x, y: x * mp.log(x / y) if x else x,
+        lambda x, y: max(min(x, y), 0),
+    ),
     "maximum": (pnp.maximum, max, tie),
     "where": (lambda x, y: pnp.where(x > y, y, x * x), lambda x, y: y if x > y else x * x, tie),
     "max": (stacked(pnp.max), max, tie),
@@ -109,7 +113,11 @@ BINARY = {
     "squared std": (stacked(lambda v: pnp.std(v) ** 2), lambda x, y: deviation(x, y) ** 2, None),
     "norm": (stacked(pnp.linalg.norm), mp.hypot, origin),
     "squared norm": (stacked(lambda v: pnp.linalg.norm(v) ** 2), lambda x, y: x * x + y * y, None),
-    "4-norm": (stacked(lambda v: pnp.linalg.norm(v, 4)), lambda x, y: mp.root(x**4 + y**4, 4), origin),
+    "4-norm": (
+        stacked(lambda v: pnp.linalg.norm(v, 4)),
+        lambda x, y: mp.root(x**4 + y**4, 4),
+        origin,
+    ),
     "logsumexp": (stacked(special.logsumexp), log_sum, None),
     "weighted": (
         lambda x, y: special.logsumexp(pnp.stack([x, 0.5]), b=pnp.stack([y, 1.0])),

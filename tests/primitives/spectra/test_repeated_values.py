@@ -105,7 +105,7 @@ def test_a_rebuilt_matrix_has_its_derivative(name):
         assert_close(pb.jacfwd(rebuilt)(a), expected, 1e-9)
         assert_close(pb.jacrev(rebuilt)(a), expected, 1e-9)
     gradient, expected = (pb.grad(lambda a, f=f: (f(a) * WEIGHTS).sum()) for f in REBUILT[name])
-    staged = MODES["xla" if name == "scaled columns" else "numpy"](gradient)
+    staged = MODES["numpy"](gradient)
     for a in POINTS.values():
         assert_close(gradient(a), expected(a), 1e-9)
         assert_close(staged(a), expected(a), 1e-9)

@@ -5,7 +5,7 @@ import numpy as np
 
 import pullback.numpy as pnp
 from pullback.primitives.elementwise.base import steep
-from pullback.primitives.elementwise.poles import fade
+from pullback.primitives.elementwise.poles import fade, is_live
 from pullback.primitives.linalg import solves
 from pullback.primitives.linalg.convolution import Sweep, masked_convolution
 from pullback.primitives.linalg.correlation import masked_slide
@@ -36,6 +36,7 @@ def factored(a):
 
 
 ROWS = [
+    Row(is_live, lambda x: x > -np.inf, [X], DOUBLE),
     Row(steep, lambda x: x, [X], DOUBLE),
     Row(
         fade, lambda x: x, [X], DOUBLE, None, lambda x: fade(pnp.ones(x.shape, bool), pnp.array(x))
