@@ -1,30 +1,38 @@
 """Differentiating the square of a magnitude, which is smooth at zero though the magnitude is not.
 
 The slope of `abs(x)` at 0 is 0 by convention, so the chain rule would give `abs(x) ** 2` a second
-derivative of 0 there. So the result of `abs`, `hypot` or `norm` is followed while it is only moved
-or scaled. If it is then squared, the square is made from the magnitude's own operands instead.
+derivative of 0 there. So the result of `abs`, `hypot` or `norm` is followed while it is only moved,
+scaled or joined with others. If it is then squared, the square is made from the magnitude's own
+operands instead.
 """
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
-from pullback.core.primitive import Follower, Primitive
+from pullback.core.flags import present
+from pullback.core.primitive import Follower, Primitive, Tangent
 from pullback.core.trace import Params, under
-from pullback.core.types import ArrayType
+from pullback.core.types import is_inexact
 from pullback.interpreters.autodiff.jvp import Dual, JvpTrace
 from pullback.primitives.elementwise.arithmetic import div, mul, neg
 from pullback.primitives.elementwise.base import add
 from pullback.primitives.elementwise.casts import convert, imag, real
-from pullback.primitives.elementwise.logic import bit_and, equal, select
+from pullback.primitives.elementwise.logic import bit_and, equal, is_finite, select
 from pullback.primitives.elementwise.powers import integer_power, power, raised, square
 from pullback.primitives.rules import Primals
+from pullback.primitives.structural.joining import concatenate
 
-# A magnitude is followed through this many steps at most, since each keeps its operands alive.
-_MOST_STEPS = 6
+# A note keeps operands alive, and they have notes of their own. These bound that.
+_MOST_STEPS, _MOST_DEPTH = 8, 3
+_SCALINGS = mul, div, neg, convert
+# These count as selections. They go by name, as their module imports this one.
+_CONTESTS = "minimum", "maximum"
 
 
 class _Step(NamedTuple):
@@ -43,11 +51,22 @@ class _Magnitude(NamedTuple):
     """A value that `steps` made from a magnitude, whose square is `inner(operands, operands)`."""
 
     lineage: int
-    type: ArrayType
     inner: Callable[..., Array]
     operands: Primals
     params: Params
+    # The longest chain of notes that it keeps alive.
+    depth: int
     steps: tuple[_Step, ...] = ()
+
+    def squared(self, square_of_magnitude: Array) -> Array:
+        """The square of what the steps make."""
+        x = square_of_magnitude
+        for primitive, operands, params in self.steps:
+            squares = (
+                x if y is None else square(y) if is_inexact(y.dtype) else y for y in operands
+            )
+            x = x if primitive is neg else primitive(*squares, **params)
+        return x
 
     def stepped(self, x: Array) -> Array:
         """What the steps make of `x` in the magnitude's place."""
@@ -57,7 +76,7 @@ class _Magnitude(NamedTuple):
 
     def matches(self, other: _Magnitude) -> bool:
         """Whether the two differ only in how they were scaled."""
-        own, theirs = ([s for s in m.steps if s.primitive.moves] for m in (self, other))
+        own, theirs = ([s for s in m.steps if s.primitive not in _SCALINGS] for m in (self, other))
         is_alike = self.lineage == other.lineage and len(own) == len(theirs)
         return is_alike and all(map(_Step.moves_as, own, theirs))
 
@@ -75,8 +94,13 @@ def _product(x: Array, y: Array, a: _Magnitude, b: _Magnitude, usual: Array) -> 
     if not (a.steps or b.steps) and a is b:
         return squared
     # Scaling after squaring could overflow, so this serves only where it is needed.
-    smooth = mul(a.stepped(squared), b.stepped(Filled(b.type, 1)))
-    return select(bit_and(equal(x, 0), equal(y, 0)), smooth, usual)
+    common = sum(1 for _ in takewhile(bool, map(operator.is_, a.steps, b.steps)))
+    own, other = (m._replace(steps=m.steps[common:]) for m in (a, b))
+    if not all(s.primitive.moves or s.primitive in _SCALINGS for s in own.steps + other.steps):
+        return usual
+    shared = a._replace(steps=a.steps[:common]).squared(squared)
+    smooth = mul(own.stepped(shared), other.stepped(Filled(shared.type, 1)))
+    return select(bit_and(bit_and(equal(x, 0), equal(y, 0)), is_finite(smooth)), smooth, usual)
 
 
 def _smoothly(
@@ -118,14 +142,34 @@ def _follow(
     smooth = under(trace, _smoothly, primitive, operands, params, notes, result)
     if smooth is not None:
         return [smooth]
-    place = len(notes) - 1 if primitive is mul and notes[-1] else 0
-    note = notes[place]
-    is_linear = primitive.moves or primitive in (mul, div, neg, convert)
-    if note is None or not is_linear or len(note.steps) == _MOST_STEPS:
+    if primitive.name in _CONTESTS:
+        (own, other), note = (operands, notes[0]) if notes[0] else (operands[::-1], notes[1])
+        won = equal(trace.unpair(result)[0], trace.unpair(own)[0])
+        primitive, operands, notes = select, [won, own, other], [None, note, None]
+    if not (primitive.moves or primitive in (*_SCALINGS, select, concatenate)):
         return results
-    others = tuple(None if n == place else x._kept() for n, x in enumerate(operands))
-    steps = (*note.steps, _Step(primitive, others, params))
-    return [trace.noted(result, _follow, note._replace(steps=steps))]
+    place = 0 if primitive is div else max(n for n, note in enumerate(notes) if note)
+    note = notes[place]
+    if note is None or len(note.steps) == _MOST_STEPS:
+        return results
+    held, depth = _held(trace, operands, place)
+    steps = (*note.steps, _Step(primitive, tuple(held), params))
+    return [trace.noted(result, _follow, note._replace(depth=max(depth, note.depth), steps=steps))]
+
+
+def _held(trace: JvpTrace, operands: Primals, skipped: int | None) -> tuple[list[Tangent], int]:
+    """The operands for a note to keep, and its depth. A long chain of notes is cut."""
+    held: list[Tangent] = []
+    depth = 1
+    for place, x in enumerate(operands):
+        note = trace.note(x, _follow)
+        if place != skipped and isinstance(note, _Magnitude):
+            if note.depth < _MOST_DEPTH:
+                depth = max(depth, note.depth + 1)
+            else:
+                x = trace.noted(x._twin(), _follow, None)
+        held.append(None if place == skipped else x._kept())
+    return held, depth
 
 
 def magnitude(inner: Callable[..., Array]) -> Follower:
@@ -139,7 +183,8 @@ def magnitude(inner: Callable[..., Array]) -> Follower:
             return ys
         if _follow not in trace.followers:
             trace.followers += (_follow,)
-        note = _Magnitude(root.lineage, root.type, inner, [x._kept() for x in operands], params)
+        held, depth = _held(trace, operands, None)
+        note = _Magnitude(root.lineage, inner, present(held)[1], params, depth)
         return [trace.noted(root, _follow, note)]
 
     return start

@@ -260,4 +260,6 @@ def test_a_confident_class_keeps_its_gradient_in_float32(mode):
     for function in (nn.log_softmax, nn.softmax, pb.grad(nn.logsumexp)):
         logits = np.array([20, 0], np.float32)
         np.testing.assert_allclose(pb.jacfwd(function)(logits)[0], small, 1e-5)
-        np.testing.assert_allclose(mode(pb.grad(lambda z, f=function: f(z)[0]))(logits), small, 1e-5)
+        np.testing.assert_allclose(
+            mode(pb.grad(lambda z, f=function: f(z)[0]))(logits), small, 1e-5
+        )

@@ -26,6 +26,9 @@ DISTANCES = {
     "scaled product": lambda x: (0.5 * abs(x - Y) * abs(x - Y)).sum() * 2,
     "dot": lambda x: abs(x - Y) @ abs(x - Y),
     "entries": lambda x: abs(x - Y)[0] ** 2 + abs(x - Y)[1] ** 2,
+    "where": lambda x: (pnp.where(x < 9, abs(x - Y), 0) ** 2).sum(),
+    "stacked": lambda x: (pnp.stack([abs(r) for r in x - Y]) ** 2).sum(),
+    "Huber's loss": lambda x: (lambda q: 0.5 * q * q)(pnp.minimum(abs(x - Y), 1)).sum() * 2,
     "complex": lambda x: (abs(TURN * (x - Y)) ** 2).sum(),
     "spectrum": lambda x: (abs(pnp.fft.fft(x - Y)) ** 2).mean(),
     "norm": lambda x: norm(x - Y) ** 2,
@@ -62,6 +65,18 @@ def test_other_products_of_magnitudes_keep_the_convention():
     assert_close(pb.hessian(lambda x: abs(x[0]) * abs(x[1]))(np.zeros(2)), np.zeros((2, 2)))
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_scaling_before_squaring_still_keeps_a_square_in_range():
     slope = pb.jacfwd(lambda x: (norm(x) / 1e200) ** 2)(np.array([3e200, 4e200]))
     assert_close(slope * 1e200, np.array([6.0, 8]))
+    assert_close(pb.jvp(lambda x: (abs(x) * 1e200) ** 2, (0.0,), (1.0,)), (np.array(0.0),) * 2)
+
+
+def test_a_long_chain_of_magnitudes_needs_no_recursion():
+    def function(x):
+        y = abs(x)
+        for _ in range(500):
+            y = pnp.where(x > 1, y, abs(x))
+        return y**2
+
+    assert_close(pb.jacfwd(function)(3.0), np.array(6.0))
