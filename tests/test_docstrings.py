@@ -24,7 +24,7 @@ def run(text, name):
 
 @pytest.mark.parametrize("module", MODULES)
 def test_docstring_examples(module):
-    for name, member in vars(importlib.import_module(module)).items():
+    for name, member in list(vars(importlib.import_module(module)).items()):
         if getattr(member, "__module__", None) != module:
             continue
         # An instance, such as a ParamSpec, inherits a docstring that is its type's to test.
