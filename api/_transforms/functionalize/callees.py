@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial, wraps
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
@@ -44,9 +45,12 @@ _codes: Cache[int, tuple[CodeType, CodeType]] = Cache(8192)
 _replacements: Cache[object, object] = Cache(4096)
 # Callables of these classes belong to a module, and are the same from call to call.
 _FIXED = frozenset({type, np.ufunc, type(np.sum)})
-_HIGHER_ORDER = frozenset({
-    filter, functools.reduce, itertools.accumulate, itertools.starmap, map, max, min, sorted
-})  # fmt: skip
+# Where each of these takes its callback.
+_HIGHER_ORDER: dict[object, int | str] = {
+    **dict.fromkeys([filter, functools.reduce, itertools.starmap, map], 0),
+    **dict.fromkeys([max, min, sorted], "key"),
+    itertools.accumulate: 1,
+}
 
 
 def _is_instrumented(code: CodeType) -> bool:
@@ -200,11 +204,11 @@ def _construct(cls: type, /, *args: object, **kwargs: object) -> object:
     return made
 
 
-def _with_followed_callbacks(function: Function, /, *args: object, **kwargs: object) -> object:
-    def through(x: object) -> object:
-        return replacement_for_one(x) if callable(x) else x
-
-    return function(*map(through, args), **{key: through(x) for key, x in kwargs.items()})
+def _following(place: int | str, function: Function, /, *args: object, **kwargs: object) -> object:
+    """Call a function whose argument at `place` is a callback."""
+    given = [replacement_for_one(x) if n == place else x for n, x in enumerate(args)]
+    options = {key: replacement_for_one(x) if key == place else x for key, x in kwargs.items()}
+    return function(*given, **options)
 
 
 def _mapper(function: Function, /, *args: object, **kwargs: object) -> object:
@@ -261,7 +265,8 @@ def _find(function: Function) -> Function:
             )
         case Owner.PYTHON if type(function) in (type, BuiltinFunctionType):
             found = python_numbers.REPLACEMENTS.get(function, function)
-            return partial(_with_followed_callbacks, found) if function in _HIGHER_ORDER else found
+            place = _HIGHER_ORDER.get(function)
+            return found if place is None else partial(_following, place, found)
         case Owner.PYTHON:
             return function
         case Owner.NUMPY:
@@ -269,7 +274,8 @@ def _find(function: Function) -> Function:
         case Owner.SCIPY:
             return partial(_in_scipy, function)
         case Owner.PULLBACK if str(getattr(function, "__module__", "")).startswith("pullback.tree"):
-            return partial(_with_followed_callbacks, function)
+            is_mapping = re.search("map|reduce", getattr(function, "__name__", ""))
+            return partial(_following, 0, function) if is_mapping else function
         case Owner.PULLBACK:
             owner = getattr(function, "__self__", function)
             return partial(_serving if scipy_names.is_served(owner) else _in_pullback, function)

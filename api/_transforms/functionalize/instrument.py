@@ -16,6 +16,8 @@ from typing import Protocol
 from bytecode import BinaryOp, Bytecode, Compare, Instr
 
 _VERSION = sys.version_info[:2]
+# A hook at the wrong depth of a later version's stack would crash the interpreter.
+_NEWEST = 3, 14
 # Since 3.13 the callee lies below the slot for `self`, and before that it lay above it.
 _CALLEE_IS_LOWEST = _VERSION >= (3, 13)
 _OPERATORS = {
@@ -81,7 +83,7 @@ def _replacement(name: str, arg: object, hooks: Hooks) -> list[Step] | None:
 def _callee_depth(name: str, arg: object) -> int | None:
     """How far down the stack a call's callee is."""
     if name == "CALL_FUNCTION_EX":
-        return 2 + _CALLEE_IS_LOWEST + (arg & 1 if isinstance(arg, int) else 1)
+        return 2 + _CALLEE_IS_LOWEST + (_VERSION >= (3, 14) or arg == 1)
     if name in ("CALL", "CALL_KW") and isinstance(arg, int):
         return arg + 1 + _CALLEE_IS_LOWEST + (name == "CALL_KW")
     return None
@@ -107,6 +109,10 @@ def _hooked_calls(listing: list[object], hooks: Hooks) -> dict[int, list[Step]]:
 
 def instrumented(code: CodeType, hooks: Hooks, inner: Callable[[CodeType], CodeType]) -> CodeType:
     """The code with hooks. `inner` gives the same for the functions that it defines."""
+    if _VERSION > _NEWEST:
+        raise NotImplementedError(
+            f"functionalize: the bytecode of Python {_VERSION[0]}.{_VERSION[1]} is not supported."
+        )
     bytecode = Bytecode.from_code(code)
     listing: list[object] = list(bytecode)
     calls = _hooked_calls(listing, hooks)
