@@ -72,6 +72,8 @@ class Hints(NamedTuple):
     add_into: Callable[..., Array] | None = None
     # XLA can compile it as part of a fused loop.
     fusible: bool = False
+    # XLA writes its first result over its first operand, and touches only what the others cover.
+    in_place: bool = False
     # It only stretches its operand, as NumPy does by itself before an elementwise operation.
     broadcasts: bool = False
     # It sums products of its two operands' entries.

@@ -26,9 +26,10 @@ def _is_small(equation: Equation) -> bool:
         # A product of two matrices goes to a library, however small.
         return False
     # An update is made in place, and a slice reads only what it takes.
-    touched = (
-        operands[1:] if primitive.hints.add_into else outputs + operands * (not primitive.view)
-    )
+    if primitive.hints.in_place:
+        touched = operands[1:]
+    else:
+        touched = outputs + operands * (not primitive.view)
     return all(atom.size <= _LARGEST for atom in touched)
 
 

@@ -93,6 +93,9 @@ class RolledLoop:
         for result, steps in flow.exports(run).items():
             few = self.final if list(steps) == [run.steps - 1] else self.sampled
             (self.stacked if 2 * len(steps) > run.steps else few)[result] = steps
+        # A second copy of a carry would keep XLA from updating it in place.
+        queued = {wire.result for wire in self.carried.values()}
+        self.last_carried = {r: self.final.pop(r) for r in queued & self.final.keys()}
         self.offsets = self._offsets()
         self.slots = {result: self._slots(steps) for result, steps in self.sampled.items()}
         every_count = [*self.slots.values(), *(c for cs in self.offsets.values() for c in cs)]
@@ -179,8 +182,11 @@ class RolledLoop:
         values = self.parts.scan(
             partial(self._step, read), start + unwritten, xs, length, self.reverse
         )
-        _, final, buffers, stacks = cut(values, len(start), len(self.final), len(self.sampled))
-        found = [(steps[length - 1], x) for steps, x in zip(self.final.values(), final)]
+        lags = [len(wire.first) for wire in self.carried.values()]
+        *queues, final, buffers, stacks = cut(values, *lags, len(self.final), len(self.sampled))
+        latest = {wire.result: queue[-1] for wire, queue in zip(self.carried.values(), queues)}
+        found = [(steps[length - 1], latest[r]) for r, steps in self.last_carried.items()]
+        found += [(steps[length - 1], x) for steps, x in zip(self.final.values(), final)]
         for steps, x in zip(self.sampled.values(), buffers):
             found += [(var, self.parts.row(x, slot)) for slot, var in enumerate(steps.values())]
         for steps, x in zip(self.stacked.values(), stacks):

@@ -13,6 +13,7 @@ from pullback.interpreters.passes.simplify import simplify
 from pullback.interpreters.passes.switches import options_key, switches
 from pullback.primitives.compilation.comparing import pin_compared
 from pullback.primitives.compilation.in_place import InPlaceRewriter
+from pullback.primitives.compilation.reading_first import with_reads_first
 from pullback.primitives.compilation.rolling import LOOP_PARTS
 
 
@@ -33,6 +34,8 @@ def _optimized(program: Program, _: Sequence[object]) -> Program:
 @memoised
 def compile_xla(program: Program, donated: tuple[int, ...] = ()) -> Executable:
     program = optimize(program)
+    if switches.update_in_place and on_one_cpu():
+        program = with_reads_first(program)
     if switches.fuse_loops and on_one_cpu():
         program = fuse_loops(program, fused_loop.FUSED_LOOP)
     return Executable(program, donated)

@@ -148,7 +148,7 @@ dynamic_update: Linear = Linear(
     count=2,
     sparsity=_update_sparsity,
     inserts_constants=True,
-    hints=Hints(add_into=_add_block, fusible=True),
+    hints=Hints(add_into=_add_block, fusible=True, in_place=True),
 )
 
 

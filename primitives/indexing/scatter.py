@@ -58,7 +58,7 @@ def _set_jvp(
     primals: Primals, tangents: Tangents, in_range: bool, unique: bool
 ) -> tuple[Array, Tangent]:
     x, updates, *indices = primals
-    if not unique:
+    if not unique and indices[0].size > 1:
         # A device may keep any of the repeated writes: value and tangent must keep the same one.
         indices, in_range = _last_writes(x, indices, in_range), False
     result = scatter_set(x, updates, *indices, in_range=in_range, unique=True)
@@ -70,7 +70,7 @@ def _set_transpose(
     ct: Array, x: Atom, updates: Atom, *indices: Atom, in_range: bool, unique: bool
 ) -> Sequence[Tangent]:
     positions = [known("scatter_set", index) for index in indices]
-    if not unique:
+    if not unique and positions[0].size > 1:
         positions, in_range = _last_writes(ct, positions, in_range), False
     blank = zeros(ct.type.with_shape(updates.shape))
     return [

@@ -14,7 +14,7 @@ from pullback.core.array import Array
 from pullback.core.concrete import zeros
 from pullback.core.errors import ShapeError
 from pullback.core.lazy import jax, lax
-from pullback.core.primitive import Tangent
+from pullback.core.primitive import Hints, Tangent
 from pullback.core.program import Atom, Var
 from pullback.core.types import ArrayType, Shape, Value
 from pullback.interpreters.autodiff.masks import DROPS, MOVES
@@ -190,6 +190,7 @@ overwrite: Linear = Linear(
     ),
     masking=DROPS,
     sparsity=placing(_numpy_overwrite),
+    hints=Hints(fusible=True, in_place=True),
     inserts_constants=True,
 )
 
