@@ -10,6 +10,7 @@ from pullback.core.errors import (
     NonConcreteBooleanIndexError,
     NotFiniteError,
     ShapeError,
+    TooLongError,
     TracerArrayConversionError,
     TracerBoolConversionError,
     TracerIntegerConversionError,
@@ -20,8 +21,9 @@ from pullback.core.errors import (
 
 __all__ = [
     "ConcretizationTypeError", "ConvergenceError", "InPlaceError", "NonConcreteBooleanIndexError",
-    "NotFiniteError", "ShapeError", "TracerArrayConversionError", "TracerBoolConversionError",
-    "TracerIntegerConversionError", "TreeError", "UnexpectedTracerError", "UnhashableError",
+    "NotFiniteError", "ShapeError", "TooLongError", "TracerArrayConversionError",
+    "TracerBoolConversionError", "TracerIntegerConversionError", "TreeError",
+    "UnexpectedTracerError", "UnhashableError",
 ]  # fmt: skip
 
 for _name in __all__:

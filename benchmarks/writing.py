@@ -107,7 +107,9 @@ def write_in_a_loop(x):
     def step(i, x):
         return x.at[i].set(pb.numpy.sin(x[i - 1]) + x[i])
 
-    return pb.lax.fori_loop(1, 10 * WRITES, lambda i, x: step(1 + i % (WRITES - 1), x), x)[WRITES - 1]
+    return pb.lax.fori_loop(1, 10 * WRITES, lambda i, x: step(1 + i % (WRITES - 1), x), x)[
+        WRITES - 1
+    ]
 
 
 def scaling(name, function):

@@ -43,6 +43,10 @@ class UnhashableError(TypeError, ValueError):
     """A static argument has no hash. Python raises `TypeError` for this, and JAX `ValueError`."""
 
 
+class TooLongError(RuntimeError):
+    """A Python loop unrolls into a program that would take minutes to trace or to compile."""
+
+
 class ConvergenceError(RuntimeError):
     """An iteration used up its steps before it met its tolerance."""
 

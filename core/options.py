@@ -15,6 +15,7 @@ class Options(threading.local):
     default_float = "float64"
     matmul_precision = "highest"
     debug_nans = disable_jit = log_compiles = False
+    limit_unrolling = True
     compilation_cache_dir: str | None = None
     # What `sharding.set_mesh` set.
     mesh: jax.sharding.Mesh | None = None

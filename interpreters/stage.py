@@ -1,12 +1,14 @@
 """Staging: running a function to build a `Program`. A tracer holds a variable of that program."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 from pullback.core.array import Array
 from pullback.core.concrete import Borrowed, Filled, HostArray
+from pullback.core.errors import TooLongError
 from pullback.core.primitive import Primitive, as_list
 from pullback.core.program import Atom, Equation, Program, Var
-from pullback.core.source import current_source
+from pullback.core.source import current_source, user_line
 from pullback.core.trace import FlatFunction, Params, Trace, Tracer, escaped, is_usable
 from pullback.core.types import ArrayType
 
@@ -41,12 +43,14 @@ class Staged(Tracer):
 class Stager(Trace):
     """Records every operation. The tracers of outer traces that it meets become `captured`."""
 
-    __slots__ = ("_captured", "equations")
+    __slots__ = ("_captured", "equations", "limit")
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.staging = self.observed = True
         self.equations: list[Equation] = []
+        # More equations than this raise.
+        self.limit = math.inf
         self._captured: dict[object, tuple[Array, Atom]] = {}
 
     def new(self, type: ArrayType) -> Staged:
@@ -77,6 +81,12 @@ class Stager(Trace):
         outputs = tuple(map(Var, types))
         atoms = tuple(map(self.atom, operands))
         source = current_source(primitive)
+        if len(self.equations) > self.limit:
+            raise TooLongError(
+                f"{self.name}: the loop around {user_line(source)} has unrolled into over "
+                f"{self.limit:,} operations, which would take minutes to compile. Leave out jit, "
+                "write the loop with lax.fori_loop, or wait with config(limit_unrolling=False)."
+            )
         self.equations.append(Equation(primitive, atoms, params, outputs, source))
         return [Staged(self, var) for var in outputs]
 

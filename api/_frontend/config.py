@@ -10,7 +10,9 @@ from pullback.interpreters.passes.switches import PASSES, Switches, switches
 CHOICES: dict[str, tuple[object, ...]] = {
     "default_float": ("float64", "float32"),
     "matmul_precision": ("highest", "high", "default"),
-    **dict.fromkeys(("debug_nans", "disable_jit", "log_compiles", *PASSES), (True, False)),
+    **dict.fromkeys(
+        ("debug_nans", "disable_jit", "limit_unrolling", "log_compiles", *PASSES), (True, False)
+    ),
 }
 NAMES = (*CHOICES, "compilation_cache_dir")
 
@@ -47,6 +49,8 @@ class Config:
             `FloatingPointError` with the report of `debug.explain_nan`.
         disable_jit: whether all code runs as it does inside `pullback.disable_jit()`.
         log_compiles: whether `jit` logs a warning, with the reason, each time it traces.
+        limit_unrolling: whether `jit` raises `TooLongError` for a Python loop of array updates
+            that would take minutes to compile.
         compilation_cache_dir: a folder where compiled programs are kept for later processes.
         roll_loops, move_products, update_in_place, fuse_loops, tune_for_cpu: False switches off
             one of the ways in which a program is improved for XLA.

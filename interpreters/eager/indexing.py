@@ -16,7 +16,7 @@ from pullback.core.types import ArrayType, Value
 from pullback.interpreters.autodiff.cotangents import Algebra, LinearVar, Masked
 from pullback.interpreters.autodiff.partial_eval import Recorder, Unknown
 from pullback.interpreters.eager.tape import Entry, Step, Taped
-from pullback.interpreters.eager.totals import Totals, buffer_for, plain_value
+from pullback.interpreters.eager.totals import Buffer, Totals, buffer_for, plain_value
 
 
 class Views(Step):
@@ -55,10 +55,11 @@ class Views(Step):
         mask: Value | bool = True,
     ) -> None:
         _, _, operand, index = entry
-        buffer = buffer_for(self._algebra, totals, operand)
+        if type(buffer := totals.get(operand)) is not Buffer:
+            buffer = buffer_for(self._algebra, totals, operand)
         buffer.value[index] += cotangent
         if buffer.mask is not None:
-            buffer.mask[index] |= mask
+            buffer.mask[index] = mask is True or buffer.mask[index] | mask
 
     def backward_masked(self, entry: Entry, cotangent: Masked, totals: Totals) -> None:
         value = plain_value(self._algebra, cotangent)

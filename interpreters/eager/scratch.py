@@ -6,7 +6,7 @@ written, and become zero for the array as it was before.
 """
 
 from collections.abc import Callable
-from typing import cast
+from typing import TypeAlias, cast
 
 import numpy as np
 
@@ -20,7 +20,9 @@ from pullback.interpreters.eager.indexing import Views
 from pullback.interpreters.eager.tape import Entry, Step, Tape, Taped
 from pullback.interpreters.eager.totals import Buffer, Totals, add_to_total, plain_value
 
-_Write = tuple[Step, LinearVar, LinearVar | None, LinearVar | None, slice]
+# An index as NumPy takes it. To mypy it is a slice, whose result is an ndarray.
+Key: TypeAlias = slice
+_Write: TypeAlias = tuple[Step, LinearVar, LinearVar | None, LinearVar | None, Key]
 
 
 class Writes(Step):
@@ -51,8 +53,9 @@ class Writes(Step):
             kept = mask[index].copy() if mask is not None and new.needs_mask else None
             self._give(totals, new, Buffer(value[index].copy(), kept))
         elif new is not None and (mask is None or mask[index]):
-            # An index with `...` gives a view even of one entry.
-            term = value[index][()]
+            if type(term := value[index]) is np.ndarray:
+                # An index with `...` gives a view even of one entry.
+                term = term.copy()
             if new in totals:
                 self._give(totals, new, Buffer(term))
             else:
@@ -63,9 +66,11 @@ class Writes(Step):
         if not old.needs_mask:
             buffer.mask = None
         else:
-            buffer.mask = np.ones(value.shape, bool) if mask is None else mask
-            buffer.mask[index] = False
-        self._give(totals, old, buffer)
+            if mask is None:
+                mask = buffer.mask = np.ones(value.shape, bool)
+            mask[index] = False
+        if totals.setdefault(old, buffer) is not buffer:
+            self._give(totals, old, buffer)
 
     def _give(self, totals: Totals, var: LinearVar, term: Buffer) -> None:
         if var in totals:
@@ -85,34 +90,38 @@ class Writes(Step):
 class Scratch:
     """An array that is written in place. An index is NumPy's, and names no entry twice."""
 
-    __slots__ = ("_entry_type", "_reads", "_variable", "_writes", "tape", "value")
+    __slots__ = ("_reads", "_variable", "_writes", "entry_type", "tape", "value")
 
     def __init__(self, tape: Tape, start: Array, reads: Views, writes: Writes) -> None:
         self.tape, self._reads, self._writes = tape, reads, writes
         self._variable = start._variable if type(start) is Taped else None
         self.value = np.array(start.value if type(start) is Taped else concrete(start).value)
-        self._entry_type = ArrayType((), start.dtype)
+        self.entry_type = ArrayType((), start.dtype)
 
-    def read(self, index: object) -> Taped:
+    def read(self, index: Key) -> Taped:
         """A copy of some entries. Something must have been written first."""
-        whole, value = self._variable, self.value[cast(slice, index)]
+        whole, value, tape = self._variable, self.value[index], self.tape
         assert whole is not None
         if type(value) is np.ndarray:
             value = value.copy()
             var = LinearVar(ArrayType(value.shape, value.dtype), whole.needs_mask)
         else:
-            var = LinearVar(self._entry_type, whole.needs_mask)
-        self.tape.entries.append((self._reads, var, whole, index))
-        return Taped(self.tape, value, var)
+            var = LinearVar(self.entry_type, whole.needs_mask)
+        tape.entries.append((self._reads, var, whole, index))
+        return Taped(tape, value, var)
 
-    def write(self, index: object, x: object) -> None:
-        """`x` is a constant, or else is on the tape, with the type of the entries it replaces."""
-        old, new = self._variable, x._variable if type(x) is Taped else None
-        self.value[cast(slice, index)] = x.value if type(x) is Taped else x
-        needs_mask = (old is not None and old.needs_mask) or (new is not None and new.needs_mask)
-        whole = ArrayType(self.value.shape, self.value.dtype) if old is None else old.type
-        self._variable = var = LinearVar(whole, needs_mask)
-        self.tape.entries.append((self._writes, var, old, new, index))
+    def write(self, index: Key, value: Value, new: LinearVar | None) -> None:
+        """`new` is the value's variable, if it has one. That has the type of the entries."""
+        old = self._variable
+        self.value[index] = value
+        if old is None:
+            whole = LinearVar(ArrayType(self.value.shape, self.value.dtype))
+        else:
+            whole = LinearVar(old.type, old.needs_mask)
+        if new is not None and new.needs_mask:
+            whole.needs_mask = True
+        self._variable = whole
+        self.tape.entries.append((self._writes, whole, old, new, index))
 
     def released(self) -> Taped:
         """The array itself, which must not be written to again."""

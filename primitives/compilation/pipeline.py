@@ -7,12 +7,14 @@ from pullback.interpreters.backends import fused_loop
 from pullback.interpreters.backends.xla import Executable, on_one_cpu
 from pullback.interpreters.evaluate import evaluate
 from pullback.interpreters.passes.fuse import fuse_loops
+from pullback.interpreters.passes.late_views import with_late_views
 from pullback.interpreters.passes.rewrite import Rewriter
 from pullback.interpreters.passes.roll import Rolling
 from pullback.interpreters.passes.simplify import simplify
 from pullback.interpreters.passes.switches import options_key, switches
 from pullback.primitives.compilation.comparing import pin_compared
 from pullback.primitives.compilation.in_place import InPlaceRewriter
+from pullback.primitives.compilation.length import require_compilable
 from pullback.primitives.compilation.reading_first import with_reads_first
 from pullback.primitives.compilation.rolling import LOOP_PARTS
 
@@ -26,14 +28,18 @@ def optimize(program: Program) -> Program:
 def _optimized(program: Program, _: Sequence[object]) -> Program:
     rewriter = InPlaceRewriter if switches.update_in_place else Rewriter
     program = pin_compared(simplify(rewriter(optimize).restage(simplify(program), evaluate)))
-    if switches.roll_loops and (rolling := Rolling(program, LOOP_PARTS)).loops:
-        program = simplify(rewriter(optimize).restage(program, rolling.evaluate))
+    if (
+        switches.roll_loops
+        and (rolling := Rolling(late := with_late_views(program), LOOP_PARTS)).loops
+    ):
+        program = simplify(rewriter(optimize).restage(late, rolling.evaluate))
     return program
 
 
 @memoised
 def compile_xla(program: Program, donated: tuple[int, ...] = ()) -> Executable:
     program = optimize(program)
+    require_compilable(program)
     if switches.update_in_place and on_one_cpu():
         program = with_reads_first(program)
     if switches.fuse_loops and on_one_cpu():

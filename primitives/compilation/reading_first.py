@@ -40,7 +40,9 @@ def _xla_settle(x: jax.Array, *reads: jax.Array) -> list[jax.Array]:
 
 
 # It appears only after every pass that transforms or evaluates a program.
-settle = Primitive("settle", xla=_xla_settle, multiple=True, hints=Hints(fusible=True, in_place=True))
+settle = Primitive(
+    "settle", xla=_xla_settle, multiple=True, hints=Hints(fusible=True, in_place=True)
+)
 
 
 class _Step:
@@ -55,7 +57,11 @@ class _Step:
     def feeds_only(self, var: Var, update: Equation, depth: int = 3) -> bool:
         return id(var) not in self.outputs and all(
             user is update
-            or (depth and user.primitive.elementwise and self.feeds_only(user.outputs[0], update, depth - 1))
+            or (
+                depth
+                and user.primitive.elementwise
+                and self.feeds_only(user.outputs[0], update, depth - 1)
+            )
             for user in self.users[var]
         )
 
@@ -74,7 +80,9 @@ class _Step:
         if x.size < _SMALLEST_SIZE or not all(e.primitive in _READS for e in reads):
             return []
         touched = block.size + sum(e.outputs[0].size for e in reads)
-        if touched * _SMALLEST_RATIO > x.size or all(self.is_accumulation(e, update) for e in reads):
+        if touched * _SMALLEST_RATIO > x.size or all(
+            self.is_accumulation(e, update) for e in reads
+        ):
             return []
         return reads
 
@@ -97,12 +105,17 @@ def _reordered(program: Program, groups: Mapping[int, Sequence[Equation]]) -> Pr
         ready = [
             read
             for read in groups.get(id(equation), ())
-            if id(read) not in done and all(x in defined for x in read.operands if isinstance(x, Var))
+            if id(read) not in done
+            and all(x in defined for x in read.operands if isinstance(x, Var))
         ]
         for read in ready:
             emit(read)
         if ready:
-            old = [x for x in (ready[0].operands[0], *(e.outputs[0] for e in ready)) if isinstance(x, Var)]
+            old = [
+                x
+                for x in (ready[0].operands[0], *(e.outputs[0] for e in ready))
+                if isinstance(x, Var)
+            ]
             new = tuple(Var(x.type) for x in old)
             equations.append(Equation(settle, tuple(map(current, old)), {}, new, None))
             renamed.update(zip(old, new))
@@ -124,5 +137,7 @@ def _in_step(program: Program) -> Program:
 
 def with_reads_first(program: Program) -> Program:
     """The same for every program inside this one. The result can only be lowered."""
-    equations = [e.with_subprograms(_in_step) if e.primitive.control else e for e in program.equations]
+    equations = [
+        e.with_subprograms(_in_step) if e.primitive.control else e for e in program.equations
+    ]
     return Program(program.inputs, equations, program.outputs)

@@ -105,8 +105,8 @@ def _inline(x: ArrayType, y: ArrayType, subscripts: str, precision: str) -> str 
     if batch[0] or len(free[0]) > 1 or len(free[1]) > 1 or x.dtype.char not in "fdFD":
         return None
     left, right = ("{1}", "{0}") if swap else ("{0}", "{1}")
-    if not contracted[0] and free[0] and free[1]:
-        return f"{left}[:, None] * {right}"
+    if not contracted[0]:
+        return f"{left}{'[:, None]' * bool(free[0] and free[1])} * {right}"
     if len(contracted[0]) != 1:
         return None
     return f"{left}{'.T' * (free[0] == (1,))}.dot({right}{'.T' * (free[1] == (0,))})"

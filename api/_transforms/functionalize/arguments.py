@@ -206,7 +206,7 @@ def pure_call(
             inputs.refuse_overlaps([*args, *kwargs.values()])
             return _Outputs(scope)(replacement(copied)(*given, **options))
         finally:
-            scope.alive = False
+            scope.end()
 
     # What the function does may depend on an argument's layout, or on its being an ndarray.
     noticed.updates += 1

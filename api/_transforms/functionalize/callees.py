@@ -43,6 +43,7 @@ Function = Callable[..., object]
 # the original, so that its id is not used again.
 _codes: Cache[int, tuple[CodeType, CodeType]] = Cache(8192)
 _replacements: Cache[object, object] = Cache(4096)
+_USER = Owner.USER
 # Callables of these classes belong to a module, and are the same from call to call.
 _FIXED = frozenset({type, np.ufunc, type(np.sum)})
 # Where each of these takes its callback.
@@ -284,9 +285,9 @@ def _find(function: Function) -> Function:
 
 def replacement(x: object) -> Function:
     """What to call in the place of `x`."""
-    function, cls = cast(Function, x), type(x)
-    if type(x) is FunctionType and owner_of(x.__globals__.get("__name__")) is Owner.USER:
+    if type(x) is FunctionType and owner_of(x.__globals__.get("__name__")) is _USER:
         return followed(x)
+    function, cls = cast(Function, x), type(x)
     if type(x) is MethodType:
         if type(x.__self__) in (Mutable, Selection):
             return x

@@ -21,7 +21,7 @@ from pullback.core.errors import InPlaceError
 from pullback.core.source import user_line
 from pullback.core.trace import Tracer, active, under
 from pullback.core.types import ArrayType, Shape, Value, is_inexact
-from pullback.interpreters.eager.scratch import Scratch, Writes
+from pullback.interpreters.eager.scratch import Key, Scratch, Writes
 from pullback.interpreters.eager.tape import Tape, Taped
 from pullback.numpy._indexing import VIEWS, IndexedAt, read_at
 from pullback.primitives.algebra import ALGEBRA
@@ -71,12 +71,12 @@ def fitted(value: object, type: ArrayType) -> Array:
 class Cell:
     """`refusal` says why it must not be written to, if so.
 
-    While it `is_traced`, the contents are in `_scratch`, or else in `_value` with `_pending`
+    While it `is_traced`, the contents are in `scratch`, or else in `_value` with `_pending`
     entries on top. Both make a write of a few entries cheap without `jit`.
     """
 
     __slots__ = (
-        "_pending", "_scratch", "_value", "buffer", "is_traced", "refusal", "scope", "trace", "type"
+        "_pending", "_value", "buffer", "is_traced", "refusal", "scope", "scratch", "trace", "type"
     )  # fmt: skip
 
     def __init__(self, type: ArrayType, buffer: Value | None, value: Array | None = None) -> None:
@@ -84,7 +84,7 @@ class Cell:
         self.buffer = buffer
         self._value = value
         self.is_traced = value is not None
-        self._scratch: Scratch | None = None
+        self.scratch: Scratch | None = None
         self._pending: dict[tuple[int, ...], Array] | None = None
         self.refusal: str | None = None
         self.trace = active.trace
@@ -109,8 +109,8 @@ class Cell:
             raise outside_error()
 
     def whole(self) -> Array:
-        if self._scratch:
-            self._value, self._scratch = self._scratch.released(), None
+        if self.scratch:
+            self._value, self.scratch = self.scratch.released(), None
         elif self._pending:
             self._value = under(self.trace, self._with_pending, self._pending)
             self._pending = None
@@ -129,8 +129,8 @@ class Cell:
 
     def entry(self, index: object) -> Array:
         """One entry, by integers."""
-        if (scratch := self._scratch) and scratch.tape is active.trace:
-            return scratch.read(index)
+        if (scratch := self.scratch) and scratch.tape is active.trace:
+            return scratch.read(cast(Key, index))
         if self._pending and self._value is not None:
             written = self._pending.get(self._key(index))
             return read_at(self._value, index, True) if written is None else written._like(False)
@@ -140,13 +140,13 @@ class Cell:
         return size * _SMALL_PART <= math.prod(self.type.shape)
 
     def reads_in_place(self, size: int) -> bool:
-        scratch = self._scratch
+        scratch = self.scratch
         return scratch is not None and scratch.tape is active.trace and self.is_small_part(size)
 
     def read(self, index: object, size: int, is_basic: bool = True) -> Array:
         """So many entries. If it `reads_in_place`, the index must name none twice."""
-        if self._scratch and self.reads_in_place(size):
-            return self._scratch.read(index)
+        if self.scratch and self.reads_in_place(size):
+            return self.scratch.read(cast(Key, index))
         return read_at(self.whole(), index, is_basic)
 
     def _promoted(self) -> Array:
@@ -168,7 +168,7 @@ class Cell:
         else:
             self.layout()[...] = np.asarray(value)
             self._value, self.is_traced = None, False
-        self._scratch = self._pending = None
+        self.scratch = self._pending = None
 
     def _scratch_for(self, value: object) -> Scratch | None:
         """The array as a scratch, if it and the value are on an un-jitted tape, or constants."""
@@ -178,19 +178,15 @@ class Cell:
         is_taped = type(value) is Taped and value.owner is tape
         if isinstance(value, Tracer) and not is_taped:
             return None
-        if self._scratch is None:
+        if self.scratch is None:
             start = self._promoted()
             if type(start) is Taped or (is_taped and not isinstance(start, Tracer)):
-                self._scratch, self._value = Scratch(tape, start, VIEWS, _WRITES), None
-        return self._scratch
+                self.scratch, self._value = Scratch(tape, start, VIEWS, _WRITES), None
+        return self.scratch
 
     def write_entry(self, index: object, value: object) -> None:
         """Write one entry, by integers."""
-        scratch = self._scratch
-        is_taped = type(value) is Taped and scratch and value.owner is scratch.tape
-        if scratch and is_taped and cast(Taped, value).type == ((), scratch.value.dtype):
-            scratch.write(index, value)
-        elif self.trace.observed or type(self.trace) is Tape or not self.type.shape:
+        if self.trace.observed or type(self.trace) is Tape or not self.type.shape:
             self.write(index, value, ())
         else:
             if not self._pending:
@@ -210,9 +206,12 @@ class Cell:
         if not new.size:
             return
         if is_simple and not isinstance(new, Tracer) and not self.is_traced:
-            self.layout()[cast(slice, index)] = np.asarray(new)
+            self.layout()[cast(Key, index)] = np.asarray(new)
         elif is_simple and (scratch := self._scratch_for(new)):
-            scratch.write(index, new if type(new) is Taped else _values(new))
+            if type(new) is Taped:
+                scratch.write(cast(Key, index), new.value, new._variable)
+            else:
+                scratch.write(cast(Key, index), _values(new), None)
         else:
             self.replace(IndexedAt(self._promoted(), index).set(new, mode="promise_in_bounds"))
 

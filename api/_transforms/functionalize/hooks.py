@@ -25,7 +25,7 @@ from pullback._transforms.functionalize.crossing import (
     replaced,
     value_of,
 )
-from pullback._transforms.functionalize.mutable import PYTHON_NUMBERS, Mutable, has_tracer
+from pullback._transforms.functionalize.mutable import PYTHON_NUMBERS, Mutable, has_tracer, scalar
 from pullback._transforms.functionalize.owners import Owner, is_users, owner_of
 from pullback._transforms.functionalize.scope import running
 from pullback._transforms.functionalize.selection import Selection
@@ -77,7 +77,7 @@ class _Unary(_Hook):
 
 
 class _Binary(_Hook):
-    __slots__ = ("is_in_place", "name", "ours", "python")
+    __slots__ = ("function", "is_in_place", "name", "ours", "python")
 
     def __init__(self, follow: Follow, name: str) -> None:
         super().__init__(follow)
@@ -85,6 +85,9 @@ class _Binary(_Hook):
         self.is_in_place = name not in members.BINARY
         self.name = name[self.is_in_place :]
         self.ours = members.BINARY[self.name]
+        self.function: Callable[[object, object], Array] = getattr(
+            pnp, members.FUNCTIONS[self.name]
+        )
 
     def __getitem__(self, operands: tuple[object, object]) -> object:
         a, b = operands
@@ -98,9 +101,13 @@ class _Binary(_Hook):
         if right in _OWN:
             if is_scalar or (not self.is_in_place and (left in _OWN or left is np.ndarray)):
                 return self.ours(a, b)
-        elif is_scalar and (right in _NUMBERS or (isinstance(b, Tracer) and not b.type.shape)):
-            result = self.python(a, b)
-            return result if isinstance(result, Tracer) else adopted([result])
+        elif is_scalar and (
+            right in _NUMBERS
+            or (isinstance(b, Tracer) and b._stand_in is NDARRAY and not b.type.shape)
+        ):
+            result = self.function(a, b)
+            result._stand_in = NDARRAY
+            return result if isinstance(result, Tracer) else scalar(result)
         if left in _OWN and (right in _NUMBERS or right in _OWN or isinstance(b, Array)):
             return self.python(a, b)
         return self._in_general(a, b) if running.get() else self.python(a, b)
@@ -142,8 +149,10 @@ class _GetItem(_Hook):
 
     def __getitem__(self, operands: tuple[object, object]) -> object:
         x, index = operands
+        if type(x) is Mutable:
+            return x.__getitem__(index)
         if type(x) in _CONTAINERS or not running.get():
-            return cast(Mutable, x)[index]
+            return cast("Mutable", x)[index]
         if method := self.special(x, "__getitem__"):
             return method(x, index)
         if type(x) is np.ndarray and has_tracer([index]):
@@ -163,6 +172,9 @@ class _SetItem(_Hook):
 
     def __getitem__(self, operands: tuple[object, object, object]) -> None:
         value, x, index = operands
+        if type(x) is Mutable:
+            x.__setitem__(index, value)
+            return
         if type(x) not in _CONTAINERS and running.get():
             if method := self.special(x, "__setitem__"):
                 method(x, index, value)

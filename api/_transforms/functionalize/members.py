@@ -44,6 +44,7 @@ from pullback.numpy._methods import ARITHMETIC, COMPARISONS, SYMBOLS, UNARY
 from pullback.numpy._standing_in import fitted_in_place
 
 Binary = Callable[[object, object], object]
+FUNCTIONS = ARITHMETIC | COMPARISONS
 _PLAIN = PYTHON_NUMBERS | {np.ndarray, np.float64, np.float32, np.int64, np.complex128}
 
 
@@ -55,7 +56,7 @@ def _is_plain(x: object) -> bool:
 def binary(name: str) -> Binary:
     """The operator with a name such as "add", for operands of which one is ours."""
     in_python: Function = divmod if name == "divmod" else getattr(operator, f"__{name}__")
-    function = (ARITHMETIC | COMPARISONS)[name]
+    function = FUNCTIONS[name]
     ours, ufunc = getattr(pnp, function), getattr(np, function)
 
     def operate(a: object, b: object) -> object:
@@ -74,7 +75,7 @@ def binary(name: str) -> Binary:
     return operate
 
 
-BINARY = {name: binary(name) for name in ARITHMETIC | COMPARISONS}
+BINARY = {name: binary(name) for name in FUNCTIONS}
 
 
 def _in_place(name: str) -> Callable[[Mutable, object], object]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, TypeAlias, cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -29,11 +29,10 @@ from pullback.core.array import Array
 from pullback.core.errors import ConcretizationTypeError
 from pullback.core.trace import Tracer, active
 from pullback.core.types import BOOL, ArrayType, DType, Shape, Value
-from pullback.interpreters.eager.tape import Tape
+from pullback.interpreters.eager.scratch import Key
+from pullback.interpreters.eager.tape import Tape, Taped
 from pullback.numpy._indexing import BASIC, IndexedAt, read_at
 
-# An index as NumPy takes it. To mypy it is a slice, whose result is an ndarray.
-Key: TypeAlias = slice
 _INTEGERS = frozenset({int, np.int64, np.int32})
 PYTHON_NUMBERS = frozenset({bool, int, float, complex})
 
@@ -132,8 +131,21 @@ class Mutable(Holder):
             return None
         return own + items
 
+    def _is_entry(self, items: tuple[object, ...]) -> bool:
+        """Whether this is the whole array, and the items are an integer for each axis."""
+        for item in items:
+            if type(item) is not int:
+                return False
+        return self._index == () and len(items) == len(self._cell.type.shape)
+
     def __getitem__(self, index: object) -> object:
         items = index if type(index) is tuple else (index,)
+        # A scalar loop spends its time on this case, and on the like one of `__setitem__`.
+        scratch = self._cell.scratch
+        if scratch and scratch.tape is active.trace and self._is_entry(items):
+            entry = scratch.read(cast("Key", items))
+            entry._stand_in = NDARRAY
+            return entry
         if not BASIC.issuperset(map(type, items)):
             return _read_by_arrays(self, _plain_items(items))
         layout, cell = self._layout, self._cell
@@ -149,6 +161,17 @@ class Mutable(Holder):
 
     def __setitem__(self, index: object, value: object) -> None:
         items = index if type(index) is tuple else (index,)
+        scratch = self._cell.scratch
+        if (
+            scratch
+            and type(value) is Taped
+            and value.owner is scratch.tape is active.trace
+            and value.type == scratch.entry_type
+            and self._is_entry(items)
+            and self._laid_out().flags.writeable
+        ):
+            scratch.write(cast("Key", items), value.value, value._variable)
+            return
         if not BASIC.issuperset(map(type, items)):
             _write_by_arrays(self, _plain_items(items), value)
             return

@@ -11,9 +11,14 @@ from pullback._frontend.arrays import as_array
 from pullback._frontend.stand_ins import marked
 from pullback.core.array import Array
 from pullback.core.errors import ConcretizationTypeError
+from pullback.core.options import options
 from pullback.core.source import user_line
-from pullback.core.trace import active
+from pullback.core.trace import active, running_traces
 from pullback.core.types import Value, is_inexact
+from pullback.interpreters.stage import Stager
+
+# With their gradient, so many take most of a minute to trace and to roll back into loops.
+_MOST_EQUATIONS = 150_000
 
 
 def _unless_invalid(result: Value, valid: Value) -> Value:
@@ -28,12 +33,23 @@ def _unless_invalid(result: Value, valid: Value) -> Value:
 class Scope:
     """`valid` is false where the direct call would have raised, if only compiled code can tell."""
 
-    __slots__ = ("alive", "trace", "valid")
+    __slots__ = ("_stager", "alive", "trace", "valid")
 
     def __init__(self) -> None:
         self.trace = active.trace
         self.alive = True
         self.valid: Array | None = None
+        stager = next((t for t in running_traces() if isinstance(t, Stager)), None)
+        self._stager = (
+            stager if stager and options.limit_unrolling and stager.limit == math.inf else None
+        )
+        if self._stager:
+            self._stager.limit = len(self._stager.equations) + _MOST_EQUATIONS
+
+    def end(self) -> None:
+        self.alive = False
+        if self._stager:
+            self._stager.limit = math.inf
 
     def checked(self, result: object) -> object:
         """A result that is NaN if the call was not valid. For integers, computing it raises."""
