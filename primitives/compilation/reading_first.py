@@ -10,10 +10,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from pullback.core.lazy import jax, jnp, lax
-from pullback.core.primitive import Hints, Primitive
 from pullback.core.program import Atom, Equation, Program, Var, memoised
-from pullback.primitives.elementwise.pinning import opaque
+from pullback.interpreters.backends import settle
 from pullback.primitives.indexing.dynamic import dynamic_slice, dynamic_update
 from pullback.primitives.indexing.gather import gather
 from pullback.primitives.structural.slicing import overwrite, slice_
@@ -25,24 +23,6 @@ _SMALLEST_RATIO = 16
 _SMALLEST_SIZE = 256
 # Each takes as long to compile as a small loop.
 _MOST_PER_STEP = 24
-
-
-def _xla_settle(x: jax.Array, *reads: jax.Array) -> list[jax.Array]:
-    """A loop that takes no step, which XLA cannot see. Its body must seem to change each value."""
-
-    def step(carry: list[jax.Array]) -> list[jax.Array]:
-        flag, x, *reads = carry
-        corner = lax.dynamic_update_slice(x, lax.full((1,) * x.ndim, 0, x.dtype), (0,) * x.ndim)
-        return [~flag, corner, *map(jnp.zeros_like, reads)]
-
-    start = [opaque(lax.full((), False, bool)), x, *reads]
-    return lax.while_loop(lambda carry: carry[0], step, start)[1:]
-
-
-# It appears only after every pass that transforms or evaluates a program.
-settle = Primitive(
-    "settle", xla=_xla_settle, multiple=True, hints=Hints(fusible=True, in_place=True)
-)
 
 
 class _Step:
@@ -117,7 +97,7 @@ def _reordered(program: Program, groups: Mapping[int, Sequence[Equation]]) -> Pr
                 if isinstance(x, Var)
             ]
             new = tuple(Var(x.type) for x in old)
-            equations.append(Equation(settle, tuple(map(current, old)), {}, new, None))
+            equations.append(Equation(settle.SETTLE, tuple(map(current, old)), {}, new, None))
             renamed.update(zip(old, new))
         if id(equation) not in done:
             emit(equation)

@@ -65,7 +65,7 @@ class Linear(Primitive):
 
     def __call__(self, *operands: Array, **params: object) -> Array:
         first = operands[0]
-        if self.moves and type(first) is Filled:
+        if self.moves and type(first) is Filled and not self.inserts_constants:
             result = self.abstract(*[x.type for x in operands], **params)
             assert isinstance(result, ArrayType)
             return Filled(result, first.scalar)

@@ -163,6 +163,25 @@ def test_transpose_satisfies_the_inner_product_identity(case):
     )
 
 
+@each(SMOOTH)
+def test_a_mask_changes_no_finite_derivative(case):
+    value, pull_back = pb.vjp(case.function, *case.primals)
+    weights, tangents = case.like(value), case.like(case.primals)
+    kept = np.real(case.like(value, seed=1)) > 0
+    given = [np.real(x) > 0 for x in case.like(case.primals, seed=2)]
+
+    def discarding(*primals):
+        # A product with an array might be infinite, so the mask has to reach it.
+        return pnp.where(kept, case.function(*[x * np.ones(x.shape) for x in primals]), 1)
+
+    def holding(*primals):
+        return case.function(*map(pnp.where, given, primals, case.primals))
+
+    assert_close(pb.vjp(discarding, *case.primals)[1](weights), pull_back(weights * kept))
+    expected = pb.jvp(case.function, case.primals, tuple(map(np.multiply, tangents, given)))
+    assert_close(pb.jvp(holding, case.primals, tangents), expected)
+
+
 @each(DIFFERENTIABLE)
 def test_gradients_match_jax(case):
     cotangent = case.like(case.function(*case.primals))
