@@ -32,6 +32,8 @@ class Function(NamedTuple):
     high: float = np.inf
     # Nearer to zero than this, the exact function has too few digits for its differences.
     smallest: float = 0
+    # Whether JAX is measured too.
+    in_jax: bool = True
 
 
 def named(path: str, exact: Callable, *domain: float) -> Function:
@@ -77,6 +79,22 @@ def softplus(x):
 
 
 BOUNDED, POSITIVE, UNIT = (-1000, 1000), (0, np.inf), (-1, 1)
+RARER = [
+    named("special.exp1", mp.e1, 0, 700),
+    named("special.expi", mp.ei, -700, 700),
+    named("special.ellipk", mp.ellipk, -1e100, 1),
+    named("special.ellipe", mp.ellipe, -1e100, 1),
+    named("special.zeta", briefly(mp.zeta), -100, 100)._replace(smallest=1e-12),
+    named("special.erfcinv", briefly(erfc_inverse), 0, 2)._replace(smallest=1e-12),
+    in_one("zeta(3.5, x)", lambda x: (3.5, x), mp.zeta, 0, 1e30),
+    in_one("betainc(2.5, 0.7, x)", lambda x: (2.5, 0.7, x), beta_probability, 0, 1),
+    in_one("betainc(x, 3, 0.4)", lambda x: (x, 3.0, 0.4), beta_probability, 0, 300),
+    in_one("betainc(2.5, x, 0.1)", lambda x: (2.5, x, 0.1), beta_probability, 0, 300),
+    *(
+        in_one(f"{kind}v(2.3, x)", lambda x: (2.3, x), getattr(mp, f"bessel{kind}"), 0, 600)
+        for kind in "jyik"
+    ),
+]
 FUNCTIONS = [
     *(
         named(name, getattr(mp, name), *BOUNDED)
@@ -136,20 +154,7 @@ FUNCTIONS = [
     named("special.digamma", briefly(mp.digamma), *POSITIVE),
     named("special.i0", partial(mp.besseli, 0), *BOUNDED),
     named("special.i1", partial(mp.besseli, 1), *BOUNDED),
-    named("special.exp1", mp.e1, 0, 700),
-    named("special.expi", mp.ei, -700, 700),
-    named("special.ellipk", mp.ellipk, -1e100, 1),
-    named("special.ellipe", mp.ellipe, -1e100, 1),
-    named("special.zeta", briefly(mp.zeta), -100, 100)._replace(smallest=1e-12),
-    named("special.erfcinv", briefly(erfc_inverse), 0, 2)._replace(smallest=1e-12),
-    in_one("zeta(3.5, x)", lambda x: (3.5, x), mp.zeta, 0, 1e30),
-    in_one("betainc(2.5, 0.7, x)", lambda x: (2.5, 0.7, x), beta_probability, 0, 1),
-    in_one("betainc(x, 3, 0.4)", lambda x: (x, 3.0, 0.4), beta_probability, 0, 300),
-    in_one("betainc(2.5, x, 0.1)", lambda x: (2.5, x, 0.1), beta_probability, 0, 300),
-    *(
-        in_one(f"{kind}v(2.3, x)", lambda x: (2.3, x), getattr(mp, f"bessel{kind}"), 0, 600)
-        for kind in "jyik"
-    ),
+    *(function._replace(in_jax=False) for function in RARER),
 ]
 
 
@@ -206,7 +211,10 @@ if __name__ == "__main__":
         "| function | first derivative | JAX's | second derivative | JAX's |\n|---|---|---|---|---|"
     )
     for function in [f for f in FUNCTIONS if f.name in sys.argv[1:]] or FUNCTIONS:
-        errors = worst_errors(function, POINTS, [pb, jax])
-        print(
-            f"| `{function.name}` | {' | '.join(f'{error:.0e}' for error in errors)} |", flush=True
-        )
+        if function.in_jax:
+            cells = [f"{error:.0e}" for error in worst_errors(function, POINTS, [pb, jax])]
+        else:
+            cells = [
+                cell for e in worst_errors(function, POINTS, [pb]) for cell in (f"{e:.0e}", "")
+            ]
+        print(f"| `{function.name}` | {' | '.join(cells)} |", flush=True)

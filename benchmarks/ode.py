@@ -23,7 +23,7 @@ from benchmarks.ode_problems import PROBLEMS, Problem, reference
 
 TOLERANCES = 10.0 ** -np.arange(3, 11)
 ERRORS = (1e-3, 1e-5, 1e-7)
-ROUNDS = 5
+ROUNDS = 3
 COLOURS = {"Pullback": "#1f6fb4", "Diffrax": "#d9730d", "SciPy": "#6b6b6b"}
 
 
@@ -41,7 +41,7 @@ def ours(problem, method, tolerance, logs):
 
 
 def with_diffrax(problem, method, tolerance, logs):
-    """Its default adjoint, with a bound on the steps that is just enough for every run."""
+    """Its default adjoint, which needs a bound on the steps. A run that hits it does not count."""
     return diffrax.diffeqsolve(
         diffrax.ODETerm(lambda t, y, p: problem.slope(jnp, y, p)),
         getattr(diffrax, method)(),
@@ -86,9 +86,9 @@ def entrants(problem: Problem):
 
 
 def timed(function, *args):
-    start = time.perf_counter()
+    start = time.process_time()
     result = np.asarray(function(*args))
-    return time.perf_counter() - start, result
+    return time.process_time() - start, result
 
 
 def measure(problem: Problem):
@@ -122,8 +122,8 @@ def row(problem: Problem, first, curves) -> str:
     cells = [problem.name]
     for error in ERRORS:
         mine, theirs = (seconds_at(curves, "gradient", s, error) for s in ("Pullback", "Diffrax"))
-        ratio = f"{mine / theirs:.2f}" if np.isfinite(theirs) else "Diffrax fails"
-        cells.append(f"{mine * 1e3:.2f} ms, {ratio}" if np.isfinite(mine) else "not reached")
+        ratio = f"{mine / theirs:.2g}" if np.isfinite(theirs) else "-"
+        cells.append(f"{mine * 1e3:.2f} ms, {ratio}" if np.isfinite(mine) else "-")
     mine, theirs = (
         [seconds for key, seconds in first.items() if key[:2] == ("gradient", system)]
         for system in ("Pullback", "Diffrax")
@@ -146,7 +146,7 @@ def draw(results, path: str) -> None:
             axes.invert_xaxis()
             axes.legend(fontsize=7, frameon=False)
     for axes in panels[:, 0]:
-        axes.set_ylabel("seconds")
+        axes.set_ylabel("CPU seconds")
     figure.savefig(path, dpi=90)
 
 

@@ -5,13 +5,19 @@ import importlib
 import scipy.sparse
 
 import pullback.numpy as pnp
+from pullback.core.trace import under
+from pullback.interpreters.backends.evaluator import EVALUATOR
 from pullback.scipy.interpolate import RegularGridInterpolator, interp1d
 from pullback.scipy.interpolate._spline import Piecewise
 from pullback.scipy.sparse._matrix import as_sparse
 
 
 def adopted(x: object) -> object:
-    """The same matrix or interpolant as one of ours, or None."""
+    """The same matrix or interpolant as one of ours, or None. Making it is never staged."""
+    return under(EVALUATOR, _converted, x)
+
+
+def _converted(x: object) -> object:
     if scipy.sparse.issparse(x):
         return as_sparse(x)
     if not type(x).__module__.startswith("scipy.interpolate"):

@@ -19,10 +19,11 @@ from pullback.core.concrete import Filled, HostArray
 from pullback.core.errors import ShapeError
 from pullback.core.flags import Flags, merge, omit, pick, present
 from pullback.core.program import Program
-from pullback.core.trace import FlatFunction, Tracer
+from pullback.core.trace import FlatFunction, Tracer, active, under
 from pullback.core.types import ArrayType, DType
 from pullback.interpreters.autodiff.jvp import JvpTrace
 from pullback.interpreters.autodiff.linearize import Linearization
+from pullback.interpreters.backends.evaluator import EVALUATOR
 from pullback.interpreters.batch import BatchTrace
 from pullback.primitives.algebra import ALGEBRA
 from pullback.primitives.compilation.call import call_program
@@ -30,6 +31,7 @@ from pullback.primitives.control import differential
 from pullback.primitives.control.callbacks import require
 from pullback.primitives.control.cond import if_else
 from pullback.primitives.control.while_loop import run_while
+from pullback.primitives.elementwise.casts import cast as cast_to
 from pullback.primitives.elementwise.casts import make_complex, stop_gradient
 from pullback.primitives.elementwise.logic import select
 from pullback.primitives.rules import Primals, Tangents, instantiate
@@ -161,7 +163,9 @@ def real_array(value: object, what: str, ndim: int | None = None) -> Array:
         raise TypeError(f"{what} must be real, but is {x.type}.")
     if ndim not in (None, x.ndim):
         raise ShapeError(f"{what} must be {'a vector' if ndim else 'a number'}, but is {x.type}.")
-    return x.astype(dtypes.default("f"))._with_weak_type(False)
+    # A constant stays one while staging, so that it can be checked.
+    trace = active.trace if isinstance(x, Tracer) else EVALUATOR
+    return under(trace, cast_to, x, dtypes.default("f"))._with_weak_type(False)
 
 
 def check(holds: Array, message: str) -> None:

@@ -130,4 +130,6 @@ def solve_adjoint(
     count, h = pnp.full((), len(times), int), _FIRST_STEP * (last - first.t)
     adjoint = _in_reverse(advance, first, visit, _Adjoint(last, blank, h, count, count < 0))
     at_start = pnp.where((times <= first.t)[:, None], jumps, 0).sum(0)
-    return pnp.where(adjoint.failed, math.nan, adjoint.y + padded(at_start))
+    return pnp.where(
+        adjoint.failed | ~pnp.isfinite(jumps).all(), math.nan, adjoint.y + padded(at_start)
+    )

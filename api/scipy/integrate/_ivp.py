@@ -8,6 +8,8 @@ import warnings
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
+import numpy as np
+
 import pullback.numpy as pnp
 from pullback._frontend.arrays import ArrayLike, as_array
 from pullback._frontend.axes import refuse
@@ -26,9 +28,6 @@ from pullback.scipy.integrate._radau import Radau
 from pullback.scipy.integrate._results import MESSAGES, OdeResult, Ragged
 from pullback.scipy.integrate._solver import METHODS, OdeSolver, Settings, State
 from pullback.scipy.integrate._stepping import Status, Step, interpolate
-
-# The pace says nothing of how long a solve will take if an event may end it.
-_MOST_STEPS_TO_EVENT = 10**6
 
 # How many of a result's times count: a number, all of them, or only that its ends are there.
 Length: TypeAlias = Array | int | Literal["ends"] | None
@@ -176,6 +175,15 @@ def _method_name(method: object) -> str:
     return name
 
 
+def _require_order(complaint: str, span: Array, *inner: Array) -> None:
+    """Times that are traced are checked by the solve, which then fails."""
+    if (known := known_arrays([span, *inner])) is not None:
+        ends, *others = map(np.asarray, known)
+        times = np.concatenate([ends[:1], *others, ends[1:]])
+        if not ((times[:-1] <= times[1:]).all() or (times[:-1] >= times[1:]).all()):
+            raise ValueError(complaint)
+
+
 def _one_column(fun: Function) -> Function:
     return named_like(fun, lambda t, y: as_array(fun(t, y[:, None]), "solve_ivp").ravel())
 
@@ -226,20 +234,20 @@ def solve_ivp(
         raise ShapeError(f"solve_ivp: t_span must be a start and an end, but is {span.type}.")
     if args is not None and (not isinstance(args, Iterable) or getattr(args, "ndim", 1) == 0):
         raise TypeError("solve_ivp: args must be a tuple. For one argument, write args=(value,).")
-    problem = Problem("solve_ivp", y0, *span)
-    check(problem.start <= problem.end, "solve_ivp: t_span holds NaN.")
-    times = None
+    problem, times = Problem("solve_ivp", y0, span), None
+    _require_order("solve_ivp: t_span holds NaN.", span)
     if t_eval is not None:
-        times = problem.turned(real_array(t_eval, "solve_ivp: t_eval", 1))
-        inside = (times >= problem.start) & (times <= problem.end)
-        check(inside, "solve_ivp: t_eval has times that are not within t_span.")
-        check(times[:-1] <= times[1:], "solve_ivp: t_eval must be sorted in t_span's direction.")
+        given = real_array(t_eval, "solve_ivp: t_eval", 1)
+        _require_order(
+            "solve_ivp: t_eval must be within t_span, and sorted in its direction.", span, given
+        )
+        times = problem.turned(given)
     watched = [] if events is None else [events] if callable(events) else list(events)
     extra = () if args is None else tuple(args)
     slope, *functions = (with_arguments("solve_ivp", f, extra) for f in (fun, *watched))
     kinds = tuple(event_of(event, max(operator.index(max_events), 1)) for event in watched)
-    if max_steps is None and any(event.terminal for event in kinds):
-        max_steps = _MOST_STEPS_TO_EVENT
+    if not any(event.terminal for event in kinds):
+        check(pnp.isfinite(span), "solve_ivp: an infinite t_span needs a terminal event.")
     settings = Settings(_method_name(method), max_steps and operator.index(max_steps), kinds)
     run = _prepared(
         problem,
@@ -310,9 +318,9 @@ def odeint(
         raise ValueError("odeint: t must hold the starting time at least.")
     is_array = tree.flatten(y0)[1] == tree.LEAF
     initial = pnp.atleast_1d(as_array(y0, "odeint: y0")) if is_array else y0
-    problem = Problem("odeint", initial, times[0], times[-1])
+    problem = Problem("odeint", initial, times)
+    _require_order("odeint: t must rise throughout, or fall throughout.", times)
     times = problem.turned(times)
-    check(times[:-1] <= times[1:], "odeint: t must rise throughout, or fall throughout.")
     function = with_arguments("odeint", func, as_arguments(args))
     slope = function if tfirst else named_like(function, lambda t, y: function(y, t))
     relative, absolute = (1.49012e-8 if tol is None else tol for tol in (rtol, atol))

@@ -33,9 +33,9 @@ def _is_vector(node: object) -> bool:
 
 
 class Problem:
-    """The solver's time is `sign * t`, which rises."""
+    """The solver's time is `sign * t`, which rises from the first of `span` to the last."""
 
-    def __init__(self, name: str, y0: object, start: Array, end: Array) -> None:
+    def __init__(self, name: str, y0: object, span: Array) -> None:
         self.name, self.dtype = name, dtypes.default("f")
         leaves, self.structure = tree.flatten(y0, _is_vector)
         arrays = leaf_arrays(leaves, lambda n: f"{name}: y0{tree.leaf_path(self.structure, n)}")
@@ -44,12 +44,12 @@ class Problem:
         kinds = ("c" if x.dtype.kind == "c" else "f" for x in arrays)
         self.leaves = [x.astype(dtypes.default(kind)) for x, kind in zip(arrays, kinds)]
         self.initial = as_real_vector(self.leaves, self.dtype)
-        falls = frozen([end < start])[0]
-        known = known_value(falls)
-        self.sign = (
-            pnp.where(falls, -1, 1).astype(self.dtype) if known is None else 1 - 2 * int(known)
-        )
-        self.start, self.end = self.turned(start), self.turned(end)
+        self.sign: Array | int
+        if (known := known_value(span)) is None:
+            self.sign = pnp.where(span[-1] < span[0], -1, 1).astype(self.dtype)
+        else:
+            self.sign = -1 if known[-1] < known[0] else 1
+        self.start, self.end = self.turned(span[0]), self.turned(span[-1])
 
     def turned(self, x: Array) -> Array:
         """A time or a rate, from the user's direction to the solver's or back."""

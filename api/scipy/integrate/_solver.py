@@ -210,7 +210,7 @@ class OdeSolver(Solver):
         jumps, *from_read = pulled_in(flow.read, [zs, *xs], (True, *wanted), cotangent)
         unit, count = unit_of([abs(jumps)], factor), first.y.size
         blanks = [zeros(x.type) for x in pick(xs, integrated)]
-        tolerances = _adjoint_tolerances(system.tolerances)
+        tolerances = _adjoint_tolerances(system.tolerances, first.y, pick(xs, integrated))
 
         def system_along(step: Step, origin: Array) -> System:
             def point(back: Array) -> tuple[Array, Array]:
@@ -288,8 +288,13 @@ class OdeSolver(Solver):
         return nan_unless(happened, found)
 
 
-def _adjoint_tolerances(forward: Tolerances) -> Tolerances:
-    """The adjoint has other units than the state, and starts at a size of about 1."""
+def _adjoint_tolerances(forward: Tolerances, state: Array, arrays: Primals) -> Tolerances:
+    """The adjoint has other units than the state, and starts at a size of about 1.
+
+    The gradient in a large number is small, and needs a tolerance that is smaller in proportion.
+    """
     rtol = forward.rtol.min()
     least = pnp.maximum(1e-6 * rtol, 100 * float(float_info(rtol.dtype).eps))
-    return Tolerances(rtol, pnp.clip(forward.atol.min(), least, rtol), forward.max_step)
+    sizes = pnp.maximum(abs(as_real_vector([pnp.ones_like(state), *arrays], rtol.dtype)), 1)
+    sizes = pnp.where(pnp.isfinite(sizes), sizes, 1)
+    return Tolerances(rtol, pnp.clip(forward.atol.min(), least, rtol) / sizes, forward.max_step)

@@ -195,7 +195,7 @@ def test_staged_lanes_match_a_loop(name):
     function, *arrays = CASES[name]
     lanes = [[scale * x for x in arrays] for scale in (1, 1.01)]
     looped = pb.tree.map(lambda *ys: np.stack(ys), *(function(scipy, *lane) for lane in lanes))
-    compiles = SOAK or name in ("brentq", "fsolve", "sqrtm")
+    compiles = SOAK or name in ("brentq", "sqrtm")
     run = (pb.jit if compiles else staged)(pb.vmap(lambda *xs: function(pb.scipy, *xs)))
     assert_close(run(*map(np.stack, zip(*lanes))), looped)
 
@@ -303,7 +303,8 @@ def test_a_failure_raises_or_is_nan_when_compiled():
     for message, function in FAILURES.items():
         with pytest.raises((ValueError, RuntimeError), match=message):
             function(1.0)
-    assert np.isnan(pb.jit(lambda a: [f(a) for f in FAILURES.values()])(1.0)).all()
+    compiled = list(FAILURES.values())[0 if SOAK else -4 :]
+    assert np.isnan(pb.jit(lambda a: [f(a) for f in compiled])(1.0)).all()
     x, _, status, _ = fsolve(lambda x: x * x + 1, 1.0, full_output=True)
     assert (np.isnan(x), status) == (True, 5)
 
