@@ -15,10 +15,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from pullback.core.array import Array
 from pullback.core.flags import Flags
-from pullback.core.lazy import jax, lax
+from pullback.core.lazy import jax, jnp, lax
 from pullback.core.primitive import Primitive, Tangent
 from pullback.core.program import Atom, Var
-from pullback.core.types import BOOL, INDEX, ArrayType, Value, accumulation_dtype
+from pullback.core.types import BOOL, INDEX, ArrayType, Value, accumulation_dtype, is_inexact
 from pullback.interpreters.analysis.reach import Reach
 from pullback.primitives.accumulation import widening
 from pullback.primitives.elementwise.base import product_rule
@@ -107,7 +107,13 @@ def _xla_directly(x: jax.Array, w: jax.Array, sweeps: Sweeps, precision: str) ->
         w.shape[-2],
         precision=lax.Precision[precision.upper()],
     )
-    return result.reshape(*result.shape[:-1], *w.shape[-2:])
+    result = result.reshape(*result.shape[:-1], *w.shape[-2:])
+    adds_zeros = any(max(s.before, s.after, s.signal_step - 1) > 0 for s in sweeps)
+    if not (adds_zeros and is_inexact(w.dtype)):
+        return result
+    # At some sizes XLA skips the zeros that it adds, but times a NaN or infinity they are NaN.
+    sound = jnp.isfinite(w).all(range(rank + 1))
+    return jnp.where(sound | ~jnp.isfinite(result), result, np.nan)
 
 
 def _xla(x: jax.Array, w: jax.Array, sweeps: Sweeps, precision: str) -> jax.Array:

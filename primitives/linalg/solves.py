@@ -191,12 +191,19 @@ def _cholesky_jvp(primals: Primals, tangents: Sequence[Array]) -> tuple[Array, T
     return factor, product(factor, halved)
 
 
+def _xla_cholesky(a: jax.Array) -> jax.Array:
+    """A failure makes the whole matrix NaN, as it does in NumPy's rule, and not just a triangle."""
+    factor = lax.linalg.cholesky(a, symmetrize_input=False)
+    sound = jnp.isfinite(jnp.diagonal(factor, 0, -2, -1)).all(-1)
+    return jnp.where(sound[..., None, None], factor, math.nan)
+
+
 # The lower factor of a Hermitian matrix.
 cholesky: Primitive = Primitive(
     "cholesky",
     abstract=lambda a: a,
     numpy=nan_on_failure(lambda a: a, np.linalg.cholesky),
-    xla=lambda a: lax.linalg.cholesky(a, symmetrize_input=False),
+    xla=_xla_cholesky,
     jvp=_cholesky_jvp,
     batch=lambda size, xs, batched: cholesky(xs[0]),
 )

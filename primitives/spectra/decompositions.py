@@ -11,7 +11,7 @@ import numpy as np
 
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
-from pullback.core.lazy import jax, lax
+from pullback.core.lazy import jax, jnp, lax
 from pullback.core.primitive import Hints, Primitive, Tangent
 from pullback.core.program import Equation
 from pullback.core.types import ArrayType, Value, real_dtype
@@ -89,6 +89,20 @@ def _with_numpys_signs(rule: Callable[..., list[jax.Array]]) -> Callable[..., li
             return [values.astype(np.float32), *(x.astype(a.dtype) for x in bases)]
 
         return list(lax.platform_dependent(a, cpu=in_double, default=usual))
+
+    return lowering
+
+
+def _only_if_finite(rule: Callable[..., list[jax.Array]]) -> Callable[..., list[jax.Array]]:
+    """LAPACK may never return from an infinity. Such a matrix gives NaN, as in NumPy's rule."""
+
+    def lowering(a: jax.Array, **params: bool) -> list[jax.Array]:
+        finite = jnp.isfinite(a).all((-2, -1))
+
+        def kept(x: jax.Array, otherwise: float) -> jax.Array:
+            return jnp.where(jnp.expand_dims(finite, range(finite.ndim, x.ndim)), x, otherwise)
+
+        return [kept(y, math.nan) for y in rule(kept(a, 0), **params)]
 
     return lowering
 
@@ -299,7 +313,7 @@ svd: Primitive = Primitive(
     "svd",
     abstract=_svd_abstract,
     numpy=nan_on_failure(_svd_abstract, _svd_by(lambda: np.linalg.svd)),
-    xla=_with_numpys_signs(_svd_by(lambda: lax.linalg.svd)),
+    xla=_only_if_finite(_with_numpys_signs(_svd_by(lambda: lax.linalg.svd))),
     jvp=_svd_jvp,
     batch=over_lanes(lambda: svd),
     follower=decomposition(_svd_turns, divides_by_values=True),

@@ -173,3 +173,8 @@ def test_a_badly_scaled_matrix_is_not_taken_for_defective():
     assert_close(
         pb.grad(lambda a: linalg.eigvals(a).prod().real)(a), np.array([[2, 0], [-1e12, 1]])
     )
+
+
+def test_a_compiled_svd_of_an_infinity_is_nan():
+    stack = np.stack([WEIGHTS, WEIGHTS + np.diag([np.inf, 0, 0])])
+    assert_close(pb.jit(linalg.svd)(stack)[1], np.stack([np.linalg.svd(WEIGHTS)[1], [np.nan] * 3]))
