@@ -11,10 +11,10 @@ from pullback.core.array import Array
 
 _SKIPPING_NAN = {"sum", "mean", "min", "max", "prod", "std", "var", "argmax", "argmin"}
 _KEEPING_LABELS = {"astype", "clip", "copy", "round", "__neg__", "__pos__", "__abs__", "__invert__"}
-# For a pandas object, these functions of NumPy's call its own method.
+# For a pandas object, these functions of NumPy's call its own method or index it.
 CALLS_METHOD = {
     *_SKIPPING_NAN, "amin", "amax", "all", "any", "around", "argsort", "clip", "cumprod", "cumsum",
-    "repeat", "round", "squeeze", "take", "transpose",
+    "flip", "repeat", "round", "squeeze", "take", "transpose",
 }  # fmt: skip
 _OTHER_NAMES = {"amin": "min", "amax": "max", "around": "round"}
 

@@ -23,17 +23,18 @@ from pullback._frontend.aliases import (
 )
 from pullback._frontend.arrays import as_array, is_array_like
 from pullback._frontend.labels import Labels, combined, indexed, labels_of
-from pullback._frontend.stand_ins import NDARRAY, Kind, marked, noticed, refuse_matrix
+from pullback._frontend.stand_ins import ARGUMENTS, NDARRAY, Kind, marked, noticed, refuse_matrix
 from pullback.core.array import Array, StandIn
 from pullback.core.errors import ShapeError
 from pullback.core.source import hide_our_frames
-from pullback.core.types import ArrayType, kind
+from pullback.core.types import BOOL, ArrayType, kind
 from pullback.numpy._indexing import BASIC, read_at
 from pullback.numpy._pandas import CALLS_METHOD, as_pandas_would
 from pullback.primitives.elementwise import casts
 
 # The marks and the operands that make an operator's result a plain ndarray or scalar.
-_UNLABELLED = frozenset({StandIn, Alias, float, int, np.ndarray, np.float64})
+_UNLABELLED = frozenset({StandIn, Alias, bool, float, int, np.ndarray, np.float64})
+_NUMBERS = frozenset({bool, int, float})
 # These may return a view of their first argument, whether as methods or as NumPy's functions.
 VIEWS = frozenset({
     "T", "array_split", "astype", "broadcast_to", "conj", "conjugate", "diag", "diagonal", "dsplit",
@@ -43,11 +44,36 @@ VIEWS = frozenset({
 })  # fmt: skip
 # These may return a view of each argument.
 VIEWS_OF_EACH = frozenset({"atleast_1d", "atleast_2d", "atleast_3d", "broadcast_arrays"})
+# These return an array with no axes, which can be updated in place, where others give a scalar.
+NEVER_SCALARS = frozenset({"select", "tensordot", "where"})
+
+
+def is_view_here(name: str, args: Sequence[object], kwargs: Mapping[str, object]) -> bool:
+    """Whether one of NumPy's functions that mostly copy may return a view, for these arguments."""
+    if name in ("diff", "matrix_power"):
+        count = args[1] if args[1:] else kwargs.get("n")
+        return type(count) is int and count == (name == "matrix_power")
+    return len(args) == 2 if name == "einsum" else name == "meshgrid" and not kwargs.get("copy", 1)
+
+
+def _is_python(x: object) -> bool:
+    return bool(x.weak_type and x._stand_in) if isinstance(x, Array) else type(x) in _NUMBERS
+
+
+def python_logic(result: Array, a: object, b: object, is_sum: bool) -> Array:
+    """An operator's boolean result. Python's numbers give Python's bool, and `True + True` is 2."""
+    if result.type.shape or not (_is_python(a) and _is_python(b)):
+        return result
+    if is_sum:
+        noticed.differences += 1
+        result = as_array(a, "add").astype(int) + as_array(b, "add")
+    return result._with_weak_type(True)
 
 
 def operator(function: Callable[..., Array], reflected: bool = False) -> Callable[..., object]:
     """A binary function as a method such as `__add__`, which defers to types it does not know."""
     is_product, is_single = function.__name__ == "matmul", function.__name__ != "divmod"
+    is_sum, may_repeat = function.__name__ == "add", function.__name__ == "multiply"
 
     def method(self: Array, other: object) -> object:
         try:
@@ -60,8 +86,14 @@ def operator(function: Callable[..., Array], reflected: bool = False) -> Callabl
                 own is theirs is NDARRAY
                 or (type(own) in _UNLABELLED and type(theirs) in _UNLABELLED)
             ):
+                if result.type.dtype is BOOL:
+                    result = python_logic(result, self, other, is_sum)
                 result._stand_in = NDARRAY
                 return result
+            if may_repeat and isinstance(other, list | tuple) and self.dtype.kind in "iu":
+                noticed.differences += 1
+                if own and not is_mutable(self):
+                    return other * self.__index__()
             return _mixed(result, (other, self) if reflected else (self, other), is_product)
         except Exception as error:
             if not is_array_like(other):
@@ -123,6 +155,13 @@ def _whole(stamps: object) -> object:
     return stamps
 
 
+def _grid(n: int, sizes: Sequence[int], options: Mapping[str, object], stamps: object) -> object:
+    """The view that `meshgrid` gives of its argument number `n`."""
+    meshgrid: Callable[..., Sequence[object]] = np.meshgrid
+    vectors = [stamps if k == n else np.empty(size) for k, size in enumerate(sizes)]
+    return meshgrid(*vectors, **options)[n]
+
+
 _own = methodcaller("copy")
 
 
@@ -181,7 +220,9 @@ def of_function(
     if name in CALLS_METHOD and labels_of(first):
         return as_pandas_would(name, ours, first, args[1:], kwargs, by_numpy=True)
     result = all_marked(ours(*args, **kwargs))
-    if name == "astype" and isinstance(first, Array):
+    if name in NEVER_SCALARS and isinstance(result, Array) and not result.shape:
+        result._stand_in = ARGUMENTS["C", False]
+    elif name == "astype" and isinstance(first, Array):
         _mark_views(result, first, _view_by_method(name, first, args[1:], kwargs))
     elif name in VIEWS and args:
         rest = args[1:]
@@ -192,8 +233,15 @@ def of_function(
         for view, x in zip(result if isinstance(result, tuple | list) else [result], args):
             stretch = partial(np.broadcast_to, shape=as_array(view, name).shape)
             _mark_views(view, x, stretch if name == "broadcast_arrays" else function)
-    elif name == "einsum" and len(args) == 2:
-        _mark_views(result, args[1], partial(function, first))
+    elif is_view_here(name, args, kwargs):
+        if name == "einsum":
+            _mark_views(result, args[1], partial(function, first))
+        elif name == "meshgrid":
+            sizes = [as_array(x, name).size for x in args]
+            for n, view in enumerate(cast(Sequence[Array], result)):
+                _mark_views(view, args[n], partial(_grid, n, sizes, kwargs))
+        else:
+            _mark_views(result, first, _whole)
     elif name == "nan_to_num" and not (args[1] if args[1:] else kwargs.get("copy", True)):
         assert isinstance(result, Array)
         noticed.differences += 1
@@ -239,7 +287,8 @@ def _updated(x: Array, result: Array, operation: str, rewrite: str) -> Array:
     noticed.updates += 1
     if x._stand_in is None:
         return result
-    labels = labels_of(x)
+    # With a pandas object on either side, the result is one.
+    labels = labels_of(x) or labels_of(result)
     if not labels:
         result = marked(fitted_in_place(as_array(result, operation), x.type, operation))
     record_update(x, None if labels else result, operation, rewrite)
@@ -272,7 +321,7 @@ def getitem(self: Array, index: object) -> Array:
         if type(own) is Labels:
             return marked(read_at(marked(self, None), index), indexed(own, index) or NDARRAY)
         result = read_at(self, index, is_basic)
-        if result.type.shape and (is_basic or _is_basic_once_known(index)):
+        if result.type.shape and (is_basic or _is_basic_once_known(index)) and is_mutable(self):
             mark_view(result, self, index)
         else:
             result._stand_in = NDARRAY

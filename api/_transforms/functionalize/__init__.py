@@ -16,6 +16,8 @@ numpy_calls.py     NumPy's functions and ufuncs
 writers.py         those that write into an argument
 mapping.py         those that loop over a callback
 members.py         `Mutable`'s operators and methods
+random_draws.py    those of `np.random`
 python_numbers.py  the built-in functions and `math`
+standard_library.py  Python's functions that call the user's code or make arrays
 scipy_names.py     SciPy's functions
 """

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextvars import copy_context
 from enum import Enum
 from functools import partial
@@ -185,6 +185,30 @@ class _Outputs(_Walk):
         value = value_of(x)
         is_number = isinstance(value, Array | np.ndarray | np.generic | float | complex)
         return self._scope.checked(value) if is_number else value
+
+
+class _Adopted(_Walk):
+    """Makes a `Mutable` of each of these new ndarrays."""
+
+    copies = False
+
+    def __init__(self, new: Iterable[object]) -> None:
+        super().__init__()
+        self._new = set(map(id, new))
+
+    def leaf(self, x: object) -> object:
+        if type(x) is np.ndarray and id(x) in self._new and dtypes.is_supported(x.dtype):
+            return own(x if x.base is None else x.copy("K"))
+        return x
+
+
+def deep_copy(x: object, memo: dict[int, object] | None = None) -> object:
+    """`copy.deepcopy`, whose arrays can be written to. With a `memo`, it is part of another."""
+    if memo is not None:
+        return copy.deepcopy(x, memo)
+    made: dict[int, object] = {}
+    copied = copy.deepcopy(x, made)
+    return _Adopted(made.values())(copied)
 
 
 def pure_call(

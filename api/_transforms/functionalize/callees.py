@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import itertools
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial, wraps
@@ -12,7 +10,12 @@ from typing import cast
 
 import numpy as np
 
-from pullback._transforms.functionalize import members, python_numbers, scipy_names
+from pullback._transforms.functionalize import (
+    members,
+    python_numbers,
+    scipy_names,
+    standard_library,
+)
 from pullback._transforms.functionalize.arguments import pure_call
 from pullback._transforms.functionalize.crossing import (
     Lender,
@@ -20,6 +23,7 @@ from pullback._transforms.functionalize.crossing import (
     arguments_with,
     as_numpy_gives,
     call_in_library,
+    raise_if_failed,
     replaced,
     value_of,
 )
@@ -29,6 +33,7 @@ from pullback._transforms.functionalize.mapping import MAPPERS, vectorized
 from pullback._transforms.functionalize.mutable import Mutable, has_tracer, holding
 from pullback._transforms.functionalize.numpy_calls import call_function, call_ufunc, is_served
 from pullback._transforms.functionalize.owners import Owner, owner_of
+from pullback._transforms.functionalize.random_draws import DRAWS
 from pullback._transforms.functionalize.selection import Selection
 from pullback.core.array import Array
 from pullback.core.cache import Cache
@@ -46,12 +51,6 @@ _replacements: Cache[object, object] = Cache(4096)
 _USER = Owner.USER
 # Callables of these classes belong to a module, and are the same from call to call.
 _FIXED = frozenset({type, np.ufunc, type(np.sum)})
-# Where each of these takes its callback.
-_HIGHER_ORDER: dict[object, int | str] = {
-    **dict.fromkeys([filter, functools.reduce, itertools.starmap, map], 0),
-    **dict.fromkeys([max, min, sorted], "key"),
-    itertools.accumulate: 1,
-}
 
 
 def _is_instrumented(code: CodeType) -> bool:
@@ -163,7 +162,12 @@ def _in_library(function: Function, /, *args: object, **kwargs: object) -> objec
 
 def _in_scipy(function: Function, /, *args: object, **kwargs: object) -> object:
     ours = scipy_names.counterpart(function) if _may_be_traced(args, kwargs) else None
-    return _serving(ours, *args, **kwargs) if ours else _in_library(function, *args, **kwargs)
+    if not ours:
+        return _in_library(function, *args, **kwargs)
+    result = _serving(ours, *args, **kwargs)
+    if str(getattr(function, "__module__", "")).startswith("scipy.linalg"):
+        raise_if_failed(result, function, args, kwargs)
+    return result
 
 
 def _in_numpy(function: Function, /, *args: object, **kwargs: object) -> object:
@@ -205,13 +209,6 @@ def _construct(cls: type, /, *args: object, **kwargs: object) -> object:
     return made
 
 
-def _following(place: int | str, function: Function, /, *args: object, **kwargs: object) -> object:
-    """Call a function whose argument at `place` is a callback."""
-    given = [replacement_for_one(x) if n == place else x for n, x in enumerate(args)]
-    options = {key: replacement_for_one(x) if key == place else x for key, x in kwargs.items()}
-    return function(*given, **options)
-
-
 def _mapper(function: Function, /, *args: object, **kwargs: object) -> object:
     def through(x: object) -> object:
         """A class here is a dtype."""
@@ -237,6 +234,8 @@ def _of_numpy(function: Function) -> Function:
         return partial(call_ufunc, owner, function.__name__)
     if type(owner) is np.ndarray:
         return partial(members.call_method, function.__name__, owner)
+    if type(owner).__module__.startswith("numpy.random") and function.__name__ in DRAWS:
+        return partial(_drawing, partial(DRAWS[function.__name__], owner), function)
     if function is np.vectorize:
         return function
     if isinstance(function, np.vectorize):
@@ -246,6 +245,12 @@ def _of_numpy(function: Function) -> Function:
     if type(function) in _FIXED | {FunctionType, BuiltinFunctionType} and function in MAPPERS:
         return partial(_mapping, partial(_mapper, MAPPERS[function]), function)
     return partial(call_function if is_served(function) else _in_numpy, function)
+
+
+def _drawing(ours: Function, theirs: Function, /, *args: object, **kwargs: object) -> object:
+    if has_tracer(_given(args, kwargs)):
+        return ours(*args, **kwargs)
+    return _in_library(theirs, *args, **kwargs)
 
 
 def _mapping(ours: Function, theirs: Function, /, *args: object, **kwargs: object) -> object:
@@ -264,19 +269,16 @@ def _find(function: Function) -> Function:
             return _python_part(function) or (
                 function if isinstance(function, type) else partial(_in_library, function)
             )
-        case Owner.PYTHON if type(function) in (type, BuiltinFunctionType):
-            found = python_numbers.REPLACEMENTS.get(function, function)
-            place = _HIGHER_ORDER.get(function)
-            return found if place is None else partial(_following, place, found)
         case Owner.PYTHON:
-            return function
+            return standard_library.counterpart(function, replacement_for_one)
         case Owner.NUMPY:
             return _of_numpy(function)
         case Owner.SCIPY:
             return partial(_in_scipy, function)
         case Owner.PULLBACK if str(getattr(function, "__module__", "")).startswith("pullback.tree"):
             is_mapping = re.search("map|reduce", getattr(function, "__name__", ""))
-            return partial(_following, 0, function) if is_mapping else function
+            following = partial(standard_library.following, replacement_for_one, 0, function)
+            return following if is_mapping else function
         case Owner.PULLBACK:
             owner = getattr(function, "__self__", function)
             return partial(_serving if scipy_names.is_served(owner) else _in_pullback, function)

@@ -8,6 +8,7 @@ its views, and so decides what is a view and of which entries.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import cast
 
 import numpy as np
@@ -76,7 +77,8 @@ class Cell:
     """
 
     __slots__ = (
-        "_pending", "_value", "buffer", "is_traced", "refusal", "scope", "scratch", "trace", "type"
+        "_pending", "_value", "buffer", "is_traced", "keepers", "refusal", "scope", "scratch",
+        "trace", "type",
     )  # fmt: skip
 
     def __init__(self, type: ArrayType, buffer: Value | None, value: Array | None = None) -> None:
@@ -87,6 +89,8 @@ class Cell:
         self.scratch: Scratch | None = None
         self._pending: dict[tuple[int, ...], Array] | None = None
         self.refusal: str | None = None
+        # Other libraries' objects that were made from the buffer, and still refer to it.
+        self.keepers: tuple[Callable[[], object], ...] = ()
         self.trace = active.trace
         self.scope = running.get()
 
@@ -149,21 +153,30 @@ class Cell:
             return self.scratch.read(cast(Key, index))
         return read_at(self.whole(), index, is_basic)
 
+    def _abandon_buffer(self) -> None:
+        """Code that kept the real array must not read its old values as if they were current."""
+        for keeper in self.keepers:
+            if (kept := keeper()) is not None:
+                raise InPlaceError(
+                    f"{user_line()} writes a traced value into an array whose memory a "
+                    f"{type(kept).__name__} shares, which could not follow. Make that from a copy."
+                )
+        if is_inexact(self.type.dtype):
+            self.layout()[...] = math.nan
+
     def _promoted(self) -> Array:
         """The contents as an immutable value, which they are from here on."""
         if not self.is_traced:
-            buffer = self.layout()
-            self._value, self.is_traced = _as_constant(buffer), True
-            # Code that kept the real array must not read its old values as if they were current.
-            if is_inexact(buffer.dtype):
-                buffer[...] = math.nan
+            start = _as_constant(self.layout())
+            self._abandon_buffer()
+            self._value, self.is_traced = start, True
         return self.whole()
 
     def replace(self, value: Array) -> None:
         """Write all entries."""
         if isinstance(value, Tracer):
-            if not self.is_traced and is_inexact(self.type.dtype):
-                self.layout()[...] = math.nan
+            if not self.is_traced:
+                self._abandon_buffer()
             self._value, self.is_traced = value._like(False), True
         else:
             self.layout()[...] = np.asarray(value)

@@ -1,17 +1,30 @@
 """Handing a functionalized function's arrays to other code, and taking over those that it makes."""
 
+import copy
 import operator
 import sys
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import cast
 
 import numpy as np
 
 from pullback._frontend import dtypes
+from pullback._frontend.arrays import as_array
+from pullback._frontend.known_values import known_value
 from pullback._frontend.stand_ins import NDARRAY, marked
-from pullback._transforms.functionalize.mutable import PYTHON_NUMBERS, Mutable, holding, own, scalar
+from pullback._transforms.functionalize.mutable import (
+    PYTHON_NUMBERS,
+    Mutable,
+    contents,
+    has_tracer,
+    holding,
+    own,
+    scalar,
+)
 from pullback._transforms.functionalize.scope import running
 from pullback.core.array import Array
+from pullback.core.quiet import quietly
 from pullback.core.trace import Tracer
 from pullback.core.types import Value
 
@@ -55,6 +68,32 @@ def layout_of(x: object) -> object:
         return x
     zeros = np.zeros(x.shape, x.dtype)
     return zeros if x.shape else zeros.item() if x.weak_type else zeros[()]
+
+
+def known(x: object) -> object:
+    """An argument with its values in place of tracers. This raises if they are not known."""
+    if not has_tracer([x]):
+        return x
+    if isinstance(x, list | tuple):
+        return replaced(x, known)
+    array = as_array(x, "functionalize")
+    value = array._peek("index()")
+    return value.item() if array.weak_type and not array.shape else value[()]
+
+
+def raise_if_failed(
+    result: object,
+    function: Callable[..., object],
+    args: Sequence[object],
+    kwargs: Mapping[str, object],
+) -> None:
+    """Pullback's linear algebra gives NaN where `function` raises, as code may expect it to."""
+    first = contents(result[0] if isinstance(result, tuple) else result)
+    value = known_value(first) if isinstance(first, Tracer) else None
+    if value is not None and not np.isfinite(value).all():
+        # With copies, as SciPy may overwrite an argument.
+        given, options = copy.deepcopy(arguments_with(known, args, kwargs))
+        quietly(function, *given, **options)
 
 
 def _owner(x: object) -> object:
@@ -132,13 +171,25 @@ def call_on_real_arrays(
     return adopted([function(*args, **kwargs)], lent)
 
 
+def _references(x: Mutable) -> int:
+    return sys.getrefcount(x._cell.buffer) + sys.getrefcount(x._layout)
+
+
 def call_in_library(
     function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]
 ) -> object:
     """The same, for a function that may change a list or dict of arrays, as `shuffle` does."""
     lent = Lender()
     given, options = arguments_with(lent, args, kwargs)
+    counts = list(map(_references, lent))
     result = adopted([function(*given, **options)], lent)
+    if type(result) is not Mutable and type(result).__weakrefoffset__:
+        for x, count in zip(lent, counts):
+            if _references(x) > count:
+                x._cell.keepers = (
+                    *[k for k in x._cell.keepers if k() is not None],
+                    weakref.ref(result),
+                )
     ours = {id(x._layout): x for x in lent}
     for old, new in zip([*args, *kwargs.values()], [*given, *options.values()]) if lent else ():
         if new is not old and isinstance(old, list | dict):

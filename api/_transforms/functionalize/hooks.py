@@ -15,7 +15,7 @@ import numpy as np
 
 import pullback.numpy as pnp
 from pullback._frontend.stand_ins import NDARRAY
-from pullback._transforms.functionalize import members, scipy_names
+from pullback._transforms.functionalize import members, python_numbers, scipy_names
 from pullback._transforms.functionalize.cell import Cell, outside_error
 from pullback._transforms.functionalize.crossing import (
     Lender,
@@ -31,7 +31,7 @@ from pullback._transforms.functionalize.scope import running
 from pullback._transforms.functionalize.selection import Selection
 from pullback.core.array import Array
 from pullback.core.trace import Tracer
-from pullback.core.types import ArrayType, Value
+from pullback.core.types import BOOL, ArrayType, Value
 
 Function = Callable[..., object]
 Follow = Callable[[FunctionType], Function]
@@ -77,13 +77,14 @@ class _Unary(_Hook):
 
 
 class _Binary(_Hook):
-    __slots__ = ("function", "is_in_place", "name", "ours", "python")
+    __slots__ = ("divides", "function", "is_in_place", "name", "ours", "python")
 
     def __init__(self, follow: Follow, name: str) -> None:
         super().__init__(follow)
         self.python = getattr(operator, f"__{name}__")
         self.is_in_place = name not in members.BINARY
         self.name = name[self.is_in_place :]
+        self.divides = self.name in ("floordiv", "mod", "pow", "truediv")
         self.ours = members.BINARY[self.name]
         self.function: Callable[[object, object], Array] = getattr(
             pnp, members.FUNCTIONS[self.name]
@@ -106,6 +107,10 @@ class _Binary(_Hook):
             or (isinstance(b, Tracer) and b._stand_in is NDARRAY and not b.type.shape)
         ):
             result = self.function(a, b)
+            if result.type.dtype is BOOL:
+                return python_numbers.compared(result, a, b, self.name == "add")
+            if self.divides and result.weak_type:
+                return python_numbers.divided(result, self.python, a, b)
             result._stand_in = NDARRAY
             return result if isinstance(result, Tracer) else scalar(result)
         if left in _OWN and (right in _NUMBERS or right in _OWN or isinstance(b, Array)):
@@ -214,6 +219,15 @@ class _Attribute(_Hook):
         return getattr(x, self.name)
 
 
+class _Class:
+    """`x.__class__`."""
+
+    __slots__ = ()
+
+    def __getitem__(self, x: object) -> type:
+        return python_numbers.type_of(x) if isinstance(x, Tracer) else x.__class__
+
+
 class _Callee:
     __slots__ = ("replace",)
 
@@ -242,7 +256,7 @@ class Hooks:
         return self._callees[count == 1]
 
     def attribute(self, name: str) -> object:
-        return _Attribute(self._follow, name)
+        return _Class() if name == "__class__" else _Attribute(self._follow, name)
 
     def operator(self, name: str) -> object:
         return (_Unary if name in ("neg", "invert") else _Binary)(self._follow, name)

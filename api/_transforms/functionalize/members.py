@@ -11,6 +11,7 @@ import numpy as np
 import pullback.numpy as pnp
 from pullback._frontend.arrays import as_array, is_array_like
 from pullback._frontend.known_values import known_value
+from pullback._frontend.labels import labels_of
 from pullback._frontend.stand_ins import NDARRAY, marked
 from pullback._transforms.functionalize import selection, writers
 from pullback._transforms.functionalize.crossing import (
@@ -86,7 +87,9 @@ def _in_place(name: str) -> Callable[[Mutable, object], object]:
         x, y = self._contents(), other._contents() if type(other) is Mutable else other
         if type(x) is np.ndarray and not has_tracer([y]):
             self._cell.check_write(False)
-            in_python(x, np.asarray(y) if isinstance(y, Array) else y)
+            updated = in_python(x, np.asarray(y) if isinstance(y, Array) else y)
+            if labels_of(updated):
+                return updated
         else:
             result = ours(x, y)
             if result.dtype != self.dtype:
@@ -94,6 +97,9 @@ def _in_place(name: str) -> Callable[[Mutable, object], object]:
             if result.shape != self.shape:
                 fitted_in_place(result, result.type.with_shape(self.shape), operation)
             self._assign(result)
+            # pandas takes the operation over, and gives its own kind of object.
+            if type(other) is not Mutable and (labels := labels_of(y)):
+                return marked(as_array(self, operation), labels)
         return self
 
     return update

@@ -14,33 +14,38 @@ from functools import lru_cache, partial
 from typing import cast
 
 import numpy as np
+from numpy.typing import DTypeLike
 
+import pullback
 import pullback.numpy as pnp
 from pullback._frontend.arrays import as_array, broadcast_to, from_sequence
 from pullback._frontend.known_values import known_value
 from pullback._frontend.labels import labels_of
+from pullback._frontend.stand_ins import marked
 from pullback._transforms.functionalize import selection, writers
 from pullback._transforms.functionalize.crossing import (
     arguments_with,
     call_on_real_arrays,
     layout_of,
+    raise_if_failed,
     value_of,
     view_among,
 )
 from pullback._transforms.functionalize.mutable import Mutable, has_tracer, holding, scalar
 from pullback._transforms.functionalize.places import at_positions, in_memory_order
+from pullback._transforms.functionalize.python_numbers import truth
 from pullback._transforms.functionalize.scope import in_range
 from pullback._transforms.functionalize.selection import Selection
 from pullback.core.array import Array
 from pullback.core.quiet import quietly
-from pullback.core.types import Value
+from pullback.core.types import Value, is_inexact
 from pullback.numpy import _interception, _standing_in
 
 Function = Callable[..., object]
 Options = Mapping[str, object]
 
 _STRIDING = frozenset({"as_strided", "sliding_window_view"})
-_VIEWS = _standing_in.VIEWS | _standing_in.VIEWS_OF_EACH | _STRIDING | {"einsum"}
+_VIEWS = _standing_in.VIEWS | _standing_in.VIEWS_OF_EACH | _STRIDING
 _MODULES = {"numpy": pnp, "numpy.linalg": pnp.linalg, "numpy.fft": pnp.fft}
 # These read only the types and layouts of their arguments.
 _BY_LAYOUT = frozenset({
@@ -54,6 +59,7 @@ _CONVERTING = {
     **dict.fromkeys(["ascontiguousarray", "asfortranarray", "copy", "require"], 0),
     **dict.fromkeys(["full", "full_like"], 1),
 }
+_GIVING_BOOL = frozenset({"allclose", "array_equal", "array_equiv"})
 _UNINITIALISED = frozenset({"empty", "empty_like"})
 # The result is in C's order whatever the operands' are, and would be costly to rehearse.
 _ALWAYS_IN_ORDER = frozenset({"dot", "inner", "kron", "matmul", "outer", "tensordot"})
@@ -64,7 +70,8 @@ _REORDERING = frozenset({
     "unique", "argwhere",
 })  # fmt: skip
 _ELEMENTWISE = frozenset({
-    "angle", "around", "clip", "imag", "isclose", "nan_to_num", "real", "round", "sinc", "where"
+    "angle", "around", "clip", "imag", "isclose", "nan_to_num", "ones_like", "real", "round",
+    "sinc", "where", "zeros_like",
 })  # fmt: skip
 
 
@@ -237,6 +244,8 @@ def call_function(function: Function, /, *args: object, **kwargs: object) -> obj
     """One of NumPy's functions or classes, other than a ufunc."""
     name, given = function.__name__, [*args, *kwargs.values()] if kwargs else args
     is_traced = has_tracer(given)
+    if is_traced and Selection in map(type, given) and name != "isscalar":
+        return _of_selection(function, args, kwargs)
     if not is_traced or name in _BY_LAYOUT:
         arguments = arguments_with(layout_of, args, kwargs) if is_traced else (args, kwargs)
         result = call_on_real_arrays(function, *arguments)
@@ -247,8 +256,6 @@ def call_function(function: Function, /, *args: object, **kwargs: object) -> obj
             # Whatever the memory held would become a constant of the program.
             result._laid_out().fill(0)
         return result
-    if Selection in map(type, given):
-        return _of_selection(function, args, kwargs)
     if function in writers.WRITERS:
         return writers.WRITERS[function](*args, **kwargs)
     if name in _CONVERTING or _is_dtype(function):
@@ -279,6 +286,19 @@ def _reshaped(function: Function, x: Mutable, args: Sequence[object], kwargs: Op
     return holding(pnp.reshape(flattened(x, order), layout.shape, "CF"[is_fortran]), layout)
 
 
+def _arange(
+    start: object, stop: object = None, step: object = 1, dtype: DTypeLike | None = None
+) -> Array:
+    """Unlike `pnp.arange`, this has the derivative of `start + step * n`."""
+    bounds = (0, start, step) if stop is None else (start, stop, step)
+    first, last, stride = (as_array(x, "np.arange") for x in bounds)
+    numbers = pnp.arange(first, last, stride, dtype)
+    if not is_inexact(numbers.dtype):
+        return numbers
+    line = (first + stride * pnp.arange(numbers.size)).astype(numbers.dtype)
+    return numbers + (line - pullback.lax.stop_gradient(line))
+
+
 def _traced(function: Function, args: Sequence[object], kwargs: Options) -> object:
     name = function.__name__
     out, args, kwargs = _without("out", function, args, kwargs)
@@ -291,9 +311,18 @@ def _traced(function: Function, args: Sequence[object], kwargs: Options) -> obje
         return writers.store(out, _counterpart(function, args, kwargs), f"np.{name}")
     if name in ("ravel", "reshape") and args and type(args[0]) is Mutable:
         return _reshaped(function, args[0], args, kwargs)
-    if name in _VIEWS and (name != "einsum" or len(args) == 2):
+    if name == "arange":
+        return holding(cast(Callable[..., Array], _arange)(*args, **kwargs))
+    if name in _VIEWS or _standing_in.is_view_here(name, args, kwargs):
         return view_or_copy(function, args, kwargs, partial(_counterpart, function, args, kwargs))
-    return result_of(_counterpart(function, args, kwargs), function, args, kwargs)
+    value = _counterpart(function, args, kwargs)
+    if function.__module__ == "numpy.linalg":
+        raise_if_failed(value, function, args, kwargs)
+    if name in _GIVING_BOOL:
+        return truth(as_array(value, name)._with_weak_type(True))
+    if name in _standing_in.NEVER_SCALARS and isinstance(value, Array) and not value.shape:
+        return holding(marked(value))
+    return result_of(value, function, args, kwargs)
 
 
 def call_ufunc(ufunc: np.ufunc, method: str, /, *args: object, **kwargs: object) -> object:

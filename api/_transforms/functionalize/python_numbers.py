@@ -4,21 +4,24 @@ import cmath
 import math
 import operator
 from collections.abc import Callable, Iterable
-from functools import partial, reduce
+from functools import reduce
 
 import numpy as np
 
 import pullback
 import pullback.numpy as pnp
+from pullback._frontend import dtypes
 from pullback._frontend.arrays import as_array
 from pullback._frontend.known_values import known_value
 from pullback._frontend.stand_ins import marked
-from pullback._transforms.functionalize.crossing import layout_of
-from pullback._transforms.functionalize.mutable import Mutable, has_tracer
+from pullback._transforms.functionalize.crossing import known, layout_of
+from pullback._transforms.functionalize.mutable import Mutable, has_tracer, scalar
+from pullback._transforms.functionalize.scope import require
 from pullback._transforms.functionalize.selection import Selection
 from pullback.core.array import Array
 from pullback.core.errors import ConcretizationTypeError
 from pullback.core.trace import Tracer
+from pullback.numpy._standing_in import python_logic
 
 Function = Callable[..., object]
 
@@ -37,17 +40,6 @@ def _python(x: Array) -> object:
     return marked(x._with_weak_type(True)) if isinstance(x, Tracer) else x.item()
 
 
-def _known(x: object) -> object:
-    """An argument with its values in place of tracers. This raises if they are not known."""
-    if isinstance(x, list | tuple):
-        return list(map(_known, x))
-    if not has_tracer([x]):
-        return x
-    array = as_array(x, "math")
-    value = array._peek("index()")
-    return value.item() if array.weak_type else value[()]
-
-
 def _serving(function: Function, ours: Callable[..., Array]) -> Function:
     """Python's function, with `ours` for a result that depends smoothly on a tracer."""
 
@@ -56,7 +48,7 @@ def _serving(function: Function, ours: Callable[..., Array]) -> Function:
             return function(*args, **kwargs)
         try:
             # This raises what Python would, as for the root of a negative number.
-            result = function(*map(_known, args), **kwargs)
+            result = function(*map(known, args), **kwargs)
             if isinstance(result, int):
                 return result
         except ConcretizationTypeError:
@@ -71,7 +63,15 @@ def _of_numbers(kind: type, function: Callable[..., Array]) -> Callable[..., Arr
 
 
 def _to_integer(function: Callable[[Array], Array]) -> Callable[..., Array]:
-    return lambda x: function(_number(x)).astype(int)
+    def rounded(x: object) -> Array:
+        number = as_array(x, "int")
+        if number.dtype.kind in "biu":
+            return _number(number, int)
+        # Python raises for NaN and infinity, and has larger integers than any dtype.
+        require(abs(_number(number)) < -float(np.iinfo(dtypes.default("i")).min))
+        return function(_number(number)).astype(int)
+
+    return rounded
 
 
 def _special(name: str) -> Callable[..., Array]:
@@ -83,8 +83,9 @@ def _log(x: Array, base: Array | None = None) -> Array:
 
 
 def _round(x: object, ndigits: int | None = None) -> Array:
-    rounded = pnp.round(as_array(x, "round"), ndigits or 0)
-    return rounded.astype(int) if ndigits is None else rounded
+    return (
+        _to_integer(pnp.round)(x) if ndigits is None else pnp.round(as_array(x, "round"), ndigits)
+    )
 
 
 def _complex(real: object, imag: object = 0.0) -> Array:
@@ -124,7 +125,7 @@ _OURS: dict[Function, Callable[..., Array]] = {
     math.isclose: _isclose,
     complex: _complex,
     float: _number,
-    int: partial(_number, kind=int),
+    int: _to_integer(pnp.trunc),
 }
 
 
@@ -160,6 +161,27 @@ def _extreme(function: Function, is_better: Callable[[Array, Array], object]) ->
     return call
 
 
+def truth(x: Array) -> object:
+    """A result that stands for a bool, as Python's own if it is one and its value is known."""
+    value = known_value(x) if x.weak_type else None
+    return scalar(x) if value is None else value.item()
+
+
+def compared(result: Array, a: object, b: object, is_sum: bool) -> object:
+    """An operator's boolean result for two scalars."""
+    return truth(python_logic(result, a, b, is_sum))
+
+
+def divided(result: Array, operation: Function, a: object, b: object) -> object:
+    """A quotient or power of Python's numbers. Where NumPy's is not finite, Python's differs."""
+    value = known_value(result)
+    if value is None or cmath.isfinite(value.item()):
+        return scalar(result)
+    if isinstance(operation(known(a), known(b)), complex):
+        return _python(as_array(operation(_number(a, complex), b), "power"))
+    return scalar(result)
+
+
 def _as_direct(x: object) -> object:
     """A value of the class that the direct call would hold."""
     if isinstance(x, Tracer) and x._stand_in:
@@ -176,8 +198,19 @@ def _isinstance(x: object, classes: type) -> bool:
     return isinstance(_as_direct(x), classes)
 
 
+def _hasattr(x: object, name: str) -> bool:
+    return hasattr(_as_direct(x), name)
+
+
+def _getattr(x: object, name: str, *default: object) -> object:
+    is_lacking = default and (direct := _as_direct(x)) is not x and not hasattr(direct, name)
+    return default[0] if is_lacking else getattr(x, name, *default)
+
+
 REPLACEMENTS: dict[object, Function] = {
     **{function: _serving(function, ours) for function, ours in _OURS.items()},
+    getattr: _getattr,
+    hasattr: _hasattr,
     isinstance: _isinstance,
     math.fsum: _fsum,
     max: _extreme(max, operator.gt),

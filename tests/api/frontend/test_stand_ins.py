@@ -217,3 +217,45 @@ def test_the_direct_call_gets_copies_and_prints_nothing(capsys):
     assert not capsys.readouterr().out
     pb.check_grads(function, (x,), 1)
     assert_close(x, X)
+
+
+def test_python_bools_add_up_as_integers():
+    def steps(x):
+        return ((x > 0) + (x > 1)) * x
+
+    assert pb.grad(steps)(2.0) == pb.jit(pb.grad(steps), backend="numpy")(2.0) == 2
+    assert pb.grad(steps)(np.float64(2.0)) == 1
+
+
+def test_a_traced_integer_repeats_a_list():
+    assert pb.grad(lambda x: len([0.0] * np.argmax(x)) * x[0])(np.arange(4.0))[0] == 3
+    with pytest.raises(TypeError, match="index"):
+        pb.jit(lambda n: [1.0] * n, backend="numpy")(3)
+
+
+@pytest.mark.parametrize(
+    "take",
+    [
+        lambda x: (x, np.diff(x, 0)),
+        lambda x: (x, np.meshgrid(x, x, copy=False)[1]),
+        lambda x: [np.where(x[0] > 0, x[0], x[1])] * 2,
+    ],
+)
+def test_rare_aliases_are_not_read_after_an_update(take):
+    def f(x):
+        base, alias = take(x * 2)
+        base += 1
+        return np.sum(alias)
+
+    with pytest.raises(InPlaceError):
+        pb.grad(f)(np.ones(2))
+
+
+def test_pandas_takes_over_an_update_and_a_flip():
+    def spread(x):
+        x += pd.Series([1.0, 2.0, 4.0])
+        return x.std()
+
+    assert_close(pb.value_and_grad(spread)(np.ones(3))[0], spread(np.ones(3)))
+    with pytest.raises(TypeError, match="pandas"):
+        pb.grad(lambda x: np.flip(x * pd.Series([1.0, np.nan])).sum())(np.ones(2))

@@ -1,6 +1,7 @@
 """NumPy code as people write it gives the direct call's value, and its derivatives."""
 
 import cmath
+import contextlib
 import copy
 import dataclasses
 import functools
@@ -339,6 +340,108 @@ def branches_and_shapes_that_depend_on_values(x):
     y = np.zeros(len(kept) + int(x[3]))
     y[np.nonzero(kept > 0.22)] = sorted(kept[kept > 0.22], key=math.sin)
     return y if x[0] > 0 else -y
+
+
+@staged
+def shuffling_and_drawing(x):
+    rows, items = x.reshape(3, 2).copy(), list(x)
+    modern, legacy = np.random.default_rng(0), np.random.RandomState(0)
+    modern.shuffle(rows)
+    modern.shuffle(rows, axis=1)
+    legacy.shuffle(rows)
+    legacy.shuffle(items)
+    return [
+        (rows, items, rng.permutation(x), rng.choice(x, 2, replace=False), rng.normal(x, x**2),
+         rng.uniform(x[1], x[0], 3), rng.exponential(x[0]), rng.normal(scale=x[0], size=2))
+        for rng in (modern, legacy)
+    ]  # fmt: skip
+
+
+@staged
+def sums_of_python_bools(x):
+    a, b = float(x[0]), math.sin(x[2])
+    return x * ((a > 0) + (b > 0)), x * ((x[0] > 0) + (b > 0)), x * (np.allclose(x, x) + True)
+
+
+@unjitted
+def python_numbers_keep_their_rules(x):
+    a, b = float(x[0]), float(x[1])
+    with pytest.raises(ZeroDivisionError):
+        a / (b - b)
+    assert (a > 0) is True
+    return x * ((b > 0) - (b < 0)), (b**0.3).imag, np.array([1.0, 2.0] * np.argmax(x))
+
+
+@unjitted
+def a_range_that_depends_on_values(x):
+    return np.arange(x[2], 2, x[0]), np.arange(x[3]), np.arange(x[1], 1, dtype=float)
+
+
+@unjitted
+def adding_jitter_until_cholesky_succeeds(x):
+    results = []
+    for cholesky in (np.linalg.cholesky, scipy.linalg.cholesky):
+        matrix = np.diag(x)
+        while True:
+            try:
+                results.append(cholesky(matrix))
+                break
+            except np.linalg.LinAlgError:
+                matrix += np.eye(6)
+    return results
+
+
+@functools.singledispatch
+def by_class(x):
+    return 1
+
+
+@by_class.register
+def _(x: float):
+    return math.exp(x)
+
+
+@staged
+def asking_whether_it_is_a_scalar(x):
+    s = x[0]
+    answers = [hasattr(y, name) for y in (x, s, float(s)) for name in ("__len__", "shape")]
+    answers += [getattr(float(s), "ndim", 7), s.__class__ is np.float64, by_class(s), by_class(x)]
+    return np.outer(answers, x)
+
+
+@staged
+def rare_views_and_arrays_without_axes(x):
+    grid, _ = np.meshgrid(x[:2], x[2:], copy=False)
+    np.diff(x, 0)[0] = x[3]
+    np.linalg.matrix_power(x[:4].reshape(2, 2), 1)[0, 1] = x[4]
+    chosen = alias = np.where(x[0] > 0, x[1], x[2])
+    alias += 1
+    column = x[0][None]
+    column[0] *= 2
+    return grid, x, chosen, column, np.ones_like(x[x > 0]).sum()
+
+
+@contextlib.contextmanager
+def workspace():
+    yield np.zeros(3)
+
+
+@staged
+def new_arrays_from_the_standard_library(x):
+    made = [abs(TABLE), sum([TABLE, TABLE]), copy.copy(TABLE), copy.deepcopy({0: [TABLE]})[0][0]]
+    with workspace() as row:
+        row += x[:3]
+    for y in made:
+        y[1] *= row
+    return made
+
+
+@staged
+def pandas_takes_an_update_over(x):
+    plain = np.ones(6)
+    plain += pd.Series(X)
+    x += pd.Series(X)
+    return x.std(), plain.std()
 
 
 def as_vector(function, x):

@@ -7,6 +7,7 @@ import threading
 import traceback
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.ndimage
 
@@ -287,3 +288,23 @@ def test_sparse_jacobians_and_solvers():
     assert jacobian.nnz == 20
     assert_close(jacobian.toarray(), pb.jacrev(residuals)(u))
     assert abs(residuals(pb.optimize.root(residuals, u).x)).max() < 1e-9
+
+
+def test_memory_that_a_library_shares_cannot_take_a_tracer():
+    @pb.functionalize
+    def total(x, shares):
+        a = np.zeros(2)
+        series = pd.Series(a, copy=not shares)
+        a[:] = x
+        return series.sum() + a.sum()
+
+    assert_close(pb.grad(total)(np.ones(2), False), np.ones(2))
+    with pytest.raises(InPlaceError, match="a Series shares"):
+        pb.grad(total)(np.ones(2), True)
+
+
+@pytest.mark.parametrize("rounding", [int, round, math.floor])
+def test_no_integer_is_made_up_for_a_number_that_has_none(rounding):
+    compiled = pb.jit(pb.functionalize(lambda x: 1.0 * rounding(x)), backend="numpy")
+    assert compiled(2.25) == 2
+    assert np.isnan([compiled(x) for x in (np.nan, np.inf, 1e30)]).all()
