@@ -112,7 +112,7 @@ def _xla_directly(x: jax.Array, w: jax.Array, sweeps: Sweeps, precision: str) ->
     if not (adds_zeros and is_inexact(w.dtype)):
         return result
     # At some sizes XLA skips the zeros that it adds, but times a NaN or infinity they are NaN.
-    sound = jnp.isfinite(w).all(range(rank + 1))
+    sound = jnp.sum(w * 0, range(rank + 1)) == 0
     return jnp.where(sound | ~jnp.isfinite(result), result, np.nan)
 
 
