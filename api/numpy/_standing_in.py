@@ -45,7 +45,7 @@ VIEWS = frozenset({
 # These may return a view of each argument.
 VIEWS_OF_EACH = frozenset({"atleast_1d", "atleast_2d", "atleast_3d", "broadcast_arrays"})
 # These return an array with no axes, which can be updated in place, where others give a scalar.
-NEVER_SCALARS = frozenset({"select", "tensordot", "where"})
+NEVER_SCALARS = frozenset({"block", "cov", "i0", "isin", "select", "tensordot", "where"})
 
 
 def is_view_here(name: str, args: Sequence[object], kwargs: Mapping[str, object]) -> bool:

@@ -228,7 +228,11 @@ def pure_call(
             copied, *given = map(inputs, (function, *args))
             options = {key: inputs(x) for key, x in kwargs.items()}
             inputs.refuse_overlaps([*args, *kwargs.values()])
-            return _Outputs(scope)(replacement(copied)(*given, **options))
+            result = replacement(copied)(*given, **options)
+            if scope.refusal:
+                scope.refusal.add_note("The function caught this, which its direct call would not.")
+                raise scope.refusal
+            return _Outputs(scope)(result)
         finally:
             scope.end()
 

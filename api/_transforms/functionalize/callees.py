@@ -5,7 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial, wraps
-from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
+from types import (
+    BuiltinFunctionType,
+    CodeType,
+    FunctionType,
+    MethodDescriptorType,
+    MethodType,
+    ModuleType,
+)
 from typing import cast
 
 import numpy as np
@@ -263,6 +270,8 @@ def _mapping(ours: Function, theirs: Function, /, *args: object, **kwargs: objec
 def _find(function: Function) -> Function:
     if isinstance(function, np.ufunc):
         return _of_numpy(function)
+    if type(function) is MethodDescriptorType and function.__objclass__ is np.ndarray:
+        return partial(members.call_method, function.__name__)
     module = _module_of(function)
     match owner_of(module):
         case Owner.USER:

@@ -8,7 +8,7 @@ its views, and so decides what is a view and of which entries.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+import weakref
 from typing import cast
 
 import numpy as np
@@ -77,7 +77,7 @@ class Cell:
     """
 
     __slots__ = (
-        "_pending", "_value", "buffer", "is_traced", "keepers", "refusal", "scope", "scratch",
+        "_keepers", "_pending", "_value", "buffer", "is_traced", "refusal", "scope", "scratch",
         "trace", "type",
     )  # fmt: skip
 
@@ -89,8 +89,7 @@ class Cell:
         self.scratch: Scratch | None = None
         self._pending: dict[tuple[int, ...], Array] | None = None
         self.refusal: str | None = None
-        # Other libraries' objects that were made from the buffer, and still refer to it.
-        self.keepers: tuple[Callable[[], object], ...] = ()
+        self._keepers: tuple[weakref.ref[object], ...] = ()
         self.trace = active.trace
         self.scope = running.get()
 
@@ -153,9 +152,13 @@ class Cell:
             return self.scratch.read(cast(Key, index))
         return read_at(self.whole(), index, is_basic)
 
+    def kept_by(self, keeper: object) -> None:
+        """Another library's object, such as a Series, reads the buffer for as long as it lives."""
+        self._keepers = (*[k for k in self._keepers if k() is not None], weakref.ref(keeper))
+
     def _abandon_buffer(self) -> None:
         """Code that kept the real array must not read its old values as if they were current."""
-        for keeper in self.keepers:
+        for keeper in self._keepers:
             if (kept := keeper()) is not None:
                 raise InPlaceError(
                     f"{user_line()} writes a traced value into an array whose memory a "

@@ -3,7 +3,6 @@
 import copy
 import operator
 import sys
-import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import cast
 
@@ -134,6 +133,9 @@ def adopted(holder: Sequence[object], lent: Sequence[Mutable] = (), position: in
             if not x.type.shape:
                 return x if isinstance(x, Tracer) else scalar(x)
             return holding(x) if is_alone else x
+    elif lent and type(x) is not Mutable and isinstance(x, np.ndarray):
+        if (view := view_among(x, lent)) is not None:
+            view._cell.kept_by(x)
     elif is_alone and isinstance(x, tuple | list):
         if PYTHON_NUMBERS.issuperset(map(type, x)):
             return x
@@ -186,10 +188,7 @@ def call_in_library(
     if type(result) is not Mutable and type(result).__weakrefoffset__:
         for x, count in zip(lent, counts):
             if _references(x) > count:
-                x._cell.keepers = (
-                    *[k for k in x._cell.keepers if k() is not None],
-                    weakref.ref(result),
-                )
+                x._cell.kept_by(result)
     ours = {id(x._layout): x for x in lent}
     for old, new in zip([*args, *kwargs.values()], [*given, *options.values()]) if lent else ():
         if new is not old and isinstance(old, list | dict):

@@ -7,6 +7,7 @@ special methods and properties, and gives libraries real ndarrays.
 from __future__ import annotations
 
 import operator
+import sys
 from collections.abc import Callable
 from types import FunctionType
 from typing import cast
@@ -29,6 +30,7 @@ from pullback._transforms.functionalize.mutable import PYTHON_NUMBERS, Mutable, 
 from pullback._transforms.functionalize.owners import Owner, is_users, owner_of
 from pullback._transforms.functionalize.scope import running
 from pullback._transforms.functionalize.selection import Selection
+from pullback.core import errors
 from pullback.core.array import Array
 from pullback.core.trace import Tracer
 from pullback.core.types import BOOL, ArrayType, Value
@@ -40,6 +42,13 @@ _NUMBERS = PYTHON_NUMBERS | {np.float64, np.float32, np.int64, np.bool_, np.comp
 _OWN = frozenset({Mutable, Selection})
 _CONTAINERS = frozenset({Mutable, list, tuple, dict, str, range})
 _JOINERS = {id(getattr(np, name)): getattr(pnp, name) for name in ("c_", "mgrid", "ogrid", "r_")}
+# The direct call raises none of these.
+_REFUSALS = (
+    errors.ConcretizationTypeError,
+    errors.InPlaceError,
+    errors.NonConcreteBooleanIndexError,
+    errors.UnexpectedTracerError,
+)
 _GLOBAL = (
     "an array from outside the functionalized function, such as a global, at a traced index. Pass "
     "that array as an argument, or write into a copy of it."
@@ -219,6 +228,35 @@ class _Attribute(_Hook):
         return getattr(x, self.name)
 
 
+class _Assignment(_Attribute):
+    __slots__ = ()
+
+    def __getitem__(self, operands: object) -> None:
+        value, x = cast(tuple[object, object], operands)
+        cls = type(x)
+        if (
+            type(found := getattr(cls, self.name, None)) is property
+            and type(found.fset) is FunctionType
+            and is_users(cls)
+            and cls.__setattr__ is object.__setattr__
+        ):
+            self.follow(found.fset)(x, value)
+        else:
+            setattr(x, self.name, value)
+
+
+class _Handler:
+    """Sees each exception that reaches an `except`, a `finally` or the end of a `with`."""
+
+    __slots__ = ()
+
+    def __getitem__(self, error: BaseException) -> BaseException:
+        is_users_handler = owner_of(sys._getframe(1).f_globals.get("__name__")) is Owner.USER
+        if isinstance(error, _REFUSALS) and is_users_handler and (scope := running.get()):
+            scope.refusal = scope.refusal or error
+        return error
+
+
 class _Class:
     """`x.__class__`."""
 
@@ -249,6 +287,7 @@ class Hooks:
     ) -> None:
         self._callees = _Callee(replace), _Callee(replace_unary)
         self._follow = follow
+        self.handler: object = _Handler()
         self.getitem: object = _GetItem(follow)
         self.setitem: object = _SetItem(follow)
 
@@ -257,6 +296,9 @@ class Hooks:
 
     def attribute(self, name: str) -> object:
         return _Class() if name == "__class__" else _Attribute(self._follow, name)
+
+    def assignment(self, name: str) -> object:
+        return _Assignment(self._follow, name)
 
     def operator(self, name: str) -> object:
         return (_Unary if name in ("neg", "invert") else _Binary)(self._follow, name)

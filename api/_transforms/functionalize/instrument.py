@@ -35,8 +35,10 @@ class Hooks(Protocol):
 
     def callee(self, count: int | None) -> object: ...
     def attribute(self, name: str) -> object: ...
+    def assignment(self, name: str) -> object: ...
     def operator(self, name: str) -> object: ...
 
+    handler: object
     getitem: object
     setitem: object
 
@@ -64,6 +66,10 @@ def _replacement(name: str, arg: object, hooks: Hooks) -> list[Step] | None:
     if name == "LOAD_ATTR":
         is_method, attribute = arg if isinstance(arg, tuple) else (False, arg)
         return _through(hooks.attribute(attribute)) + _without_self() * bool(is_method)
+    if name == "STORE_ATTR":
+        return [*_through(hooks.assignment(str(arg)), 2), ("POP_TOP",)]
+    if name == "PUSH_EXC_INFO":
+        return [(name,), *_through(hooks.handler)]
     if name == "LOAD_SUPER_ATTR" and isinstance(arg, tuple) and arg[0]:
         return [(name, (False, *arg[1:])), *_without_self()]
     if name in _UNARY:

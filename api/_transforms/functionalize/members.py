@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import cast
+from typing import NoReturn, cast
 
 import numpy as np
 
@@ -178,7 +178,10 @@ def _copy(x: Mutable, order: str = "C") -> object:
 
 
 def _view(x: Mutable, *args: object, **kwargs: object) -> object:
-    return view_or_copy(np.ndarray.view, (x, *args), kwargs, lambda: None)
+    def refuse() -> NoReturn:
+        raise _not_real("takes a view of another class, such as np.matrix or a masked array")
+
+    return view_or_copy(np.ndarray.view, (x, *args), kwargs, refuse)
 
 
 def _conjugate(x: Mutable) -> object:

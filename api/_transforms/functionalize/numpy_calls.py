@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import inspect
 import sys
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
@@ -226,6 +227,9 @@ def _of_selection(function: Function, args: Sequence[object], kwargs: Options) -
 def is_served(function: Function) -> bool:
     """Whether `call_function` can take tracers for one of NumPy's functions or classes."""
     name, module = getattr(function, "__name__", ""), getattr(function, "__module__", "")
+    if function is np.trim_zeros:
+        # NumPy's own code, when followed, gives the view.
+        return False
     if module == "numpy.lib.stride_tricks":
         return name in _STRIDING
     if getattr(sys.modules.get(module), name, None) is not function:
@@ -243,6 +247,8 @@ def _is_dtype(function: Function) -> bool:
 def call_function(function: Function, /, *args: object, **kwargs: object) -> object:
     """One of NumPy's functions or classes, other than a ufunc."""
     name, given = function.__name__, [*args, *kwargs.values()] if kwargs else args
+    if args and type(args[0]) is deque and has_tracer(items := list(args[0])):
+        return call_function(function, items, *args[1:], **kwargs)
     is_traced = has_tracer(given)
     if is_traced and Selection in map(type, given) and name != "isscalar":
         return _of_selection(function, args, kwargs)
@@ -304,7 +310,7 @@ def _traced(function: Function, args: Sequence[object], kwargs: Options) -> obje
     out, args, kwargs = _without("out", function, args, kwargs)
     if name == "nan_to_num":
         copy, args, kwargs = _without("copy", function, args, kwargs)
-        out = args[0] if copy is False and type(args[0]) is Mutable else None
+        out = args[0] if copy is not None and not copy and type(args[0]) is Mutable else None
     if name in ("take", "take_along_axis"):
         _with_checked_index(function, args, kwargs)
     if out is not None:

@@ -33,11 +33,13 @@ def _unless_invalid(result: Value, valid: Value) -> Value:
 class Scope:
     """`valid` is false where the direct call would have raised, if only compiled code can tell."""
 
-    __slots__ = ("_stager", "alive", "trace", "valid")
+    __slots__ = ("_stager", "alive", "refusal", "trace", "valid")
 
     def __init__(self) -> None:
         self.trace = active.trace
         self.alive = True
+        # An error about a traced value that the user's code caught. Its result would be wrong.
+        self.refusal: BaseException | None = None
         self.valid: Array | None = None
         stager = next((t for t in running_traces() if isinstance(t, Stager)), None)
         self._stager = (

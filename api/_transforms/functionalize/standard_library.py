@@ -7,10 +7,12 @@ import itertools
 from collections.abc import Callable
 from functools import partial
 from types import BuiltinFunctionType, FunctionType
+from typing import SupportsAbs
 
 from pullback._transforms.functionalize import python_numbers
 from pullback._transforms.functionalize.arguments import deep_copy
 from pullback._transforms.functionalize.crossing import adopted
+from pullback._transforms.functionalize.owners import is_users
 
 Function = Callable[..., object]
 Replace = Callable[[object], Function]
@@ -21,7 +23,7 @@ _HIGHER_ORDER: dict[object, int | str] = {
     **dict.fromkeys([max, min, sorted], "key"),
     itertools.accumulate: 1,
 }
-_MAKING_ARRAYS = frozenset({abs, copy.copy, pow, sum})
+_MAKING_ARRAYS = frozenset({copy.copy, pow, sum})
 # Every function that one of these decorators returns has the same code.
 _CONTEXT_MANAGER = vars(contextlib)["contextmanager"](iter).__code__
 _SINGLE_DISPATCH = vars(functools)["singledispatch"](iter).__code__
@@ -40,6 +42,11 @@ def _adopting(function: Function, /, *args: object, **kwargs: object) -> object:
     return adopted([function(*args, **kwargs)])
 
 
+def _abs(replace: Replace, x: SupportsAbs[object]) -> object:
+    method = getattr(x, "__abs__", None) if is_users(type(x)) else None
+    return replace(method)() if method else adopted([abs(x)])
+
+
 def _dispatching(
     replace: Replace, dispatch: Function, first: object, /, *args: object, **kwargs: object
 ) -> object:
@@ -56,6 +63,8 @@ def counterpart(function: Function, replace: Replace) -> Function:
         return decorator(replace(vars(function)["__wrapped__"]))
     if code is _SINGLE_DISPATCH:
         return partial(_dispatching, replace, vars(function)["dispatch"])
+    if function is abs:
+        return partial(_abs, replace)
     if function is copy.deepcopy:
         return deep_copy
     if function in _MAKING_ARRAYS:

@@ -1,6 +1,7 @@
 """NumPy code as people write it gives the direct call's value, and its derivatives."""
 
 import cmath
+import collections
 import contextlib
 import copy
 import dataclasses
@@ -442,6 +443,33 @@ def pandas_takes_an_update_over(x):
     plain += pd.Series(X)
     x += pd.Series(X)
     return x.std(), plain.std()
+
+
+class Point:
+    @property
+    def position(self):
+        return self._position
+
+    @position.setter
+    def position(self, value):
+        self._position = np.array(value)
+
+    def __abs__(self):
+        return math.hypot(*self.position)
+
+
+@staged
+def setters_and_recent_values(x):
+    point = Point()
+    point.position = x[0], x[1]
+    return abs(point), np.mean(collections.deque(x, maxlen=3))
+
+
+@unjitted
+def trimming_gives_a_view(x):
+    padded = np.r_[0, x, 0]
+    np.trim_zeros(padded)[0] *= 2
+    return padded
 
 
 def as_vector(function, x):

@@ -290,16 +290,19 @@ def test_sparse_jacobians_and_solvers():
     assert abs(residuals(pb.optimize.root(residuals, u).x)).max() < 1e-9
 
 
-def test_memory_that_a_library_shares_cannot_take_a_tracer():
+@pytest.mark.parametrize(
+    "wrap", [functools.partial(pd.Series, copy=False), lambda a: a.view(np.recarray)]
+)
+def test_memory_that_a_library_shares_cannot_take_a_tracer(wrap):
     @pb.functionalize
     def total(x, shares):
         a = np.zeros(2)
-        series = pd.Series(a, copy=not shares)
+        wrapped = wrap(a if shares else a.copy())
         a[:] = x
-        return series.sum() + a.sum()
+        return float(wrapped.sum()) + a.sum()
 
     assert_close(pb.grad(total)(np.ones(2), False), np.ones(2))
-    with pytest.raises(InPlaceError, match="a Series shares"):
+    with pytest.raises(InPlaceError, match="shares, which could not follow"):
         pb.grad(total)(np.ones(2), True)
 
 
@@ -308,3 +311,23 @@ def test_no_integer_is_made_up_for_a_number_that_has_none(rounding):
     compiled = pb.jit(pb.functionalize(lambda x: 1.0 * rounding(x)), backend="numpy")
     assert compiled(2.25) == 2
     assert np.isnan([compiled(x) for x in (np.nan, np.inf, 1e30)]).all()
+
+
+def test_a_broad_except_does_not_hide_what_cannot_be_traced():
+    @pb.functionalize
+    def guarded(x, index):
+        try:
+            return scipy.ndimage.median_filter(x * x[index], 2).sum()
+        except Exception:
+            return -1.0
+
+    assert pb.value_and_grad(guarded)(np.ones(3), 7)[0] == -1
+    with pytest.raises(TypeError, match="median_filter"):
+        pb.grad(guarded)(np.ones(3), 0)
+
+
+@pytest.mark.filterwarnings("ignore:the matrix subclass")
+@pytest.mark.parametrize("convert", [lambda x: x.view(np.matrix), np.matrix, np.ma.atleast_2d])
+def test_a_traced_array_cannot_become_a_subclass(convert):
+    with pytest.raises(TypeError, match=r"np\.matrix"):
+        pb.grad(pb.functionalize(lambda x: convert(x).sum()))(np.eye(2))
