@@ -56,9 +56,8 @@ def loss(weights, tokens, config, dtype):
     """The cross-entropy of each next token. Whatever `dtype` is, the weights stay in float32."""
     weights = pb.tree.map(lambda w: w.astype(dtype), weights)
     x = features(weights, tokens[:, :-1], config)
-    logits = (x.reshape(-1, x.shape[-1]) @ weights["wte.weight"].T).astype("float32")
-    chosen = pnp.take_along_axis(logits, tokens[:, 1:].reshape(-1, 1), -1)
-    return (pb.nn.logsumexp(logits, -1) - chosen[:, 0]).mean()
+    logits = pnp.einsum("spf,vf->spv", x, weights["wte.weight"]).astype("float32")
+    return -pnp.take_along_axis(pb.nn.log_softmax(logits), tokens[:, 1:, None], -1).mean()
 
 
 def adamw(rate):
