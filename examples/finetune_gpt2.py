@@ -28,16 +28,16 @@ def normalised(weights, name, x, config):
     wide = x.astype("float32")
     centred = wide - wide.mean(-1, keepdims=True)
     scale = pb.lax.rsqrt((centred**2).mean(-1, keepdims=True) + config["layer_norm_epsilon"])
-    return (centred * scale).astype(x.dtype) * weights[f"{name}.weight"] + weights[f"{name}.bias"]
+    return (centred * scale * weights[f"{name}.weight"] + weights[f"{name}.bias"]).astype(x.dtype)
 
 
 def dense(weights, name, x):
-    return x @ weights[f"{name}.weight"] + weights[f"{name}.bias"]
+    return x @ weights[f"{name}.weight"].astype(x.dtype) + weights[f"{name}.bias"].astype(x.dtype)
 
 
-def features(weights, tokens, config):
+def features(weights, tokens, config, dtype="float32"):
     """The last layer's output, for tokens of shape (sequence, position)."""
-    x = weights["wte.weight"][tokens] + weights["wpe.weight"][: tokens.shape[1]]
+    x = (weights["wte.weight"][tokens] + weights["wpe.weight"][: tokens.shape[1]]).astype(dtype)
     for layer in (f"h.{number}" for number in range(config["n_layer"])):
         joined = dense(
             weights, f"{layer}.attn.c_attn", normalised(weights, f"{layer}.ln_1", x, config)
@@ -54,9 +54,8 @@ def features(weights, tokens, config):
 
 def loss(weights, tokens, config, dtype):
     """The cross-entropy of each next token. Whatever `dtype` is, the weights stay in float32."""
-    weights = pb.tree.map(lambda w: w.astype(dtype), weights)
-    x = features(weights, tokens[:, :-1], config)
-    logits = pnp.einsum("spf,vf->spv", x, weights["wte.weight"]).astype("float32")
+    x = features(weights, tokens[:, :-1], config, dtype)
+    logits = pnp.einsum("spf,vf->spv", x, weights["wte.weight"].astype(dtype)).astype("float32")
     return -pnp.take_along_axis(pb.nn.log_softmax(logits), tokens[:, 1:, None], -1).mean()
 
 

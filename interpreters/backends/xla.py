@@ -25,7 +25,12 @@ from pullback.core.program import Atom, Equation, Program, Var
 from pullback.core.trace import Params
 from pullback.core.types import ArrayType, Value
 from pullback.interpreters.backends.persistent_cache import compile_in
-from pullback.interpreters.backends.xla_limits import compiler_options, require_sane_sizes
+from pullback.interpreters.backends.xla_limits import (
+    compiler_options,
+    has_large_arrays,
+    require_sane_sizes,
+    trim_heap,
+)
 from pullback.interpreters.passes.rewire import lift_constants
 from pullback.interpreters.passes.structure import structure
 from pullback.interpreters.passes.switches import options_key
@@ -148,6 +153,9 @@ class Executable:
         self.function = _functions.get(key) or _functions.store(key, _jitted(lifted, donated))
         self.x64 = jax.enable_x64
         self.cpu_only = on_one_cpu()
+        self.is_large = has_large_arrays(program)
+        # Whether the first call is to compile in a step of its own.
+        self.compiles_apart = bool(self.cache_folder) or self.is_large
 
     def run(
         self, *arguments: jax.Array | Value, compiled: jax.stages.Compiled | None = None
@@ -168,9 +176,11 @@ class Executable:
 
     def compile(self, lowered: jax.stages.Lowered) -> jax.stages.Compiled:
         with self.x64(True):
-            return (
-                compile_in(self.cache_folder, lowered) if self.cache_folder else lowered.compile()
-            )
+            folder = self.cache_folder
+            compiled = compile_in(folder, lowered) if folder else lowered.compile()
+        if self.is_large:
+            trim_heap()
+        return compiled
 
     def _arguments(self, operands: Sequence[Concrete]) -> list[jax.Array | Value]:
         """A donated array on the host is freed as soon as XLA has it, so memory does not double."""
@@ -186,10 +196,10 @@ class Executable:
         self, operands: Sequence[Concrete], compiled: jax.stages.Compiled | None = None
     ) -> list[Array]:
         arguments = self._arguments(operands)
-        if self.cache_folder and not compiled:
+        if self.compiles_apart and not compiled:
             with self.x64(True):
                 self.compile(self.function.lower(*arguments, *self.constants))
-            self.cache_folder = None
+            self.compiles_apart = False
         buffers = self.run(*arguments, compiled=compiled)
         wrap = DeviceArray if self.cpu_only or not buffers else wrapper_for(buffers[0])
         return list(map(wrap, buffers, self.output_types))

@@ -1,6 +1,8 @@
 """Programs on which XLA would abort, never finish or waste memory, and what to do about them."""
 
+import ctypes
 import math
+import sys
 
 from pullback.core.lazy import jax
 from pullback.core.program import Equation, Program, Var
@@ -58,9 +60,15 @@ def _is_tiny(program: Program) -> bool:
     return not has_loops and all(x.size <= _TINY_SIZE for x in atoms)
 
 
-def _has_large_arrays(program: Program) -> bool:
+def has_large_arrays(program: Program) -> bool:
     results = (y for equation in program.equations for y in equation.outputs)
     return any(y.size * y.dtype.itemsize >= _LARGE_BYTES for y in results)
+
+
+def trim_heap() -> None:
+    """glibc keeps what XLA's compiler frees, which for a large model is hundreds of megabytes."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def compiler_options(program: Program) -> dict[str, bool] | None:
@@ -78,6 +86,6 @@ def compiler_options(program: Program) -> dict[str, bool] | None:
     options = {}
     if jax.__version_info__ < (0, 11) and (_is_tiny(program) or _has_many_paths(program)):
         options["xla_cpu_use_fusion_emitters"] = False
-    if switches.tune_for_cpu and _has_large_arrays(program):
+    if switches.tune_for_cpu and has_large_arrays(program):
         options["xla_cpu_enable_concurrency_optimized_scheduler"] = False
     return options or None

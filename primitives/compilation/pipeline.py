@@ -17,6 +17,7 @@ from pullback.primitives.compilation.in_place import InPlaceRewriter
 from pullback.primitives.compilation.length import require_compilable
 from pullback.primitives.compilation.reading_first import with_reads_first
 from pullback.primitives.compilation.rolling import LOOP_PARTS
+from pullback.primitives.compilation.row_masks import with_plain_products
 
 
 def optimize(program: Program) -> Program:
@@ -27,7 +28,8 @@ def optimize(program: Program) -> Program:
 @memoised
 def _optimized(program: Program, _: Sequence[object]) -> Program:
     rewriter = InPlaceRewriter if switches.update_in_place else Rewriter
-    program = pin_compared(simplify(rewriter(optimize).restage(simplify(program), evaluate)))
+    program = simplify(rewriter(optimize).restage(simplify(program), evaluate))
+    program = pin_compared(with_plain_products(program))
     if (
         switches.roll_loops
         and (rolling := Rolling(late := with_late_views(program), LOOP_PARTS)).loops

@@ -11,7 +11,7 @@ import math
 from collections.abc import Callable
 from functools import lru_cache, partial, reduce
 from itertools import count
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -21,9 +21,11 @@ from pullback.core.flags import Flags, pick, present
 from pullback.core.lazy import jax, lax
 from pullback.core.primitive import Hints, Primitive, Tangent
 from pullback.core.program import Atom, Var
+from pullback.core.trace import Params
 from pullback.core.types import ArrayType, Axes, Value, accumulation_dtype
 from pullback.interpreters.analysis.reach import Reach, require_room
 from pullback.interpreters.backends.xla import on_one_cpu
+from pullback.interpreters.passes.switches import switches
 from pullback.primitives.accumulation import widening
 from pullback.primitives.elementwise.base import product_rule
 from pullback.primitives.elementwise.logic import bit_and, keep
@@ -116,9 +118,10 @@ def _xla(x: jax.Array, y: jax.Array, subscripts: str, precision: str) -> jax.Arr
     swap, batch, contracted, _, order = _plan(subscripts)
     if swap:
         x, y = y, x
-    product = lax.dot_general(
-        x, y, (contracted, batch), lax.Precision[precision.upper()], accumulation_dtype(x.dtype)
-    )
+    # On the CPU, XLA widens bfloat16 anyway, and picks quicker kernels if that is left to it.
+    is_widened = x.dtype.name == "bfloat16" and switches.tune_for_cpu and on_one_cpu()
+    dtype = x.dtype if is_widened else accumulation_dtype(x.dtype)
+    product = lax.dot_general(x, y, (contracted, batch), lax.Precision[precision.upper()], dtype)
     return lax.transpose(product.astype(x.dtype), order)
 
 
@@ -248,6 +251,22 @@ def _xla_masked(*operands: jax.Array, masked: Flags, **params: str) -> jax.Array
 masked_dot: Twin = Twin(
     dot, reach=_reach, mend=_mend, shortcut=_xla_masked, hints=Hints(fusible=True, contracts=True)
 )
+
+
+def by_rows(operands: Primals, even: Flags, params: Params) -> Array | None:
+    """`masked_dot` as a plain product, if its one mask is `even` along enough axes; else None."""
+    (*values, mask), side = operands, cast(Flags, params["masked"]).index(True)
+    subscripts, precision = str(params["subscripts"]), str(params["precision"])
+    *terms, result = _terms(subscripts)
+    own, other, y = terms[side], terms[1 - side], values[1 - side]
+    varying = {label for label, flag in zip(own, even, strict=True) if not flag}
+    if varying <= set(result):
+        product = dot(*values, subscripts=subscripts, precision=precision)
+        return keep(stretched(_anywhere_in(mask, own, result), product.shape), product)
+    if varying <= set(other):
+        values[1 - side] = keep(stretched(_anywhere_in(mask, own, other), y.shape), y)
+        return dot(*values, subscripts=subscripts, precision=precision)
+    return None
 
 
 def summed_products(product: Primitive, *operands: Array, **params: object) -> Array:
