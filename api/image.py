@@ -15,7 +15,7 @@ from pullback._frontend.boundary import composite
 from pullback._frontend.missing import explaining
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
-from pullback.core.types import Shape
+from pullback.core.types import Shape, accumulation_dtype
 
 __all__ = ["ResizeMethod", "resize", "scale_and_translate"]
 
@@ -105,7 +105,8 @@ def scale_and_translate(
         )
     if any(x.shape[axis] != lengths[axis] for axis in range(x.ndim) if axis not in axes):
         raise ShapeError(f"{name}: {x.type} and the shape {lengths} may differ only along {axes}.")
-    x = x.astype(dtypes.quotient(x.dtype))
+    dtype = dtypes.quotient(x.dtype)
+    x = x.astype(accumulation_dtype(dtype))
     real = pnp.result_type(dtypes.quotient(pnp.result_type(scales, shifts)), np.float32)
     scales, shifts = scales.astype(real), shifts.astype(real)
     for number, axis in enumerate(axes):
@@ -113,7 +114,7 @@ def scale_and_translate(
         weights = _weights(old, new, scales[number], shifts[number], method, antialias)
         product = pnp.tensordot(x, weights.astype(x.dtype), (axis, 0), precision=precision)
         x = pnp.moveaxis(product, -1, axis)
-    return x
+    return x.astype(dtype)
 
 
 @composite

@@ -33,7 +33,7 @@ _PATTERNS = {
     "debug.breakpoint": "call breakpoint() in a function that you give to pullback.debug.callback",
     "debug.inspect_array_sharding": "read x.sharding outside jit",
     "lax.approx_max_k lax.approx_min_k": "use pullback.lax.top_k, which is exact",
-    "lax.betainc lax.zeta": "look in pullback.scipy.special",
+    "lax.betainc lax.zeta": "use the function of that name in pullback.scipy.special",
     "lax.collapse": "use pullback.numpy.reshape",
     "lax.dtype": "use pullback.numpy.result_type",
     "lax.empty": "use pullback.numpy.empty",
@@ -51,6 +51,7 @@ _PATTERNS = {
     "lax.tile": "use pullback.numpy.tile",
     "lax.unstack": "use pullback.numpy.unstack",
     "numpy.frompyfunc": "use pullback.numpy.vectorize",
+    "scipy.optimize.minimize": "use pullback.optimize.minimize",
     "sharding.SingleDeviceSharding": "use pullback.sharding.make_single_device_sharding",
     "sharding.auto_axes sharding.explicit_axes": "a mesh's axes are always automatic",
 }

@@ -27,4 +27,4 @@ else:
     def __getattr__(name: str) -> object:
         if name in __all__:
             return importlib.import_module(f"pullback.scipy.{name}")
-        raise AttributeError(f"module 'pullback.scipy' has no attribute {name!r}")
+        raise importlib.import_module("pullback._frontend.missing").absent(__name__, name)

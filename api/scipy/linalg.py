@@ -2,6 +2,7 @@
 
 import itertools
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from pullback._frontend import dtypes
 from pullback._frontend.arrays import ArrayLike, as_array, describe, promoted
 from pullback._frontend.axes import as_shape, refuse
 from pullback._frontend.boundary import composite
+from pullback._frontend.missing import explaining
 from pullback._frontend.operations import operation
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
@@ -266,3 +268,7 @@ def toeplitz(c: ArrayLike, r: ArrayLike | None = None) -> Array:
     parts = [pnp.broadcast_to(x, (*lanes, x.shape[-1])) for x in (row[..., :0:-1], column)]
     entries = pnp.concatenate(parts, -1)
     return entries[..., np.arange(column.shape[-1])[:, None] + np.arange(row.shape[-1])[::-1]]
+
+
+if not TYPE_CHECKING:
+    __getattr__ = explaining(__name__)

@@ -5,6 +5,7 @@ import math
 import operator
 from collections.abc import Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +13,7 @@ import pullback.numpy as pnp
 from pullback._frontend.arrays import ArrayLike
 from pullback._frontend.axes import refuse
 from pullback._frontend.boundary import Function
+from pullback._frontend.missing import explaining
 from pullback._transforms.entry import transformed
 from pullback.core.array import Array
 from pullback.core.errors import ConvergenceError, ShapeError
@@ -199,3 +201,7 @@ def fsolve(
     }
     status = plain(pnp.where(converged, 1, 5))
     return root, report, status, _MESSAGES[status == 1] if isinstance(status, int) else ""
+
+
+if not TYPE_CHECKING:
+    __getattr__ = explaining(__name__)

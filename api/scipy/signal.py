@@ -1,6 +1,7 @@
 """Convolution and linear filters, as in `scipy.signal`."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.fft import next_fast_len
@@ -10,6 +11,7 @@ from pullback._frontend import dtypes
 from pullback._frontend.arrays import ArrayLike, as_array, describe, promoted
 from pullback._frontend.axes import Ints, one_axis, optional_ints, reduction_axes
 from pullback._frontend.boundary import composite
+from pullback._frontend.missing import explaining
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.types import is_inexact
@@ -168,3 +170,7 @@ def lfilter(
     if not state:
         return restored(y)
     return restored(y), restored((driven - spread(y, a))[:, length:])
+
+
+if not TYPE_CHECKING:
+    __getattr__ = explaining(__name__)

@@ -2,6 +2,7 @@
 
 import math
 import operator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from pullback._frontend import dtypes
 from pullback._frontend.arrays import ArrayLike, as_array, broadcast_together, promoted
 from pullback._frontend.axes import Ints
 from pullback._frontend.boundary import composite, public
+from pullback._frontend.missing import explaining
 from pullback._frontend.operations import binary, operation, unary
 from pullback.core.array import Array
 from pullback.core.primitive import Primitive
@@ -405,3 +407,7 @@ def zeta(x: ArrayLike, q: ArrayLike | None = None) -> Array:
 
 
 psi = digamma
+
+
+if not TYPE_CHECKING:
+    __getattr__ = explaining(__name__)

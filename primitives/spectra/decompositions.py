@@ -148,7 +148,7 @@ eigh: Primitive = Primitive(
     "eigh",
     abstract=_eigh_abstract,
     numpy=nan_on_failure(_eigh_abstract, _numpy_eigh),
-    xla=_with_numpys_signs(_xla_eigh),
+    xla=_only_if_finite(_with_numpys_signs(_xla_eigh)),
     jvp=_eigh_jvp,
     batch=over_lanes(lambda: eigh),
     follower=decomposition(_eigh_turns),

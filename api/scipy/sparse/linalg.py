@@ -4,6 +4,7 @@ import hashlib
 import operator
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -15,6 +16,7 @@ from pullback._frontend.arrays import ArrayLike, as_array, promoted
 from pullback._frontend.axes import refuse
 from pullback._frontend.boundary import Function, composite
 from pullback._frontend.known_values import known_value
+from pullback._frontend.missing import explaining
 from pullback._transforms.entry import transformed
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
@@ -224,3 +226,7 @@ def gmres(
         raise ValueError("gmres: restart must be positive, and b must not be empty.")
     iterate = partial(minimal_residuals, restart=size)
     return _iterative("gmres", iterate, (A, M), b, x0, (rtol, atol), maxiter)
+
+
+if not TYPE_CHECKING:
+    __getattr__ = explaining(__name__)

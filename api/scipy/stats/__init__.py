@@ -1,5 +1,8 @@
 """Common distributions, with SciPy's parameters. Invalid ones give NaN."""
 
+from typing import TYPE_CHECKING
+
+from pullback._frontend.missing import explaining
 from pullback.scipy.stats import (
     bernoulli,
     beta,
@@ -26,3 +29,7 @@ __all__ = [
     "logistic", "lognorm", "multivariate_normal", "nbinom", "norm", "poisson", "t", "truncnorm",
     "uniform",
 ]  # fmt: skip
+
+
+if not TYPE_CHECKING:
+    __getattr__ = explaining(__name__)

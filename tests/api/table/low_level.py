@@ -7,6 +7,7 @@ from tests.data import CUBE, X, data
 
 SQUARE = data(3, 3)
 DEFINITE = SQUARE.map(lambda x: x @ x.T + np.eye(3))
+KERNEL = np.arange(12.0).reshape(3, 2, 2)
 BAND = data(2, 5)
 
 
@@ -18,13 +19,18 @@ def sizes(xp, results):
     return [abs(y) for y in results]
 
 
+def in_any_order(xp, results):
+    values, *sides = results
+    return [(vectors * xp.exp(values)) @ vectors.mT.conj() for vectors in sides]
+
+
 ROWS = [
     Row("lax.split", CUBE, (1, 0, 3), 2),
     Row("lax.sort_key_val", X, X),
     Row("lax.optimization_barrier", [X, CUBE]).like(lambda xs: xs).by_differences(),
-    Row("lax.conv_with_general_padding", data(1, 2, 4), data(3, 2, 2), (1,), [(1, 2)], (2,), (2,)),
+    Row("lax.conv_with_general_padding", data(1, 2, 4), KERNEL, (1,), [(1, 2)], (2,), (2,)),
     linalg("cholesky", DEFINITE),
-    linalg("eig", SQUARE).then(sizes).by_differences(),
+    linalg("eig", SQUARE).then(in_any_order).by_differences(),
     linalg("eigh", SQUARE, lower=False).then(sizes),
     linalg("svd", X, full_matrices=False).then(sizes),
     linalg("qr", SQUARE),

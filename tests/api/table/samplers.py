@@ -1,5 +1,6 @@
 """Samplers whose draws `test_random.py` checks against their distributions."""
 
+from pullback import random
 from tests.api.row import Row
 from tests.api.table.random import KEY, UNIT, drawn
 from tests.data import P, index, positive
@@ -22,5 +23,5 @@ ROWS = [
         for names, parameters in PARAMETERS.items()
         for name in names.split()
     ),
-    *(Row(f"random.{name}", KEY).without_reference() for name in ("key_data", "wrap_key_data")),
+    Row("random.wrap_key_data", KEY).without_reference().then(lambda xp, key: random.key_data(key)),
 ]
