@@ -51,3 +51,5 @@ ROWS = [
         "lanczos3",
     ),
 ]
+# They are made of functions that have rows of their own.
+ROWS = [row.slow() for row in ROWS]
