@@ -23,7 +23,7 @@ from benchmarks.ode_problems import PROBLEMS, Problem, reference
 
 TOLERANCES = 10.0 ** -np.arange(3, 11)
 ERRORS = (1e-3, 1e-5, 1e-7)
-ROUNDS = 3
+ROUNDS = 5
 COLOURS = {"Pullback": "#1f6fb4", "Diffrax": "#d9730d", "SciPy": "#6b6b6b"}
 
 
@@ -41,7 +41,7 @@ def ours(problem, method, tolerance, logs):
 
 
 def with_diffrax(problem, method, tolerance, logs):
-    """Its default adjoint, which needs a bound on the steps. A run that hits it does not count."""
+    """Its default adjoint, which needs a bound on the steps. A run that hits it is inaccurate."""
     return diffrax.diffeqsolve(
         diffrax.ODETerm(lambda t, y, p: problem.slope(jnp, y, p)),
         getattr(diffrax, method)(),
@@ -86,9 +86,9 @@ def entrants(problem: Problem):
 
 
 def timed(function, *args):
-    start = time.process_time()
+    start = time.perf_counter()
     result = np.asarray(function(*args))
-    return time.process_time() - start, result
+    return time.perf_counter() - start, result
 
 
 def measure(problem: Problem):
@@ -146,7 +146,7 @@ def draw(results, path: str) -> None:
             axes.invert_xaxis()
             axes.legend(fontsize=7, frameon=False)
     for axes in panels[:, 0]:
-        axes.set_ylabel("CPU seconds")
+        axes.set_ylabel("seconds")
     figure.savefig(path, dpi=90)
 
 

@@ -65,16 +65,15 @@ def _betainc(xp: Library, a: Value, b: Value, x: Value, orders: Orders, upper: b
         one.each(partial(xp.where, lower), other)
         for one, other in ((first, second), (second, first))
     )
-    # x**a (1 - x)**b / (p beta(a, b)), from Poisson probabilities, whose logarithms do not cancel.
+    # The binomial probability of a and b, from Poisson ones, whose logarithms do not cancel.
     chances = [log_poisson_formula(xp, k, n * share) for k, share in ((a, x), (b, 1 - x), (n, 1))]
-    factor = xp.exp(chances[0] + chances[1] - chances[2]) * (q.value / n)
+    factor = xp.exp(chances[0] + chances[1] - chances[2])
     logarithm = first.times(xp.log(x)).plus(second.times(xp.log1p(-x)))
-    for sign, argument in ((1, p.plus(q)), (-1, p.plus(1)), (-1, q)):
-        logarithm = logarithm.plus(_log_gamma_change(xp, argument).times(sign))
+    for sign, argument in ((1, p.plus(q)), (-1, p), (-1, q)):
+        logarithm = logarithm.plus(_log_gamma_change(xp, argument.plus(1)).times(sign))
+    front = logarithm.exp(factor).times(q).times(p.plus(q).reciprocal())
     inside = xp.where(factor > 0, xp.where(lower, x, 1 - x), np.nan)
-    tail = xp.where(
-        factor == 0, 0, logarithm.exp(factor).times(_fraction(xp, p, q, inside)).derivative
-    )
+    tail = xp.where(factor == 0, 0, front.times(_fraction(xp, p, q, inside)).derivative)
     result = xp.where(lower == upper, (not any(orders)) - tail, tail)
     return xp.where((a > 0) & (b > 0) & (x >= 0) & (x <= 1), result, np.nan)
 
