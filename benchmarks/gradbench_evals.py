@@ -60,7 +60,7 @@ def ba(s, cameras, points, observations):
         return blocks, s.vmap(s.grad(lambda w: 1 - w**2))(weights)
 
     pairs = np.arange(observations)[:, None] % [cameras, points]
-    data = normal(cameras, 11) / 4, normal(points, 3) + [0, 0, 20], normal(observations)
+    data = normal(cameras, 11) / 4, normal(points, 3) + np.array([0, 0, 20]), normal(observations)
     return jacobian, *data, pairs, normal(observations, 2)
 
 
@@ -265,5 +265,5 @@ EVALS = [
     (ode, (1000, 100), (100_000, 10)),
     (kmeans, (10, 1000, 8), (100, 10_000, 16)),
     (saddle, (1.0,), (100.0,)),
-    (particle, (0.0,), (0.5,)),
+    (particle, (0.0,), (-0.1,)),
 ]

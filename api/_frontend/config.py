@@ -52,8 +52,8 @@ class Config:
         limit_unrolling: whether `jit` raises `TooLongError` for a Python loop of array updates
             that would take minutes to compile.
         compilation_cache_dir: a folder where compiled programs are kept for later processes.
-        roll_loops, move_products, update_in_place, fuse_loops, tune_for_cpu: False switches off
-            one of the ways in which a program is improved for XLA.
+        roll_loops, move_products, update_in_place, use_constants, trim_extremes, fuse_loops,
+            tune_for_cpu: False switches off one of the ways in which a program is improved for XLA.
 
     >>> with pb.config(default_float="float32"):
     ...     pnp.ones(2)

@@ -17,6 +17,7 @@ from pullback.core.types import INDEX, ArrayType, DType
 from pullback.interpreters.evaluate import evaluate
 from pullback.interpreters.passes.dead_code import remove_dead_code
 from pullback.interpreters.passes.rewire import share_captured
+from pullback.interpreters.passes.structure import interned
 from pullback.interpreters.stage import stage_closed
 from pullback.primitives.elementwise.casts import cast
 from pullback.primitives.elementwise.kinks import minimum
@@ -57,7 +58,8 @@ def common_type(arrays: Sequence[Array]) -> ArrayType | None:
 
 def closed(*functions: Traced) -> tuple[list[Program], list[Array]]:
     """The functions' programs, and the values that all of them take first."""
-    return share_captured((traced.program, traced.captured) for traced in functions)
+    programs, values = share_captured((traced.program, traced.captured) for traced in functions)
+    return list(map(interned, programs)), values
 
 
 def scalar(value: object, what: str) -> Array:

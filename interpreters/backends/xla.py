@@ -160,8 +160,14 @@ class Executable:
     def run(
         self, *arguments: jax.Array | Value, compiled: jax.stages.Compiled | None = None
     ) -> list[jax.Array]:
-        with self.x64(True):
+        # This is what `with jax.enable_x64(True)` does, in a tenth of the time.
+        x64 = self.x64
+        before = x64.get_local()
+        try:
+            x64.set_local(True)
             buffers: list[jax.Array] = (compiled or self.function)(*arguments, *self.constants)
+        finally:
+            x64.set_local(before)
         if self.has_effects:
             # So that effects also keep their order with whatever the caller does next.
             jax.effects_barrier()

@@ -7,6 +7,8 @@ loops.
 
 from __future__ import annotations
 
+from typing import cast
+
 from pullback.core.concrete import Filled
 from pullback.core.flags import pick
 from pullback.core.primitive import Primitive
@@ -14,6 +16,8 @@ from pullback.core.program import Equation, Program, Var, memoised
 
 # From here on XLA hands work to libraries and to other threads, which a fused loop cannot.
 _LARGEST = 4095
+# Copying so many entries takes as long as the runtime spends on one operation.
+_ENTRIES_PER_OPERATION = 30
 
 
 def _is_small(equation: Equation) -> bool:
@@ -38,6 +42,19 @@ def _fits(program: Program) -> bool:
     return all(map(_is_small, program.equations))
 
 
+def _copied(loop: Equation) -> int:
+    """A fused loop has to copy a large carry before it can update it."""
+    consts, carries = (cast(int, loop.params.get(key, 0)) for key in ("consts", "carries"))
+    carry = loop.operands[consts : consts + carries] if carries else loop.operands
+    return sum(x.size for x in carry if isinstance(x, Var) and x.size > _LARGEST)
+
+
+def _operations(loop: Equation) -> int:
+    """How many it runs, at the least."""
+    steps = cast(int, loop.params.get("length", 1))
+    return steps * min(len(program.equations) for program in loop.subprograms())
+
+
 def fuse_loops(program: Program, mark: Primitive) -> Program:
     """Each outermost small loop becomes the `loop` of a `mark`. The result can only be lowered."""
 
@@ -46,9 +63,8 @@ def fuse_loops(program: Program, mark: Primitive) -> Program:
             return equation
         inner = [x if type(x) is Filled else Var(x.type) for x in equation.operands]
         passed = [isinstance(x, Var) for x in inner]
-        operands, types = pick(equation.operands, passed), {y.type for y in equation.outputs}
-        if any(x.size > _LARGEST and x.type in types for x in operands):
-            # A fused loop would have to copy a large carry before it could update it.
+        operands = pick(equation.operands, passed)
+        if _copied(equation) > _ENTRIES_PER_OPERATION * _operations(equation):
             return equation
         inputs = [x for x in inner if isinstance(x, Var)]
         loop = Program(inputs, [equation._replace(operands=tuple(inner))], equation.outputs)

@@ -19,16 +19,28 @@ class Origin(NamedTuple):
 
 
 Origins: TypeAlias = Callable[[Array], Origin | None]
+Rule: TypeAlias = Callable[[Origins, Primitive, Sequence[Array], Params], Array | None]
+
+
+def rule_for(chosen: Primitive, rewrite: Callable[..., Array | None]) -> Rule:
+    """A rule that applies `rewrite(origin, *operands, **params)` to one primitive."""
+    return lambda origin, primitive, operands, params: (
+        rewrite(origin, *operands, **params) if primitive is chosen else None
+    )
 
 
 class Rewriter(Stager):
-    """The programs inside an equation go through `inner` before the equation is rewritten."""
+    """The programs inside an equation go through `inner` before the equation is rewritten.
 
-    __slots__ = ("_inner", "_origins")
+    Each of the `rules` is tried on it before its primitive's own hint.
+    """
 
-    def __init__(self, inner: Callable[[Program], Program]) -> None:
+    __slots__ = ("_inner", "_origins", "_rules")
+
+    def __init__(self, inner: Callable[[Program], Program], rules: Sequence[Rule] = ()) -> None:
         super().__init__("optimisation")
         self._inner = inner
+        self._rules = rules
         self._origins: dict[Var, Origin] = {}
 
     def origin(self, x: Array) -> Origin | None:
@@ -38,6 +50,9 @@ class Rewriter(Stager):
         self, primitive: Primitive, operands: Sequence[Array], params: Params
     ) -> Array | list[Array] | None:
         """Other equations for the same results, or None. Those are rewritten in their turn."""
+        for extra in self._rules:
+            if (result := extra(self.origin, primitive, operands, params)) is not None:
+                return result
         rule = primitive.hints.rewrite
         return rule(self.origin, *operands, **params) if rule else None
 

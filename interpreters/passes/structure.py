@@ -3,9 +3,11 @@
 import hashlib
 from collections.abc import Iterable
 
-from pullback.core.cache import exact_key
+from pullback.core.cache import Cache, exact_key
 from pullback.core.concrete import Concrete, Filled
 from pullback.core.program import Atom, Equation, Program, memoised, with_subprograms
+from pullback.core.trace import active
+from pullback.interpreters.passes.switches import options_key
 
 
 def contents(x: Concrete) -> object:
@@ -49,3 +51,18 @@ def structure(program: Program) -> Structure:
 
     steps = ((e.primitive, params_key(e), keys(e.operands)) for e in program.equations)
     return Structure(*program.input_types, *steps, keys(program.outputs))
+
+
+_programs: Cache[object, Program] = Cache(128)
+
+
+def interned(program: Program) -> Program:
+    """An earlier program of the same structure, unless something is watching source lines.
+
+    Un-jitted, a loop's body is traced on every call, as what it closes over may have changed. Its
+    derivatives and its generated code stay with the program, so this saves making them again.
+    """
+    if active.trace.observed:
+        return program
+    key = structure(program), options_key()
+    return _programs.get(key) or _programs.store(key, program)

@@ -5,13 +5,22 @@ from operator import attrgetter
 
 from pullback.core.options import options
 
-PASSES = ("roll_loops", "move_products", "update_in_place", "fuse_loops", "tune_for_cpu")
+PASSES = (
+    "roll_loops",
+    "move_products",
+    "update_in_place",
+    "use_constants",
+    "trim_extremes",
+    "fuse_loops",
+    "tune_for_cpu",
+)
 
 
 class Switches(threading.local):
     """Like `Options`, these are set for the process or for one thread."""
 
-    roll_loops = move_products = update_in_place = fuse_loops = tune_for_cpu = True
+    roll_loops = move_products = update_in_place = use_constants = trim_extremes = True
+    fuse_loops = tune_for_cpu = True
 
 
 switches = Switches()

@@ -131,3 +131,16 @@ def pin_compared(program: Program) -> Program:
             yield Equation(pin, (raw,), {}, (y,), equation.source)
 
     return Program(program.inputs, chain(*map(guarded, program.equations)), program.outputs)
+
+
+def without_idle_pins(program: Program) -> Program:
+    """A pin costs a copy, and an argument of the whole program is in memory already."""
+    arguments = set(map(id, program.inputs))
+
+    def is_idle(equation: Equation) -> bool:
+        return equation.primitive is pin and id(equation.operands[0]) in arguments
+
+    equations = [
+        e._replace(primitive=casts.stop_gradient) if is_idle(e) else e for e in program.equations
+    ]
+    return Program(program.inputs, equations, program.outputs)

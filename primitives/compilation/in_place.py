@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import cast
 
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
 from pullback.core.primitive import Primitive
 from pullback.core.program import Program, Var
-from pullback.core.trace import Params
-from pullback.interpreters.passes.rewrite import Origin, Rewriter
+from pullback.core.trace import Params, under
+from pullback.interpreters.passes.rewrite import Origin, Rewriter, Rule
 from pullback.interpreters.stage import Staged
+from pullback.primitives.compilation.branch_updates import with_updates_outside
+from pullback.primitives.control.cond import cond
 from pullback.primitives.elementwise.base import add
 from pullback.primitives.elementwise.logic import keep, select
 from pullback.primitives.indexing.dynamic import dynamic_slice, dynamic_update
@@ -35,7 +38,7 @@ def _single_update(
 ) -> Array | None:
     """A scatter at one position is a plain update, which XLA can fuse."""
     x, update, *indices = operands
-    if indices[0].shape or not x.size:
+    if not x.size:
         return None
     valid, axes = is_in_range(x, indices), tuple(range(len(indices)))
     starts = indices if in_range else [keep(valid, index) for index in indices]
@@ -54,16 +57,24 @@ class InPlaceRewriter(Rewriter):
 
     __slots__ = ("_sums",)
 
-    def __init__(self, inner: Callable[[Program], Program]) -> None:
-        super().__init__(inner)
+    def __init__(self, inner: Callable[[Program], Program], rules: Sequence[Rule] = ()) -> None:
+        super().__init__(inner, rules)
         self._sums: dict[Var, list[Origin]] = {}
+
+    def process(
+        self, primitive: Primitive, operands: Sequence[Array], params: Params
+    ) -> list[Array]:
+        # This has to see the branches before they are rewritten.
+        branches = cast(Sequence[Program], params["branches"]) if primitive is cond else None
+        results = branches and under(self, with_updates_outside, operands, branches)
+        return results or super().process(primitive, operands, params)
 
     def rewrite(
         self, primitive: Primitive, operands: Sequence[Array], params: Params
     ) -> Array | list[Array] | None:
         if primitive is add:
             return self._add(*operands)
-        if primitive in _COMBINERS:
+        if primitive in _COMBINERS and not operands[2].shape:
             return _single_update(_COMBINERS[primitive], operands, params["in_range"])
         return super().rewrite(primitive, operands, params)
 

@@ -1,6 +1,7 @@
 """The passes in their order, each with the primitives that it needs. None changes a result."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from pullback.core.program import Program, memoised
 from pullback.interpreters.backends import fused_loop
@@ -8,16 +9,32 @@ from pullback.interpreters.backends.xla import Executable, on_one_cpu
 from pullback.interpreters.evaluate import evaluate
 from pullback.interpreters.passes.fuse import fuse_loops
 from pullback.interpreters.passes.late_views import with_late_views
-from pullback.interpreters.passes.rewrite import Rewriter
+from pullback.interpreters.passes.rewrite import Rewriter, rule_for
 from pullback.interpreters.passes.roll import Rolling
 from pullback.interpreters.passes.simplify import simplify
 from pullback.interpreters.passes.switches import options_key, switches
-from pullback.primitives.compilation.comparing import pin_compared
+from pullback.primitives.compilation import constants
+from pullback.primitives.compilation.cancelling import without_idle_shift
+from pullback.primitives.compilation.comparing import pin_compared, without_idle_pins
 from pullback.primitives.compilation.in_place import InPlaceRewriter
 from pullback.primitives.compilation.length import require_compilable
 from pullback.primitives.compilation.reading_first import with_reads_first
 from pullback.primitives.compilation.rolling import LOOP_PARTS
 from pullback.primitives.compilation.row_masks import with_plain_products
+from pullback.primitives.compilation.winners import sum_of_winners
+from pullback.primitives.elementwise.arithmetic import div
+from pullback.primitives.elementwise.powers import power
+from pullback.primitives.indexing.gather import scatter_add
+from pullback.primitives.structural.sums import reduce_sum
+
+_RULES = {
+    "use_constants": [
+        constants.folded,
+        rule_for(power, constants.power_by_squaring),
+        rule_for(scatter_add, constants.scatter_as_gathers),
+    ],
+    "trim_extremes": [rule_for(div, without_idle_shift), rule_for(reduce_sum, sum_of_winners)],
+}
 
 
 def optimize(program: Program) -> Program:
@@ -27,7 +44,8 @@ def optimize(program: Program) -> Program:
 
 @memoised
 def _optimized(program: Program, _: Sequence[object]) -> Program:
-    rewriter = InPlaceRewriter if switches.update_in_place else Rewriter
+    rules = [rule for name, own in _RULES.items() if getattr(switches, name) for rule in own]
+    rewriter = partial(InPlaceRewriter if switches.update_in_place else Rewriter, rules=rules)
     program = simplify(rewriter(optimize).restage(simplify(program), evaluate))
     program = pin_compared(with_plain_products(program))
     if (
@@ -40,7 +58,7 @@ def _optimized(program: Program, _: Sequence[object]) -> Program:
 
 @memoised
 def compile_xla(program: Program, donated: tuple[int, ...] = ()) -> Executable:
-    program = optimize(program)
+    program = without_idle_pins(optimize(program))
     require_compilable(program)
     if switches.update_in_place and on_one_cpu():
         program = with_reads_first(program)

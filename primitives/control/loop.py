@@ -32,6 +32,7 @@ from pullback.interpreters.autodiff.transpose import (
 )
 from pullback.interpreters.evaluate import evaluate
 from pullback.interpreters.passes.dead_code import prune_program
+from pullback.interpreters.passes.structure import interned
 from pullback.interpreters.stage import stage_closed
 from pullback.primitives.algebra import ALGEBRA, add_cotangents, to_form
 from pullback.primitives.control.batching import batch_program
@@ -55,7 +56,7 @@ class Loop(NamedTuple):
 
     @property
     def params(self) -> dict[str, object]:
-        return self._asdict()
+        return self._replace(body=interned(self.body))._asdict()
 
     def inputs(self, items: Sequence[T]) -> list[list[T]]:
         """Something for each input, as consts, carry and xs."""

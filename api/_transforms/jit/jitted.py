@@ -27,7 +27,7 @@ from pullback._nans.report import raise_unless_finite
 from pullback._transforms.jit.lowered import Lowered, Specialised
 from pullback._transforms.jit.recompiles import Signature, log_compile
 from pullback._transforms.jit.shardings import Shardings
-from pullback._transforms.jit.shortcut import MISS, Shortcut, make_shortcut
+from pullback._transforms.jit.shortcut import MISS, Shortcut, make_numpy_shortcut, make_shortcut
 from pullback._transforms.staging import Traced, trace_call
 from pullback.core import tree
 from pullback.core.array import Array
@@ -77,6 +77,12 @@ class _Compiled:
             self.shortcut = make_shortcut(spec, arrays, self.traced, executable, self.dependence)
         self.has_run = True
         return self.traced.result(executable(list(map(concrete, arrays))))
+
+    def run_numpy(self, spec: Spec, arrays: Sequence[Array]) -> object:
+        if self.has_run and not self.shortcut:
+            self.shortcut = make_numpy_shortcut(spec, arrays, self.traced, self.dependence)
+        self.has_run = True
+        return self.run(arrays, "numpy")
 
     @quiet
     def run(self, arrays: Sequence[Array], backend: str) -> object:
@@ -157,9 +163,9 @@ class Jitted(ChoosesStatic, Generic[P, R]):
         if options.disable_jit:
             return call_with(restoring(self._function, static), with_arrays(arguments))
         compiled, spec, arrays = self._compile(context, static, arguments)
-        if self._backend != "xla" or active.trace is not EVALUATOR or compiled.traced.captured:
+        if active.trace is not EVALUATOR or compiled.traced.captured:
             return compiled.run(arrays, self._backend)
-        result = compiled.run_xla(spec, arrays)
+        result = (compiled.run_xla if self._backend == "xla" else compiled.run_numpy)(spec, arrays)
         self._recent = context, compiled.shortcut
         return result
 

@@ -6,7 +6,7 @@ its usual price. So checking the arguments, calling and wrapping the results are
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
@@ -20,9 +20,12 @@ from pullback.core.buffers import private_copy
 from pullback.core.concrete import AcceleratorArray, Borrowed, Concrete, DeviceArray, HostArray
 from pullback.core.keys import KeyArray
 from pullback.core.lazy import jax
+from pullback.core.quiet import quietly
+from pullback.core.trace import concrete
 from pullback.core.tree import Spec
 from pullback.core.types import ArrayType, Value
 from pullback.interpreters.backends.code import Code
+from pullback.interpreters.backends.numpy_code import compile_numpy, shared_inputs
 from pullback.interpreters.backends.xla import Executable, argument, wrapper_for
 
 # From `(args, kwargs)` to the result, or to MISS if the arguments may have another signature.
@@ -97,6 +100,62 @@ def _flatten(spec: Spec, code: Code) -> list[str]:
     return leaves
 
 
+def _checked_leaves(spec: Spec, dependence: Dependence, code: Code) -> list[str]:
+    leaves = _take_apart(spec, code)
+    if leaves is None:
+        leaves = _flatten(spec, code)
+    if dependence.has_updates or dependence.has_differences:
+        kinds = f"{code.constant(kinds_of)}([{', '.join(leaves)}])"
+        code.lines.append(f"if not {code.constant(dependence.allows)}({kinds}): return MISS")
+    return leaves
+
+
+def _returning(traced: Traced, code: Code, fields: Mapping[str, str]) -> Shortcut:
+    """Wrap each result `y_n` in a `cls`. In its `fields`, `{}` stands for that name."""
+    names = []
+    for number, (output, weak) in enumerate(zip(traced.program.output_types, traced.weak)):
+        own = {name: value.format(f"y_{number}") for name, value in fields.items()}
+        own |= {"type": code.constant(output), "weak_type": str(weak), "_stand_in": "None"}
+        names.append(f"result_{number}")
+        code.construct(names[-1], "cls", **own)
+    whole = f"{code.constant(traced.structure.unflatten)}([{', '.join(names)}])"
+    code.lines.append(f"return {names[0] if traced.structure == tree.LEAF else whole}")
+    return code.define(["tree"])
+
+
+def _results(traced: Traced) -> str:
+    return f"[{', '.join(f'y_{number}' for number in range(len(traced.weak)))}]"
+
+
+def _value(leaf: object, type: ArrayType, weak: bool, is_shared: bool) -> Value | None:
+    """What to hand to NumPy code for a leaf, or None if it does not have this type."""
+    if not isinstance(leaf, Concrete | np.ndarray | np.generic | int | float | complex):
+        return None
+    refuse_matrix(leaf)
+    x = as_array(leaf, "jit")
+    if x.type != type or x.weak_type is not weak:
+        return None
+    return concrete(x._kept() if is_shared else x).value
+
+
+def make_numpy_shortcut(
+    spec: Spec, examples: Sequence[Array], traced: Traced, dependence: Dependence
+) -> Shortcut:
+    code = Code(MISS=MISS, cls=HostArray, value=_value, quietly=quietly)
+    leaves = _checked_leaves(spec, dependence, code)
+    for name, x, is_shared in zip(leaves, examples, shared_inputs(traced.program)):
+        type = code.constant(x.type)
+        code.lines += [
+            f"if type({name}) is cls and {name}.type == {type} and not {name}._stand_in "
+            f"and {name}.weak_type is {x.weak_type}: {name} = {name}.value",
+            f"elif ({name} := value({name}, {type}, {x.weak_type}, {is_shared})) is None: "
+            "return MISS",
+        ]
+    function = code.constant(compile_numpy(traced.program))
+    code.lines.append(f"{_results(traced)} = quietly({', '.join([function, *leaves])})")
+    return _returning(traced, code, {"value": "{}", "buffer": "None"})
+
+
 def make_shortcut(
     spec: Spec,
     examples: Sequence[Array],
@@ -108,12 +167,7 @@ def make_shortcut(
     code.names.update(
         run=executable.run, wrapper_for=wrapper_for, AcceleratorArray=AcceleratorArray
     )
-    leaves = _take_apart(spec, code)
-    if leaves is None:
-        leaves = _flatten(spec, code)
-    if dependence.has_updates or dependence.has_differences:
-        kinds = f"{code.constant(kinds_of)}([{', '.join(leaves)}])"
-        code.lines.append(f"if not {code.constant(dependence.allows)}({kinds}): return MISS")
+    leaves = _checked_leaves(spec, dependence, code)
     for position, (name, x) in enumerate(zip(leaves, examples)):
         type, donated = code.constant(x.type), position in executable.donated
         cls = "AcceleratorArray" if isinstance(x, AcceleratorArray) else "DeviceArray"
@@ -123,12 +177,7 @@ def make_shortcut(
             f"elif ({name} := buffer({name}, {type}, {x.weak_type}, {donated})) is None: "
             "return MISS",
         ]
-    results = [f"y{number}" for number in range(len(traced.weak))]
-    code.lines.append(f"[{', '.join(f'{y}_buffer' for y in results)}] = run({', '.join(leaves)})")
-    on_host = executable.cpu_only or not results
-    code.lines.append(f"cls = {'DeviceArray' if on_host else 'wrapper_for(y0_buffer)'}")
-    for y, output, weak in zip(results, traced.program.output_types, traced.weak):
-        fields = {"type": code.constant(output), "weak_type": str(weak), "_host": "None"}
-        code.construct(y, "cls", buffer=f"{y}_buffer", _stand_in="None", **fields)
-    code.lines.append(f"return {code.constant(traced.structure.unflatten)}([{', '.join(results)}])")
-    return code.define(["tree"])
+    code.lines.append(f"{_results(traced)} = run({', '.join(leaves)})")
+    on_host = executable.cpu_only or not traced.weak
+    code.lines.append(f"cls = {'DeviceArray' if on_host else 'wrapper_for(y_0)'}")
+    return _returning(traced, code, {"buffer": "{}", "_host": "None"})

@@ -29,7 +29,9 @@ def in_a_python_loop(x):
 
 @pytest.mark.parametrize("function", [in_a_lax_loop, in_a_python_loop])
 def test_no_step_of_a_gradient_copies_the_array(function):
-    compiled = pb.jit(pb.grad(function)).lower(X).compile()
+    # A fused loop copies its carry once, which the text does not tell from a copy at each step.
+    with pb.config(fuse_loops=False):
+        compiled = pb.jit(pb.grad(function)).lower(X).compile()
     assert_close(compiled(X), pb.grad(function)(X))
     loops, _ = compiled.as_text().split("\nENTRY")
     assert not re.findall(r"\[5000\]\S* copy\(", loops)
