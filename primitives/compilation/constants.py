@@ -20,6 +20,7 @@ from pullback.primitives.elementwise.arithmetic import mul, neg
 from pullback.primitives.elementwise.base import add
 from pullback.primitives.elementwise.casts import cast
 from pullback.primitives.elementwise.logic import bit_and, keep, not_equal, select
+from pullback.primitives.elementwise.pinning import pinned
 from pullback.primitives.elementwise.powers import square
 from pullback.primitives.indexing.gather import for_entries, gather
 from pullback.primitives.structural.layout import reshaped
@@ -71,7 +72,8 @@ def power_by_squaring(origin: Origins, x: Array, y: Array) -> Array | None:
     for bit in range(int(values.max()).bit_length()):
         product = mul(product, keep(not_equal(bit_and(exponents, 1 << bit), 0), x, 1))
         x = square(x)
-    return product
+    # XLA would otherwise store each factor for a library that sums the product.
+    return pinned(product)
 
 
 def scatter_as_gathers(

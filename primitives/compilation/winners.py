@@ -7,8 +7,6 @@ alone, and adds it in its place. A loop takes one more round for each entry that
 
 from __future__ import annotations
 
-import numpy as np
-
 from pullback.core.array import Array
 from pullback.core.concrete import Filled, zeros
 from pullback.core.types import INDEX, ArrayType, Axes, Shape
@@ -17,20 +15,17 @@ from pullback.primitives.compilation.origins import Stretch, contested_axes, str
 from pullback.primitives.control.while_loop import run_while
 from pullback.primitives.elementwise.arithmetic import neg
 from pullback.primitives.elementwise.base import add
-from pullback.primitives.elementwise.casts import cast
-from pullback.primitives.elementwise.kinks import minimum
 from pullback.primitives.elementwise.logic import bit_and, keep, less, select
 from pullback.primitives.elementwise.pinning import pin
 from pullback.primitives.indexing.gather import gather, scatter_add
-from pullback.primitives.reductions.extremes import reduce_max, reduce_min
+from pullback.primitives.reductions.extremes import argmax, reduce_max
 from pullback.primitives.structural.layout import iota, permuted, reshaped
 from pullback.primitives.structural.slicing import sliced, whole
 from pullback.primitives.structural.sums import reduced_type, stretched, summed, unreduced
 
 # Below these, computing every entry costs less than gathering some.
-_FEWEST_CONTENDERS, _FEWEST_PER_WINNER, _FEWEST_ENTRIES = 8, 3, 1 << 15
+_FEWEST_CONTENDERS, _FEWEST_PER_WINNER, _FEWEST_ENTRIES = 8, 3, 1 << 18
 _DEEPEST = 40
-_POSITION = np.dtype(np.int32)
 
 
 def _mask_of(origin: Origins, x: Array, depth: int = 0) -> Stretch | None:
@@ -133,21 +128,20 @@ def sum_of_winners(origin: Origins, x: Array, axes: Axes) -> Array | None:
     ]
     same = next((n for n, a in enumerate(reversed(others)) if a is not None), len(others))
 
-    def next_winners(flags: Array) -> Array:
-        """In each row, the first position that is flagged, or else the length."""
-        places = iota(shape=mask.shape, axis=contested[0], dtype=_POSITION)
-        return reduce_min(keep(flags, places, length), axes=contested)
+    def first_of(flags: Array) -> list[Array]:
+        """Whether each row has a flag, and the position of its first."""
+        return [reduce_max(flags, axes=contested), argmax(flags, axis=contested[0])]
 
-    def step(remaining: Array, winners: Array, total: Array) -> list[Array]:
-        is_found = _arranged(less(winners, length), others, shape)
-        positions = _arranged(cast(minimum(winners, length - 1), INDEX), others, shape)
-        terms = keep(is_found, _Picker(origin, axis, positions).pick(x))
-        places = iota(shape=mask.shape, axis=contested[0], dtype=_POSITION)
+    def step(is_found: Array, winners: Array, total: Array) -> list[Array]:
+        positions = _arranged(winners, others, shape)
+        terms = keep(_arranged(is_found, others, shape), _Picker(origin, axis, positions).pick(x))
+        places = iota(shape=mask.shape, axis=contested[0], dtype=INDEX)
         later = bit_and(mask, less(unreduced(winners, mask.shape, contested), places))
-        total = _added(total, terms, positions, axis, axes, same)
-        return [add(remaining, -1), next_winners(later), total]
+        has_more, following = first_of(later)
+        finished = keep(has_more, following, length - 1)
+        return [has_more, finished, _added(total, terms, positions, axis, axes, same)]
 
-    counts = summed(cast(mask, _POSITION), contested)
-    rounds = reduce_max(counts, axes=tuple(range(counts.ndim)))
-    start = [rounds, next_winners(mask), zeros(reduced_type(x.type, axes))]
-    return run_while(lambda remaining, *_: less(0, remaining), step, start)[2]
+    def goes_on(is_found: Array, *_: Array) -> Array:
+        return reduce_max(is_found, axes=tuple(range(is_found.ndim)))
+
+    return run_while(goes_on, step, [*first_of(mask), zeros(reduced_type(x.type, axes))])[2]

@@ -7,6 +7,7 @@ import pullback as pb
 import pullback.numpy as pnp
 from pullback.interpreters.backends import numpy_code
 from pullback.interpreters.evaluate import evaluate
+from pullback.primitives.compilation import winners
 from pullback.primitives.compilation.pipeline import optimize
 from tests.agreement.draws import SEEDS
 from tests.support import assert_close, draw, generator
@@ -116,9 +117,10 @@ def in_batches(points, centres):
 
 
 @pytest.mark.parametrize("function", [nearest, farthest_by_column, in_batches])
-def test_only_the_winners_of_an_extremum_are_differentiated(function):
+def test_only_the_winners_of_an_extremum_are_differentiated(function, monkeypatch):
+    monkeypatch.setattr(winners, "_FEWEST_ENTRIES", 0)
     rng, gradient = generator("winners"), pb.grad(function, (0, 1))
-    points, centres = draw(rng, (400, 8)), draw(rng, (12, 8))
+    points, centres = draw(rng, (40, 8)), draw(rng, (12, 8))
     program = optimized(gradient, points, centres)
     assert "while" in names(program)
     for seed in SEEDS:
