@@ -1,17 +1,14 @@
 """Operands for a row of the table that are larger, or more awkward, than the row asks for."""
 
 import math
-import os
 
 import numpy as np
 import pytest
 
 from tests.api.table import ROWS
 from tests.data import Data
-from tests.support import generator
+from tests.support import ROUNDS, generator
 
-# `tasks.py soak` sets this. Every row then meets every check, with that many seeds.
-ROUNDS = int(os.environ.get("PULLBACK_SOAK", "0"))
 SEEDS = range(1, ROUNDS + 1) if ROUNDS else [0]
 # NumPy leaves their result undefined unless an operand is in order, which one with NaN is not.
 NEED_SORTED = {"numpy.interp"}
