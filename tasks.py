@@ -3,7 +3,7 @@
 demo        train a digit classifier
 notebooks   open the notebooks
 test        run the tests; arguments go to pytest
-soak        run the agreement suite on every row, with this many seeds (3), on each jax version
+soak        run the tests with every row in every check and this many seeds (3), on each jax version
 lint        run ruff, mypy and import-linter
 benchmark   time Pullback beside its peers
 docs        write the generated pages of the manual
@@ -82,9 +82,7 @@ def test(*arguments: str) -> None:
 
 def soak(rounds: str = "3", *arguments: str) -> None:
     install("test")
-    compositions = "tests/interpreters/autodiff/test_compositions.py"
-    selection = ["-q", "-n", "auto", "tests/agreement", compositions, *arguments]
-    run("python", "-m", "pytest", *selection, PULLBACK_SOAK=rounds)
+    run("python", "-m", "pytest", "-q", "-n", "auto", *arguments, PULLBACK_SOAK=rounds)
     # Python 3.11 gets the oldest supported jax, and 3.12 the newest.
     if "PULLBACK_VENV" not in os.environ:
         other = "3.12" if sys.version_info < (3, 12) else "3.11"

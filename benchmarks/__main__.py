@@ -8,7 +8,7 @@ import jax
 
 from benchmarks.report import draw, print_table
 
-SUITES = ("eager", "compiled", "loops", "writing", "masking", "functions", "startup")
+SUITES = ("gradbench", "eager", "compiled", "loops", "writing", "masking", "functions", "startup")
 # These take minutes and gigabytes, so they run only if they are named.
 ALL = (*SUITES, "sparse", "poisson")
 

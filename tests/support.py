@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import os
 import pkgutil
 import zlib
 
@@ -11,6 +12,9 @@ import numpy as np
 import pullback as pb
 from pullback.interpreters.eager import dispatch
 
+# `tasks.py soak` sets this. Every row then meets every check, with that many seeds.
+ROUNDS = int(os.environ.get("PULLBACK_SOAK", "0"))
+
 
 def rows_of(package, path):
     modules = [f"{package}.{module.name}" for module in pkgutil.iter_modules(path)]
@@ -19,6 +23,11 @@ def rows_of(package, path):
 
 def generator(*seed):
     return np.random.default_rng(zlib.crc32(repr(seed).encode()))
+
+
+def is_sampled(check, name, share):
+    """Compiling takes most of the tests' time, so outside a soak a seeded share of rows does it."""
+    return bool(ROUNDS) or generator(check, name).random() < share
 
 
 def draw(rng, shape, dtype=np.float64):

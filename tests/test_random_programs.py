@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import pullback as pb
 from tests.random_programs import CONSTANT, programs
-from tests.support import MODES, assert_close, draw, generator, in_jax, peer_jit
+from tests.support import MODES, ROUNDS, assert_close, draw, generator, in_jax, peer_jit
 
 A, B = draw(generator("operands"), (2, 3, 3))
 
@@ -30,7 +30,7 @@ def stacked(system, program, names):
     return function
 
 
-@settings(max_examples=25)
+@settings(max_examples=25 * ROUNDS or 12)
 @given(programs(), st.lists(st.sampled_from(list(TRANSFORMATIONS)), min_size=1, max_size=3))
 def test_any_stack_of_transformations_agrees_with_jax(program, names):
     expected = in_jax(peer_jit(stacked(jax, program, names)), A, B)
@@ -47,7 +47,7 @@ def test_kernels_agree_with_the_rules_that_they_come_from(program):
     assert_close(MODES["kernels"](gradient)(A, B), MODES["general"](gradient)(A, B))
 
 
-@settings(max_examples=8)
+@settings(max_examples=8 * ROUNDS or 5)
 @given(programs(depth=2, length=3), st.sampled_from(["jvp", "vmap", "linearize", "grad"]))
 def test_gradients_of_nested_control_flow_agree_with_jax(program, name):
     for names in (["grad", name], [name, "grad"]):

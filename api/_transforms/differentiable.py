@@ -74,6 +74,7 @@ class Differentiable(Flattened):
             return function(*merged, **kwargs)
 
         fixed = [x for n, x in enumerate(args) if n not in numbers and n - len(args) not in numbers]
+        fixed += kwargs.values()
         return cls(partial, [args[number] for number in numbers], name, has_aux, numbers, fixed)
 
     def locate(self, position: int) -> str:

@@ -126,7 +126,10 @@ def vmap(
             return call_with(fun, arguments)
 
         # A lane of a pandas object has lost its labels, and one of a vector is a scalar.
-        kinds = [kind and NDARRAY for kind in kinds_of(pick(leaves, batched))]
+        kinds = [
+            kind if getattr(kind, "overlaps", False) else kind and NDARRAY
+            for kind in kinds_of(pick(leaves, batched), omit(leaves, batched))
+        ]
         lane_tree = tree.flatten(tuple(lanes))[1]
         function = Flattened(on_lanes, lane_tree, weak_types(arrays), "vmap", kinds)
         named = None if axis_name is None else Axis(axis_name, size)

@@ -50,7 +50,7 @@ def _writing(called: str) -> TypeError:
 
 
 def _unsupported(called: str) -> TypeError:
-    return TypeError(
+    return TracerArrayConversionError(
         f"{called}: cannot take a tracer, as Pullback has no such function. Build it from "
         "pullback.numpy's, or wrap it with pullback.extend.Primitive."
     )

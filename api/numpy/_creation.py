@@ -38,7 +38,7 @@ from pullback.core.types import (
 from pullback.interpreters.backends.xla import put
 from pullback.numpy._elementwise import clip, floor, where
 from pullback.primitives.elementwise.base import add
-from pullback.primitives.elementwise.casts import cast
+from pullback.primitives.elementwise.casts import cast, stop_gradient
 from pullback.primitives.elementwise.logic import equal
 from pullback.primitives.parallel.replication import varying_like
 from pullback.primitives.structural.layout import iota, move_axis, reshaped
@@ -263,12 +263,18 @@ def arange(
     *,
     device: Device = None,
 ) -> Array:
-    """Numbers from `start` (or 0) up to but not including `stop`. It carries no gradient."""
+    """Numbers from `start` (or 0) up to but not including `stop`."""
     bounds = (0, start, step) if stop is None else (start, stop, step)
     values = [x._peek("index()") if isinstance(x, Array) else x for x in bounds]
     make: Callable[..., Value] = np.arange
     numbers = make(*values, dtype=None if dtype is None else dtypes.resolve(dtype, "arange"))
-    return placed(HostArray(numbers.astype(dtypes.narrowed(numbers.dtype), copy=False)), device)
+    result: Array = HostArray(numbers.astype(dtypes.narrowed(numbers.dtype), copy=False))
+    if is_inexact(result.dtype) and any(isinstance(x, Tracer) for x in bounds):
+        # The values stay NumPy's, and get the derivative of `start + step * n`.
+        first, stride = (as_array(1 if x is None else x, "arange") for x in bounds[::2])
+        line = (first + stride * arange(result.size)).astype(result.dtype)
+        result = result + (line - stop_gradient(line))
+    return placed(result, device)
 
 
 @overload

@@ -16,7 +16,7 @@ from pullback._frontend.axes import Ints
 from pullback._frontend.boundary import public
 from pullback._frontend.config import config
 from pullback._frontend.devices import Device, device_of, placed, sharding_of, shards_of
-from pullback._frontend.labels import labels_of
+from pullback._frontend.labels import labels_of, unlike_pandas
 from pullback._frontend.stand_ins import marked
 from pullback.core.array import Array
 from pullback.core.types import Value
@@ -78,6 +78,8 @@ def _round(self: Array, ndigits: int | None = None) -> Array:
 
 @public
 def _contains(self: Array, value: ArrayLike) -> bool:
+    if labels_of(self):
+        raise unlike_pandas("pandas would look for this among the labels")
     return bool(pullback.numpy.equal(self, value).any())
 
 
@@ -101,6 +103,8 @@ def _one_or_many(arguments: tuple[object, ...]) -> Ints:
 def _iterate(self: Array) -> Iterator[Array]:
     if not self.shape:
         raise TypeError("iter: a 0-d array has no entries to iterate over.")
+    if labels_of(self) and self.ndim > 1:
+        raise unlike_pandas("pandas would iterate over the columns' labels")
     rows = marked(self) if labels_of(self) else self
     return (rows[position] for position in range(self.shape[0]))
 

@@ -54,10 +54,17 @@ def _has_many_paths(program: Program) -> bool:
     return False
 
 
-def _is_tiny(program: Program) -> bool:
-    atoms = (x for equation in program.equations for x in (*equation.operands, *equation.outputs))
-    has_loops = any(equation.primitive.control for equation in program.equations)
-    return not has_loops and all(x.size <= _TINY_SIZE for x in atoms)
+def _has_wide_fused_loop(program: Program) -> bool:
+    def is_wide(inner: Program) -> bool:
+        return any(
+            any(map(is_wide, e.subprograms()))
+            or (e.primitive.elementwise and e.outputs[0].size > _TINY_SIZE)
+            for e in inner.equations
+        )
+
+    return any(
+        e.primitive.name == "fused_loop" and is_wide(*e.subprograms()) for e in program.equations
+    )
 
 
 def has_large_arrays(program: Program) -> bool:
@@ -75,8 +82,8 @@ def compiler_options(program: Program) -> dict[str, bool] | None:
     """On the CPU, jax 0.10's fusion emitters compute a value again for each path that reads it.
 
     An unrolled recurrence in two variables doubles its paths at every step, so it gets the older
-    emitters, which later versions neither have nor need. So does a tiny program, as those compile
-    in little over half the time.
+    emitters, which later versions neither have nor need. So do most programs, as those compile in
+    three quarters of the time. The newer ones run quicker on large arrays and in a wide fused loop.
 
     XLA also orders operations so that many can run at once, which keeps all their results alive.
     An operation on a large array uses every core by itself, so there it is told to save memory.
@@ -84,7 +91,8 @@ def compiler_options(program: Program) -> dict[str, bool] | None:
     if jax.default_backend() != "cpu":
         return None
     options = {}
-    if jax.__version_info__ < (0, 11) and (_is_tiny(program) or _has_many_paths(program)):
+    gains_from_new = has_large_arrays(program) or _has_wide_fused_loop(program)
+    if jax.__version_info__ < (0, 11) and (not gains_from_new or _has_many_paths(program)):
         options["xla_cpu_use_fusion_emitters"] = False
     if switches.tune_for_cpu and has_large_arrays(program):
         options["xla_cpu_enable_concurrency_optimized_scheduler"] = False

@@ -2,33 +2,28 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from pullback.core.array import Array
-from pullback.core.concrete import Concrete, Filled, HostArray
+from pullback.core.concrete import Concrete, Filled
 from pullback.core.primitive import Primitive
 from pullback.core.quiet import quietly
-from pullback.core.trace import Params, concrete, under
-from pullback.core.types import INDEX, ArrayType
+from pullback.core.trace import Params, under
+from pullback.core.types import ArrayType
 from pullback.interpreters.backends.evaluator import EVALUATOR
 from pullback.interpreters.passes.rewrite import Origins
 from pullback.primitives.compilation.origins import constant_of
 from pullback.primitives.elementwise.arithmetic import mul, neg
-from pullback.primitives.elementwise.base import add
 from pullback.primitives.elementwise.casts import cast
 from pullback.primitives.elementwise.logic import bit_and, keep, not_equal, select
 from pullback.primitives.elementwise.pinning import pinned
 from pullback.primitives.elementwise.powers import square
-from pullback.primitives.indexing.gather import for_entries, gather
-from pullback.primitives.structural.layout import reshaped
 
 _LARGEST_FOLDED = 1 << 12
 # Each squaring doubles the relative error, so these bits cost about a hundred ulp, and eight.
 _EXPONENT_BITS = {np.dtype(np.float64): 7, np.dtype(np.float32): 3}
-_MOST_TERMS = 16
 
 
 def folded(
@@ -74,29 +69,3 @@ def power_by_squaring(origin: Origins, x: Array, y: Array) -> Array | None:
         x = square(x)
     # XLA would otherwise store each factor for a library that sums the product.
     return pinned(product)
-
-
-def scatter_as_gathers(
-    origin: Origins, x: Array, updates: Array, *indices: Array, in_range: bool
-) -> Array | None:
-    """A rule for `scatter_add`, for constant indices that reach most rows about equally often.
-
-    XLA scatters one update at a time, but fuses gathers with whatever is around them.
-    """
-    if not (in_range and all(type(i) is HostArray for i in indices) and updates.size):
-        return None
-    shape, count = x.shape[: len(indices)], indices[0].size
-    if math.prod(shape) > 2 * count or x.dtype.itemsize < 4:
-        return None
-    targets = np.ravel_multi_index([concrete(i).value.ravel() for i in indices], shape)
-    order, counts = np.argsort(targets, stable=True), np.bincount(targets, None, math.prod(shape))
-    if counts.max() > _MOST_TERMS or counts.max() * counts.size > 2 * count:
-        return None
-    rows, starts = reshaped(updates, (count, *x.shape[len(indices) :])), np.cumsum(counts) - counts
-    for turn in range(counts.max()):
-        sources = order[np.minimum(starts + turn, count - 1)].reshape(shape)
-        terms = gather(rows, HostArray(sources.astype(INDEX)))
-        if turn >= counts.min():
-            terms = keep(for_entries(HostArray((turn < counts).reshape(shape)), terms), terms)
-        x = add(x, terms)
-    return x

@@ -24,14 +24,12 @@ from pullback.primitives.compilation.row_masks import with_plain_products
 from pullback.primitives.compilation.winners import sum_of_winners
 from pullback.primitives.elementwise.arithmetic import div
 from pullback.primitives.elementwise.powers import power
-from pullback.primitives.indexing.gather import scatter_add
 from pullback.primitives.structural.sums import reduce_sum
 
 _RULES = {
     "use_constants": [
         constants.folded,
         rule_for(power, constants.power_by_squaring),
-        rule_for(scatter_add, constants.scatter_as_gathers),
     ],
     "trim_extremes": [rule_for(div, without_idle_shift), rule_for(reduce_sum, sum_of_winners)],
 }

@@ -7,7 +7,7 @@ import pytest
 
 from tests.api.table import ROWS
 from tests.data import Data
-from tests.support import ROUNDS, generator
+from tests.support import ROUNDS, generator, is_sampled
 
 SEEDS = range(1, ROUNDS + 1) if ROUNDS else [0]
 # NumPy leaves their result undefined unless an operand is in order, which one with NaN is not.
@@ -22,7 +22,7 @@ def cases(check, share=1.0, where=lambda row: True):
         for row in ROWS
         if any(isinstance(leaf, Data) for leaf in row.leaves)
         and where(row)
-        and (ROUNDS or (generator(check, row.name).random() < share and not row.is_slow))
+        and is_sampled(check, row.name, 0 if row.is_slow else share)
     ]
     return pytest.mark.parametrize(("row", "seed"), chosen)
 

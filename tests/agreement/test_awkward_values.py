@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from tests.agreement.draws import NEED_SORTED, ROUNDS, cases, drawn, with_some, with_ties
+from tests.agreement.draws import NEED_SORTED, cases, drawn, with_some, with_ties
 from tests.agreement.outcomes import assert_agree, is_inexact, outcome, paths, with_gradient
-from tests.support import MODES, generator
+from tests.support import MODES, ROUNDS, generator
 
 SPOILERS = {"ties": with_ties, "nan": with_some(np.nan), "inf": with_some(np.inf, -np.inf)}
 
@@ -21,7 +21,7 @@ def real_dtypes(row):
     return [dtype for dtype in row.dtypes if dtype.startswith("float")]
 
 
-@cases("awkward", 0.5, real_dtypes)
+@cases("awkward", 0.25, real_dtypes)
 def test_every_path_agrees(row, seed):
     samples = [drawn(row, real_dtypes(row)[0], seed, spoil=spoil) for spoil in SPOILERS.values()]
     if not any(map(is_inexact, samples[0])):

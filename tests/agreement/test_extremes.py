@@ -9,8 +9,7 @@ import pytest
 
 import pullback as pb
 import pullback.numpy as pnp
-from tests.agreement.draws import ROUNDS
-from tests.support import assert_close, generator
+from tests.support import ROUNDS, assert_close, generator
 
 # Each takes a square matrix and a vector.
 PRODUCTS = [

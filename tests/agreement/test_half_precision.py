@@ -4,10 +4,10 @@ import numpy as np
 
 import pullback as pb
 import pullback.numpy as pnp
-from tests.agreement.draws import ROUNDS, cases, drawn, lengths_around
+from tests.agreement.draws import cases, drawn, lengths_around
 from tests.agreement.outcomes import is_inexact, outcome, paths, with_gradient
 from tests.agreement.test_sizes import is_modest
-from tests.support import MODES, generator
+from tests.support import MODES, ROUNDS, generator
 
 ROUNDINGS = 16
 # These answer a question about the format, or draw other bits for it.
@@ -32,7 +32,7 @@ def takes_floats(row):
     return {"float64", "float32"} & set(row.dtypes) and not row.name.startswith(OF_THE_FORMAT)
 
 
-@cases("half", 0.5, takes_floats)
+@cases("half", 0.25, takes_floats)
 def test_half_precision_follows_float32(row, seed):
     rng = generator("half", row.name, seed)
     dtype = np.dtype([np.float16, pnp.bfloat16][rng.integers(2)])

@@ -48,7 +48,7 @@ def summary(result):
     return [np.asarray(y).dtype for y in pb.tree.leaves(result)]
 
 
-@cases("sizes", 0.5, is_resizable)
+@cases("sizes", 0.25, is_resizable)
 def test_both_sides_of_4096_entries_match_the_reference(row, seed):
     found = []
     for arrays in samples(row, seed, 4096):

@@ -15,6 +15,7 @@ from tests.support import (
     draw,
     generator,
     in_jax,
+    is_sampled,
     pairing,
     peer_jit,
 )
@@ -26,8 +27,10 @@ def each(rows):
     return pytest.mark.parametrize("row", rows, ids=lambda row: row.name)
 
 
-def modes(row):
-    return MODES.values() if row.traceable else [MODES["general"], MODES["kernels"]]
+def modes(row, check):
+    """Each primitive's lowering has its own test, so only some rows are compiled here."""
+    names = ["general", "kernels", "numpy", "xla"][: 3 + is_sampled(check, row.name, 0.2)]
+    return [MODES[name] for name in (names if row.traceable else names[:2])]
 
 
 def reference(row, arrays):
@@ -45,7 +48,7 @@ def is_inexact(x):
 def test_value_and_dtype_match_the_reference_in_every_mode(row):
     samples = [row.sample(dtype) for dtype in row.dtypes]
     expected = [reference(row, arrays) for arrays in samples]
-    for run in modes(row):
+    for run in modes(row, "value"):
         # All dtypes at once, since compiling takes most of the time.
         results = run(lambda samples: [row.ours(*arrays) for arrays in samples])(samples)
         assert_close(results, expected)
@@ -82,7 +85,7 @@ def test_gradient_matches_jax(row):
     def gradient(system, function, *primals):
         return system.vjp(function, *primals)[1](cotangents)
 
-    results = [run(partial(gradient, pb, ours))(*primals) for run in modes(row)]
+    results = [run(partial(gradient, pb, ours))(*primals) for run in modes(row, "gradient")]
     if not cotangents:
         expected = [np.zeros_like(x) for x in primals]
     elif row.gradient == "jax":

@@ -23,6 +23,7 @@ from tests.support import (
     draw,
     generator,
     in_jax,
+    is_sampled,
     pairing,
     peer_jit,
     tolerance,
@@ -76,6 +77,11 @@ SMOOTH = [
 ]
 
 
+def to_compile(check, cases, share=0.2):
+    """Every row in its first dtype, and a share of them in the others."""
+    return [c for c in cases if c.dtype == c.row.dtypes[0] or is_sampled(check, c.name, share)]
+
+
 def each(cases):
     return pytest.mark.parametrize("case", cases, ids=lambda case: case.name)
 
@@ -119,7 +125,7 @@ def test_a_primitive_that_returns_its_operands_memory_is_marked_as_a_view(case):
             assert primitive.view or not shares, primitive
 
 
-@each(CASES)
+@each(to_compile("value", CASES, 0.3))
 def test_both_backends_and_jax_give_the_same_value(case):
     expected = case.row(*case.args)
     assert_close(MODES["xla"](case.row)(*case.args), expected)
@@ -182,7 +188,7 @@ def test_a_mask_changes_no_finite_derivative(case):
     assert_close(pb.jvp(holding, case.primals, tangents), expected)
 
 
-@each(DIFFERENTIABLE)
+@each(to_compile("gradient", DIFFERENTIABLE))
 def test_gradients_match_jax(case):
     cotangent = case.like(case.function(*case.primals))
 
@@ -243,7 +249,7 @@ def test_a_missing_rule_is_named_with_its_primitive(rule, use):
         use(bare)(pnp.array(1.0))
 
 
-@each([case for case in CASES if case.row.primitive.hints.fusible and case.args])
+@each(to_compile("fused", [c for c in CASES if c.row.primitive.hints.fusible and c.args], 0))
 def test_a_fused_loop_gives_the_same_value(case):
     lanes = [np.stack(operands) for operands in zip(case.sample(0), case.sample(1))]
     looped = partial(pb.lax.map, lambda operands: case.row(*operands))

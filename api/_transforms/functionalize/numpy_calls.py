@@ -15,9 +15,7 @@ from functools import lru_cache, partial
 from typing import cast
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-import pullback
 import pullback.numpy as pnp
 from pullback._frontend.arrays import as_array, broadcast_to, from_sequence
 from pullback._frontend.known_values import known_value
@@ -39,7 +37,7 @@ from pullback._transforms.functionalize.scope import in_range
 from pullback._transforms.functionalize.selection import Selection
 from pullback.core.array import Array
 from pullback.core.quiet import quietly
-from pullback.core.types import Value, is_inexact
+from pullback.core.types import Value
 from pullback.numpy import _interception, _standing_in
 
 Function = Callable[..., object]
@@ -292,19 +290,6 @@ def _reshaped(function: Function, x: Mutable, args: Sequence[object], kwargs: Op
     return holding(pnp.reshape(flattened(x, order), layout.shape, "CF"[is_fortran]), layout)
 
 
-def _arange(
-    start: object, stop: object = None, step: object = 1, dtype: DTypeLike | None = None
-) -> Array:
-    """Unlike `pnp.arange`, this has the derivative of `start + step * n`."""
-    bounds = (0, start, step) if stop is None else (start, stop, step)
-    first, last, stride = (as_array(x, "np.arange") for x in bounds)
-    numbers = pnp.arange(first, last, stride, dtype)
-    if not is_inexact(numbers.dtype):
-        return numbers
-    line = (first + stride * pnp.arange(numbers.size)).astype(numbers.dtype)
-    return numbers + (line - pullback.lax.stop_gradient(line))
-
-
 def _traced(function: Function, args: Sequence[object], kwargs: Options) -> object:
     name = function.__name__
     out, args, kwargs = _without("out", function, args, kwargs)
@@ -318,7 +303,7 @@ def _traced(function: Function, args: Sequence[object], kwargs: Options) -> obje
     if name in ("ravel", "reshape") and args and type(args[0]) is Mutable:
         return _reshaped(function, args[0], args, kwargs)
     if name == "arange":
-        return holding(cast(Callable[..., Array], _arange)(*args, **kwargs))
+        return holding(cast(Callable[..., Array], pnp.arange)(*args, **kwargs))
     if name in _VIEWS or _standing_in.is_view_here(name, args, kwargs):
         return view_or_copy(function, args, kwargs, partial(_counterpart, function, args, kwargs))
     value = _counterpart(function, args, kwargs)

@@ -259,3 +259,21 @@ def test_pandas_takes_over_an_update_and_a_flip():
     assert_close(pb.value_and_grad(spread)(np.ones(3))[0], spread(np.ones(3)))
     with pytest.raises(TypeError, match="pandas"):
         pb.grad(lambda x: np.flip(x * pd.Series([1.0, np.nan])).sum())(np.ones(2))
+
+
+def test_an_overlap_is_seen_through_a_keyword_and_through_vmap():
+    @pb.functionalize
+    def f(a, b):
+        a += 1
+        return np.sum(a * b)
+
+    x = np.ones((2, 2))
+    for call in (lambda: pb.grad(f)(x, b=x), lambda: pb.vmap(f)(x, x)):
+        with pytest.raises(InPlaceError, match="shares its memory"):
+            call()
+
+
+@pytest.mark.parametrize("use", [list, lambda frame: 0 in frame])
+def test_what_pandas_does_with_labels_is_not_done_with_values(use):
+    with pytest.raises(TypeError, match="labels"):
+        pb.vjp(lambda x: use(pd.DataFrame(np.eye(2)) * x), np.ones(2))

@@ -138,3 +138,8 @@ def test_precision_may_be_a_pair():
 def test_in_looks_at_every_entry():
     assert 1 in pnp.eye(2)
     assert 2 not in pnp.eye(2)
+
+
+def test_arange_has_a_derivative_in_its_start_and_step():
+    gradient = pb.grad(lambda a, h: pnp.arange(a, 1.0, h).sum(), (0, 1))(0.1, 0.25)
+    assert tuple(map(float, gradient)) == (4, 6)

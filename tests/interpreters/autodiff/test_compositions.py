@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 import pullback as pb
-from tests.agreement.draws import ROUNDS
 from tests.interpreters.autodiff import compositions
-from tests.support import generator
+from tests.support import ROUNDS, generator
 
 
 def derivatives(function, point, direction):

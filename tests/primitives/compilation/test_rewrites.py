@@ -144,16 +144,6 @@ def test_constant_whole_exponents_are_taken_by_squaring():
         assert "power" in names(optimized(lambda x, n=exponents: x[:, None] ** np.array(n), x))
 
 
-@pytest.mark.parametrize("rows", [[2, 0, 1, 3], [[0, 1, 1], [3, 3, 0]], [0, 1, 2]])
-def test_the_gradient_of_a_constant_gather_needs_no_scatter(rows):
-    gradient = pb.grad(lambda x: pnp.exp(x[np.array(rows)]).sum())
-    x = draw(generator("rows"), (4, 30))
-    program = optimized(gradient, x)
-    assert "scatter_add" not in names(program)
-    for values in variants(x, 0):
-        assert_same(program, gradient, values)
-
-
 def test_a_branch_that_reads_an_entry_returns_no_whole_array():
     def total(x):
         def step(i, total):

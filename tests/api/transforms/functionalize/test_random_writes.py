@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 import pullback as pb
-from tests.agreement.draws import ROUNDS
 from tests.api.transforms.functionalize.programs import random_program
-from tests.support import assert_close, difference, draw, generator
+from tests.support import ROUNDS, assert_close, difference, draw, generator
 
 
 @pytest.mark.filterwarnings("ignore:Setting the shape")
