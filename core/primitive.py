@@ -37,7 +37,7 @@ class Masking(NamedTuple):
     """How a mask crosses a linear primitive. `autodiff/masks.py` explains it, and has the kinds."""
 
     backward: Callable[..., Sequence[object]]
-    scales: Callable[[Sequence[Atom]], bool] = lambda operands: False
+    scales: Callable[[Sequence[Atom]], int] = lambda operands: False
     forward: Callable[..., object] | None = None
     follow: Callable[..., list[Array]] | None = None
     mixes: bool = False

@@ -40,6 +40,7 @@ _SPELLED_OUT = {
     "mul": "multiply",
     "sub": "subtract",
     "select": "where",
+    "contest": "where",
     "custom_linear": "custom_vjp",
 }
 _PHASES = {

@@ -22,6 +22,7 @@ from pullback.core.types import Shape, is_inexact
 from pullback.interpreters.batch import BatchTrace
 from pullback.lax._convolutions import Padding, sweeps_of
 from pullback.primitives.elementwise.casts import cast, widened
+from pullback.primitives.elementwise.logic import contest
 from pullback.primitives.elementwise.pinning import pinned
 from pullback.primitives.linalg.convolution import Sweep, Sweeps, dilated
 from pullback.primitives.structural.joining import concatenate
@@ -91,7 +92,7 @@ def _first_wins(combine: Function, first: Array, second: Array) -> Array:
     if combine is pnp.add:
         return pnp.add(first, second)
     holds = first >= second if combine is pnp.maximum else first <= second
-    return pnp.where(holds | pnp.isnan(first), first, second)
+    return contest(holds | pnp.isnan(first), first, stretched(second, first.shape))
 
 
 def _pooled(x: Array, combine: Function, axis: int, size: int, sweep: Sweep) -> Array:

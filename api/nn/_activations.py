@@ -8,10 +8,12 @@ from pullback._frontend.arrays import ArrayLike, as_array, promoted
 from pullback._frontend.boundary import composite
 from pullback._frontend.operations import operation, unary
 from pullback.core.array import Array
+from pullback.core.concrete import Filled
 from pullback.core.quiet import quiet
 from pullback.numpy._elementwise import floating
 from pullback.primitives.elementwise import smooth
 from pullback.primitives.elementwise.casts import cast, widened
+from pullback.primitives.elementwise.logic import contest
 from pullback.scipy import special
 
 
@@ -30,7 +32,7 @@ def sigmoid(x: Array, /) -> Array:
 @unary
 def relu(x: Array, /) -> Array:
     """`maximum(x, 0)`, with derivative 0 at 0."""
-    return pnp.where(x <= 0, 0, x)
+    return contest(x <= 0, Filled(x.type, 0), x)
 
 
 @unary

@@ -23,15 +23,17 @@ from pullback.interpreters.batch import Batched, BatchTrace
 
 # Above this, a mask is cheaper to compute in the compiled program than to store in it.
 _LARGEST_CONSTANT_MASK = 1 << 22
-# What a variable's `needs_mask` is, instead of True, if it has come through a pole.
-STEEP = 2
+# What a variable's `needs_mask` is if it has come through products alone, through some other
+# factor, or through a pole. Of several, the largest counts.
+MULTIPLIED, SCALED, STEEP = 1, 2, 3
 
 
 class LinearVar(Var):
     """A variable that the function being transposed is linear in.
 
     It `needs_mask` if its cotangent will go on to meet a factor that may not be finite. No mask is
-    built for any other variable. `primitives/elementwise/poles.py` explains `STEEP`.
+    built for any other variable. In `primitives/elementwise`, `poles.py` explains `STEEP`, and
+    `contest` in `logic.py` explains `MULTIPLIED`.
     """
 
     __slots__ = ("needs_mask",)

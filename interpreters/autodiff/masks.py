@@ -10,7 +10,7 @@ applies that mask again to what it computes. `mask_trace.py` follows masks in th
 A primitive names one of the kinds of `Masking` below, which has:
 
 backward(algebra, primitive, cotangent, operands, params): its transpose, of a masked cotangent
-scales(operands): whether that may multiply by something that is not finite
+scales(operands): `MULTIPLIED` or `SCALED` if that may multiply by something that is not finite
 forward(primitive, operands, linear, params): its result, with the mask that it has
 follow(trace, *operands): in place of `forward`, its results as a `MaskTrace`'s tracers
 mixes: whether a result's entry combines many of an operand's, as in a product or a solve
@@ -26,10 +26,11 @@ from pullback.core.array import Array
 from pullback.core.concrete import Filled
 from pullback.core.flags import Flags, merge, omit, pick
 from pullback.core.primitive import Masking, Primitive
-from pullback.core.program import Atom, Program, Var
+from pullback.core.program import Atom, Equation, Program, Var
 from pullback.core.trace import Params, under
 from pullback.core.types import BOOL
 from pullback.interpreters.autodiff.cotangents import (
+    SCALED,
     Algebra,
     LinearVar,
     Masked,
@@ -104,7 +105,7 @@ def scaling(keep: Callable[[Array, Array], Array]) -> Masking:
         unsafe = _has_unsafe_factor([y for y in omit(operands, linear) if isinstance(y, Array)])
         return Masked(keep(x.mask, result) if unsafe else result, x.mask, clean=True)
 
-    return Masking(_entry_by_entry, _has_unsafe_factor, forward)
+    return Masking(_entry_by_entry, lambda operands: SCALED * _has_unsafe_factor(operands), forward)
 
 
 def moved_forward(
@@ -156,12 +157,22 @@ DROPS = _rearranging(sums=False, drops=True)
 # It may leave entries out, and repeat others: gather.
 PICKS = _rearranging(sums=True, drops=True)
 # The transpose rule handles masks itself, and may scale by anything: loops, branches and calls.
-BY_RULE = Masking(pass_to_rule, lambda operands: True)
+BY_RULE = Masking(pass_to_rule, lambda operands: SCALED)
 
 
 def by_rule(follow: Callable[..., list[Array]]) -> Masking:
     """`BY_RULE`, with a rule for going forwards too."""
     return BY_RULE._replace(follow=follow)
+
+
+def may_discard(equation: Equation) -> bool:
+    """Whether its transpose may give a mask to a cotangent that has none."""
+    primitive, masking = equation.primitive, equation.primitive.masking
+    if primitive.inserts_constants or primitive.multiple:
+        return True
+    return not (
+        masking is None or primitive.elementwise or masking.mixes or masking in (MOVES, SUMS)
+    )
 
 
 def mixes(program: Program) -> bool:

@@ -99,7 +99,7 @@ class Recorder(Trace):
         if primitive.pole or (primitive.control and _holds_pole(primitive, params)):
             needs_mask = STEEP
         elif needs_mask != STEEP:
-            needs_mask = masking is not None and (needs_mask or masking.scales(atoms))
+            needs_mask = max(needs_mask, masking.scales(atoms)) if masking else False
         types = as_list(primitive.abstract(*[x.type for x in operands], **params))
         outputs = tuple([LinearVar(type, needs_mask) for type in types])
         source = tangent_source() if self.observed else None

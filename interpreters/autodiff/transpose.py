@@ -113,7 +113,7 @@ def transpose_function(
 class Role(IntEnum):
     """What an input of a linear program is. A linear one's value is its `needs_mask`."""
 
-    KNOWN, LINEAR, NEEDS_MASK, STEEP = range(-1, 3)
+    KNOWN, LINEAR, MULTIPLIED, SCALED, STEEP = range(-1, 4)
 
 
 Roles: TypeAlias = tuple[Role, ...]

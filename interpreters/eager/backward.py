@@ -12,7 +12,7 @@ from pullback.core.concrete import HostArray
 from pullback.core.program import Program
 from pullback.core.types import Value, accumulation_dtype
 from pullback.interpreters.autodiff.cotangents import Algebra, LinearVar, Masked
-from pullback.interpreters.autodiff.masks import mixes
+from pullback.interpreters.autodiff.masks import may_discard, mixes
 from pullback.interpreters.autodiff.packing import Form
 from pullback.interpreters.autodiff.partial_eval import Recorder, Unknown
 from pullback.interpreters.autodiff.transpose import Role, Roles, transpose_program
@@ -66,6 +66,13 @@ class LinearStep(Step):
     @cached_property
     def _masked(self) -> Callable[..., object]:
         return self._generate(Form.MASKED)
+
+    @cached_property
+    def discards(self) -> bool:
+        if mixes(self.linear):
+            return any(map(may_discard, self.linear.equations))
+        forms = transpose_program(self.linear, self.algebra, self.roles, (Form.PLAIN,))[1]
+        return not {Form.ZERO, Form.PLAIN}.issuperset(forms)
 
     @cached_property
     def _thorough(self) -> Step:

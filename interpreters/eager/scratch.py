@@ -119,7 +119,7 @@ class Scratch:
         else:
             whole = LinearVar(old.type, old.needs_mask)
         if new is not None and new.needs_mask:
-            whole.needs_mask = True
+            whole.needs_mask = max(whole.needs_mask, new.needs_mask)
         self._variable = whole
         self.tape.entries.append((self._writes, whole, old, new, index))
 

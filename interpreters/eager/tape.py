@@ -21,7 +21,7 @@ from pullback.core.types import Value
 from pullback.interpreters.autodiff.cotangents import Algebra, Cotangent, LinearVar, Masked
 from pullback.interpreters.autodiff.jvp import Differentiated, JvpTrace
 from pullback.interpreters.autodiff.linearize import Linearization
-from pullback.interpreters.autodiff.masks import pass_to_rule
+from pullback.interpreters.autodiff.masks import may_discard, pass_to_rule
 from pullback.interpreters.autodiff.partial_eval import Recorder, Unknown
 from pullback.interpreters.autodiff.transpose import transpose_equation
 from pullback.interpreters.backends.evaluator import EVALUATOR
@@ -79,6 +79,11 @@ class Step:
 
     def backward_masked(self, entry: Entry, cotangent: Masked, totals: Totals) -> None:
         raise NotImplementedError
+
+    @property
+    def discards(self) -> bool:
+        """Whether it may give a mask to a cotangent that has none."""
+        return True
 
     def thorough(self) -> Step:
         """The step in which masks cross products and solves too."""
@@ -155,6 +160,10 @@ def _sweep(algebra: Algebra, backwards: Iterable[Equation | Entry], totals: Tota
             entry[0].backward(entry, total, totals)
 
 
+def _discards(entry: Equation | Entry) -> bool:
+    return may_discard(entry) if isinstance(entry, Equation) else entry[0].discards
+
+
 def _has_nan(x: Value) -> bool:
     flat = x.ravel("K")
     return bool((total := np.vdot(flat, flat)) != total)
@@ -179,7 +188,7 @@ class EagerLinearization(Linearization):
             return super().pull_back(cotangents, last_use)
         assert self._tape
         entries = self._tape.entries
-        if not cast(Recorder, self._tape.parent).mixes:
+        if not (cast(Recorder, self._tape.parent).mixes and any(map(_discards, entries))):
             return self._swept(self._algebra, super()._backwards(last_use), cotangents)
         # Taking masks across products costs time, and is needed only if a NaN comes without it.
         results = self._swept(self._algebra.hasty, reversed(entries), cotangents)

@@ -18,6 +18,7 @@ from pullback.interpreters.autodiff.transpose import roles_of, transpose_program
 from pullback.interpreters.backends.numpy_code import compile_numpy
 from pullback.primitives.algebra import ALGEBRA
 from pullback.primitives.control.batching import batch_program
+from pullback.primitives.control.magnitudes import follow_across
 from pullback.primitives.rules import Primals, Tangents
 from pullback.primitives.sparsity_rules import through
 
@@ -75,6 +76,7 @@ def calling(
         masking=by_rule(follow),
         sparsity=through("program"),
         execute=execute,
+        follower=follow_across,
         control=control,
         multiple=True,
         view=True,

@@ -33,6 +33,7 @@ from pullback.primitives.algebra import ALGEBRA, to_form
 from pullback.primitives.control.batching import batch_program
 from pullback.primitives.control.lanes import choose_lanes, masks_suffice, on_active_lanes
 from pullback.primitives.control.loop import ignoring
+from pullback.primitives.control.magnitudes import follow_across
 from pullback.primitives.control.sparsity import through_branches
 from pullback.primitives.elementwise.casts import cast
 from pullback.primitives.elementwise.logic import equal
@@ -225,6 +226,7 @@ cond: Primitive = Primitive(
     masking=by_rule(_follow),
     multiple=True,
     view=True,
+    follower=follow_across,
     control=Control(
         unfold=lambda step, index, *operands, branches: evaluate(branches[index], *operands),
         split=_split,

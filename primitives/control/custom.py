@@ -34,7 +34,7 @@ from pullback.primitives.algebra import ALGEBRA, to_form
 from pullback.primitives.control.batching import batch_program
 from pullback.primitives.elementwise.arithmetic import add_n, sub
 from pullback.primitives.elementwise.base import add, steep
-from pullback.primitives.elementwise.logic import select
+from pullback.primitives.elementwise.logic import contest, select
 from pullback.primitives.rules import (
     Dense,
     Primals,
@@ -127,7 +127,7 @@ def _offsets(equations: Sequence[Equation]) -> Iterator[Array]:
     for primitive, operands, *_ in equations:
         if isinstance(primitive, Linear):
             operands = operands[: primitive.count]
-        elif primitive not in (add, add_n, sub, select):
+        elif primitive not in (add, add_n, sub, select, contest):
             continue
         yield from (x for x in operands if isinstance(x, Array) and is_inexact(x.dtype))
 

@@ -32,6 +32,7 @@ from pullback.interpreters.passes.switches import switches
 from pullback.interpreters.stage import stage
 from pullback.primitives.control.batching import batched_as
 from pullback.primitives.control.loop import Adjoint, Derivative, Loop
+from pullback.primitives.control.magnitudes import follow_across
 from pullback.primitives.control.masked_loop import MaskedLoop
 from pullback.primitives.control.scan_products import move_products
 from pullback.primitives.control.sparsity import through_scan
@@ -255,6 +256,7 @@ scan: Primitive = Primitive(
     masking=by_rule(_follow),
     multiple=True,
     view=True,
+    follower=follow_across,
     control=Control(unfold=_unfold, split=_split),
     sparsity=through_scan,
     hints=Hints(rewrite=_rewrite, prune=_prune, fusible=True),

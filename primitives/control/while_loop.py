@@ -41,6 +41,7 @@ from pullback.primitives.control.batching import batch_program, batched_as
 from pullback.primitives.control.cond import if_else
 from pullback.primitives.control.lanes import choose_lanes, on_active_lanes
 from pullback.primitives.control.loop import Adjoint, Derivative, Loop, ignoring
+from pullback.primitives.control.magnitudes import follow_across
 from pullback.primitives.control.masked_loop import MaskedLoop
 from pullback.primitives.control.sparsity import through_while
 from pullback.primitives.elementwise.base import add
@@ -206,6 +207,7 @@ while_: Primitive = Primitive(
     masking=by_rule(_follow),
     multiple=True,
     view=True,
+    follower=follow_across,
     control=Control(unfold=_unfold, split=_split),
     sparsity=through_while,
     hints=Hints(prune=_prune, fusible=True),

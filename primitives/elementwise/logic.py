@@ -9,11 +9,26 @@ import numpy as np
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
 from pullback.core.lazy import jnp, lax
-from pullback.core.primitive import Hints, Masking, NumpyRule, Primitive, Tangent, XlaRule
+from pullback.core.primitive import (
+    Hints,
+    Masking,
+    NumpyRule,
+    Primitive,
+    RewriteRule,
+    Tangent,
+    TransposeRule,
+    XlaRule,
+)
 from pullback.core.program import Atom, Var
 from pullback.core.types import BOOL, ArrayType, Scalar, Value
 from pullback.interpreters.analysis.reach import Reach, moved_together
-from pullback.interpreters.autodiff.cotangents import Cotangent, Masked, with_mask
+from pullback.interpreters.autodiff.cotangents import (
+    MULTIPLIED,
+    Cotangent,
+    Masked,
+    needs_mask,
+    with_mask,
+)
 from pullback.interpreters.autodiff.masks import moved_forward, pass_to_rule
 from pullback.primitives.elementwise.base import Elementwise
 from pullback.primitives.rules import REALS, Primals, Tangents, instantiate, known, same_type
@@ -54,12 +69,6 @@ def is_nan(x: Array) -> Array:
 def _select_abstract(condition: ArrayType, x: ArrayType, y: ArrayType) -> ArrayType:
     same_type("select", [condition, x.with_dtype(BOOL)])
     return same_type("select", [x, y])
-
-
-def _select_jvp(primals: Primals, tangents: Tangents) -> tuple[Array, Tangent]:
-    condition, x, y = primals
-    tangent = select(condition, instantiate(tangents[1], x), instantiate(tangents[2], y))
-    return select(*primals), tangent
 
 
 def _select_transpose(ct: Array | Masked, condition: Atom, x: Atom, y: Atom) -> list[Cotangent]:
@@ -103,20 +112,48 @@ def _select_sparsity(condition: Reach, x: Reach, y: Reach) -> Reach:
     return x | y if chosen is None else moved_together(partial(_numpy_select, chosen), [x, y])
 
 
-select: Primitive = Primitive(
-    "select",
-    abstract=_select_abstract,
-    numpy=_numpy_select,
-    xla=lambda condition, x, y: lax.select(condition, x, y),
-    jvp=_select_jvp,
-    transpose=_select_transpose,
-    batch=lambda size, operands, batched: select(*batch_all(size, operands, batched)),
-    masking=Masking(pass_to_rule, forward=moved_forward),
-    sparsity=_select_sparsity,
-    elementwise=True,
-    inserts_constants=True,
-    hints=Hints(inline=_inline_select, fusible=True),
-)
+def _selection(
+    name: str, transpose: TransposeRule, rewrite: RewriteRule | None = None
+) -> Primitive:
+    def jvp(primals: Primals, tangents: Tangents) -> tuple[Array, Tangent]:
+        condition, x, y = primals
+        tangent = primitive(condition, instantiate(tangents[1], x), instantiate(tangents[2], y))
+        return primitive(*primals), tangent
+
+    primitive: Primitive = Primitive(
+        name,
+        abstract=_select_abstract,
+        numpy=_numpy_select,
+        xla=lambda condition, x, y: lax.select(condition, x, y),
+        jvp=jvp,
+        transpose=transpose,
+        batch=lambda size, operands, batched: primitive(*batch_all(size, operands, batched)),
+        masking=Masking(pass_to_rule, forward=moved_forward),
+        sparsity=_select_sparsity,
+        elementwise=True,
+        inserts_constants=True,
+        hints=Hints(_inline_select, rewrite, fusible=True),
+    )
+    return primitive
+
+
+select = _selection("select", _select_transpose)
+
+
+def _contest_transpose(ct: Array | Masked, condition: Atom, *sides: Atom) -> list[Cotangent]:
+    shares = _select_transpose(ct, condition, *sides)
+    if isinstance(ct, Masked):
+        return shares
+    return [
+        keep(share.mask, ct) if isinstance(share, Masked) and needs_mask(x) <= MULTIPLIED else share
+        for share, x in zip(shares, (condition, *sides))
+    ]
+
+
+# A `select` in which a NaN always wins, as in `relu` and pooling. If only products made a loser,
+# their factors hold no NaN, or it would have won. So it starts no mask for them to carry, which
+# would slow every network, and could help only where a factor is infinite.
+contest = _selection("contest", _contest_transpose, lambda origin, *operands: select(*operands))
 
 
 def replace(x: Array, condition: Array, number: Scalar) -> Array:

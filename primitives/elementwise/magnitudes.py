@@ -23,7 +23,7 @@ from pullback.interpreters.autodiff.jvp import Dual, JvpTrace
 from pullback.primitives.elementwise.arithmetic import div, mul, neg
 from pullback.primitives.elementwise.base import add
 from pullback.primitives.elementwise.casts import convert, imag, real
-from pullback.primitives.elementwise.logic import bit_and, equal, is_finite, select
+from pullback.primitives.elementwise.logic import bit_and, contest, equal, is_finite, select
 from pullback.primitives.elementwise.powers import integer_power, power, raised, square
 from pullback.primitives.rules import Primals
 from pullback.primitives.structural.joining import concatenate
@@ -131,6 +131,16 @@ def _smoothly(
     return None
 
 
+def keeps_magnitude(primitive: Primitive) -> bool:
+    """Whether it only moves, scales, chooses or joins its operands."""
+    others = (*_SCALINGS, select, contest, concatenate)
+    return primitive.moves or primitive in others or primitive.name in _CONTESTS
+
+
+def is_magnitude(trace: JvpTrace, x: Array) -> bool:
+    return isinstance(trace.note(x, _follow), _Magnitude)
+
+
 def _follow(
     trace: JvpTrace, primitive: Primitive, operands: Primals, params: Params, results: list[Array]
 ) -> list[Array]:
@@ -146,7 +156,7 @@ def _follow(
         (own, other), note = (operands, notes[0]) if notes[0] else (operands[::-1], notes[1])
         won = equal(trace.unpair(result)[0], trace.unpair(own)[0])
         primitive, operands, notes = select, [won, own, other], [None, note, None]
-    if not (primitive.moves or primitive in (*_SCALINGS, select, concatenate)):
+    if not keeps_magnitude(primitive):
         return results
     place = 0 if primitive is div else max(n for n, note in enumerate(notes) if note)
     note = notes[place]
@@ -172,6 +182,21 @@ def _held(trace: JvpTrace, operands: Primals, skipped: int | None) -> tuple[list
     return held, depth
 
 
+def as_magnitude(
+    trace: JvpTrace,
+    x: Array,
+    lineage: int,
+    inner: Callable[..., Array],
+    operands: Primals,
+    params: Params,
+) -> Array:
+    """A result that has just been made, followed as a magnitude from now on."""
+    if _follow not in trace.followers:
+        trace.followers += (_follow,)
+    held, depth = _held(trace, operands, None)
+    return trace.noted(x, _follow, _Magnitude(lineage, inner, present(held)[1], params, depth))
+
+
 def magnitude(inner: Callable[..., Array]) -> Follower:
     """The follower of a primitive whose square is `inner(operands, operands, **params)`."""
 
@@ -181,10 +206,6 @@ def magnitude(inner: Callable[..., Array]) -> Follower:
         # The un-jitted tape's own tracers need no note: they take only a first derivative.
         if primitive.follower is not start or type(root := ys[0]) is not Dual:
             return ys
-        if _follow not in trace.followers:
-            trace.followers += (_follow,)
-        held, depth = _held(trace, operands, None)
-        note = _Magnitude(root.lineage, inner, present(held)[1], params, depth)
-        return [trace.noted(root, _follow, note)]
+        return [as_magnitude(trace, root, root.lineage, inner, operands, params)]
 
     return start

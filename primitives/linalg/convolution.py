@@ -20,6 +20,7 @@ from pullback.core.primitive import Primitive, Tangent
 from pullback.core.program import Atom, Var
 from pullback.core.types import BOOL, INDEX, ArrayType, Value, accumulation_dtype, is_inexact
 from pullback.interpreters.analysis.reach import Reach
+from pullback.interpreters.backends.xla import on_one_cpu
 from pullback.primitives.accumulation import widening
 from pullback.primitives.elementwise.base import product_rule
 from pullback.primitives.elementwise.logic import less
@@ -108,12 +109,33 @@ def _xla_directly(x: jax.Array, w: jax.Array, sweeps: Sweeps, precision: str) ->
         precision=lax.Precision[precision.upper()],
     )
     result = result.reshape(*result.shape[:-1], *w.shape[-2:])
-    adds_zeros = any(max(s.before, s.after, s.signal_step - 1) > 0 for s in sweeps)
-    if not (adds_zeros and is_inexact(w.dtype)):
+    if not is_inexact(w.dtype) or _multiplies_zeros(x, w, sweeps):
         return result
-    # At some sizes XLA skips the zeros that it adds, but times a NaN or infinity they are NaN.
-    sound = jnp.sum(w * 0, range(rank + 1)) == 0
-    return jnp.where(sound | ~jnp.isfinite(result), result, np.nan)
+    return _with_added_zeros(result, x, w, sweeps)
+
+
+def _multiplies_zeros(x: jax.Array, w: jax.Array, sweeps: Sweeps) -> bool:
+    """Whether XLA leaves it to a library, which pads the signal as NumPy's rule does."""
+    is_plain = all(
+        sweep.signal_step == 1 and dilated(taps, sweep.kernel_step) <= length
+        for sweep, length, taps in zip(sweeps, x.shape[1:], w.shape)
+    )
+    return is_plain and w.dtype == np.float32 and len(sweeps) <= 3 and on_one_cpu()
+
+
+def _with_added_zeros(result: jax.Array, x: jax.Array, w: jax.Array, sweeps: Sweeps) -> jax.Array:
+    """XLA may skip the zeros that it adds, but times a NaN or infinity they are NaN."""
+    rank = len(sweeps)
+    for axis, (before, after, stride, step, kernel_step) in enumerate(sweeps):
+        if max(before, after, step - 1) > 0:
+            others = [n for n in range(rank) if n != axis]
+            terms = jnp.sum(jnp.sum(w * 0, rank), others)
+            starts = jnp.arange(result.shape[axis + 1]) * stride - before
+            places = starts[:, None] + jnp.arange(w.shape[axis]) * kernel_step
+            inside = (places >= 0) & (places < x.shape[axis + 1] * step) & (places % step == 0)
+            added = jnp.sum(jnp.where(inside[..., None, None], 0, terms), 1)
+            result += lax.expand_dims(added, [0, *(n + 1 for n in others)])
+    return result
 
 
 def _xla(x: jax.Array, w: jax.Array, sweeps: Sweeps, precision: str) -> jax.Array:

@@ -27,7 +27,14 @@ from pullback.core.program import Atom
 from pullback.core.quiet import quiet
 from pullback.core.trace import Params, concrete, under
 from pullback.core.types import ArrayType, Value
-from pullback.interpreters.autodiff.cotangents import Algebra, Masked, trace_for_masks, with_mask
+from pullback.interpreters.autodiff.cotangents import (
+    MULTIPLIED,
+    SCALED,
+    Algebra,
+    Masked,
+    trace_for_masks,
+    with_mask,
+)
 from pullback.interpreters.autodiff.mask_trace import Entries, following, value_of
 from pullback.interpreters.backends.evaluator import EVALUATOR
 from pullback.interpreters.backends.xla import lower
@@ -98,7 +105,9 @@ def by_twin(twin: Callable[[], Twin], solves: bool = False) -> Masking:
         system = map(value_of, operands[:-1]) if solves else operands[:-1]
         return twin().apply([*system, operands[-1]], params)
 
-    return Masking(_backward, lambda operands: True, forward, mixes=True)
+    return Masking(
+        _backward, lambda operands: SCALED if solves else MULTIPLIED, forward, mixes=True
+    )
 
 
 def without_terms(
@@ -154,7 +163,7 @@ class Twin(Primitive):
             xla=self._xla,
             jvp=self._jvp,
             batch=self._batch,
-            masking=Masking(self._backward, lambda operands: True, self._forward, mixes=True),
+            masking=Masking(self._backward, lambda operands: SCALED, self._forward, mixes=True),
             sparsity=self._sparsity,
             hints=hints,
         )

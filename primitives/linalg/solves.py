@@ -169,8 +169,22 @@ def _triangular_mend(plain: Array, operands: Primals, masks: Masks, **params: bo
     return keep(live, triangular_solve(select(used, a, identity(a.type)), b, **params))
 
 
+def _xla_masked_triangular(
+    a: jax.Array, b: jax.Array, mask: jax.Array, masked: Flags, **params: bool
+) -> jax.Array | None:
+    """With several columns, a pass over `a` costs less than testing the result first."""
+    return (
+        masked_triangular_solve.xla_mended(b, a, b, mask, masked=masked, **params)
+        if b.shape[-1] > 1
+        else None
+    )
+
+
 masked_triangular_solve: Twin = Twin(
-    triangular_solve, reach=_triangular_reach, mend=_triangular_mend
+    triangular_solve,
+    reach=_triangular_reach,
+    mend=_triangular_mend,
+    shortcut=_xla_masked_triangular,
 )
 
 

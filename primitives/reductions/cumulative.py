@@ -14,7 +14,7 @@ from pullback.core.primitive import FUSIBLE, Masking, Primitive, Tangent
 from pullback.core.program import Atom
 from pullback.core.trace import Params
 from pullback.core.types import BOOL, Value
-from pullback.interpreters.autodiff.cotangents import Cotangent, Masked
+from pullback.interpreters.autodiff.cotangents import SCALED, Cotangent, Masked
 from pullback.interpreters.autodiff.jvp import JvpTrace
 from pullback.interpreters.autodiff.mask_trace import Entries, value_of
 from pullback.interpreters.autodiff.masks import SUMS, pass_to_rule
@@ -245,6 +245,6 @@ recurrence: Primitive = Primitive(
     jvp=_recurrence_jvp,
     transpose=_recurrence_transpose,
     batch=_batching(lambda: recurrence),
-    masking=Masking(pass_to_rule, lambda operands: True, _recurrence_forward),
+    masking=Masking(pass_to_rule, lambda operands: SCALED, _recurrence_forward),
     sparsity=lambda a, b, axis, reverse: running(b, axis, reverse),
 )

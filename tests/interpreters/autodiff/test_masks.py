@@ -146,6 +146,31 @@ def test_the_later_rows_of_a_triangular_system_are_discarded(mode):
     assert_close(mode(pb.grad(first))(a), np.array([[-1 / 16, 0], [0, 0]]))
 
 
+def test_relu_and_pooling_make_products_carry_no_mask():
+    def loss(w, x):
+        y = lax.reduce_window(nn.relu(x @ w), -inf, lax.max, (2, 1), (2, 1), "VALID")
+        return nn.relu(y @ w).sum()
+
+    assert "masked" not in str(pb.make_program(pb.grad(loss))(W, np.ones((4, 3))))
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_relu_discards_an_infinite_slope_across_a_product(mode):
+    gradient = mode(pb.grad(lambda x: nn.relu(pnp.sqrt(x) @ np.ones((2, 1)) - 1).sum()))
+    assert_close(gradient(np.array([[0.0, 0], [4, 4]])), np.array([[0, 0], [0.25, 0.25]]))
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_an_infinite_kernel_over_padding_is_nan_on_both_backends(dtype):
+    def padded(x, w):
+        return lax.conv_general_dilated(x, w, (1,), "SAME")
+
+    x, w = np.ones((1, 1, 4), dtype), np.array([[[inf, inf, 1]]], dtype)
+    for run in (padded, pb.jit(padded)):
+        assert_close(run(x, w), np.array([[[nan, inf, inf, inf]]], dtype))
+
+
 def test_per_example_gradients_do_not_copy_the_weights():
     def loss(w, x):
         return nn.relu(nn.relu(x * w[0, 0]) @ w).sum()

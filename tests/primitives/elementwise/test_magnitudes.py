@@ -5,6 +5,7 @@ import pytest
 
 import pullback as pb
 import pullback.numpy as pnp
+from pullback import lax
 from pullback.numpy.linalg import norm
 from tests.support import MODES, assert_close
 
@@ -59,6 +60,46 @@ def test_higher_orders_are_right(size):
         (lambda x: pnp.exp(size(x) ** 2), 12.0),
     ]:
         assert_close(pb.grad(pb.jacfwd(pb.grad(pb.grad(function))))(0.0), np.array(fourth))
+
+
+def jitted(function):
+    return pb.jit(function, backend="numpy")
+
+
+def once(step, x):
+    return lax.while_loop(lambda c: c[0] < 1, lambda c: (c[0] + 1, step(c[1])), (0, x))[1]
+
+
+SPLIT = {
+    "out of jit": lambda r: jitted(abs)(r) ** 2,
+    "into jit": lambda r: jitted(pnp.square)(abs(r)),
+    "two calls": lambda r: jitted(abs)(r) * jitted(abs)(r),
+    "checkpoint": lambda r: pb.checkpoint(abs)(r) ** 2,
+    "out of cond": jitted(lambda r: lax.cond(r[0] < 1, abs, pnp.sin, r) ** 2),
+    "into cond": jitted(lambda r: lax.cond(r[0] < 1, pnp.square, pnp.sin, abs(r))),
+    "two scans": lambda r: lax.map(lambda y: y * y, lax.map(abs, r)),
+    "two loops": lambda r: once(pnp.square, once(abs, r)),
+}
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("name", SPLIT)
+def test_a_square_across_a_program_gives_no_wrong_curvature(name):
+    def function(x):
+        return SPLIT[name](x).sum()
+
+    x = np.array([0.0, -3])
+    assert_close(pb.jacfwd(function)(x), 2 * x)
+    assert_close(pb.hessian(function)(x + 0.5), 2 * np.eye(2))
+    for hessian in (pb.hessian(function), pb.jacrev(pb.jacfwd(function))):
+        found = np.asarray(hessian(x))
+        assert not np.isfinite(found[0, 0])
+        assert found[1, 1] == 2
+
+
+def test_a_kink_that_is_not_squared_keeps_its_convention_across_a_program():
+    hessian = pb.hessian(lambda x: jitted(lambda a, b: a + b**2)(jitted(abs)(x), x))
+    assert_close(hessian(0.0), np.array(2.0))
 
 
 def test_other_products_of_magnitudes_keep_the_convention():

@@ -55,6 +55,7 @@ ROWS = [
     Row(logic.bit_xor, jnp.bitwise_xor, [X, X], BITS),
     Row(logic.bit_not, jnp.invert, [X], BITS),
     Row(logic.select, jnp.where, [flags(2, 3), X, X], ALL),
+    Row(logic.contest, jnp.where, [flags(2, 3), X, X], ["float64"]),
     Row(
         casts.convert,
         lambda x: x.astype(complex),
