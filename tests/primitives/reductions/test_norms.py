@@ -33,7 +33,14 @@ def test_at_zero_the_gradient_is_zero_and_the_hessian_is_nan(mode):
     for first in (pb.grad, pb.jacfwd):
         assert mode(first(rows))(x).tolist() == [0, 0]
         for second in (pb.jacrev, pb.jacfwd):
-            assert np.isnan(mode(second(first(lambda x: rows(x) ** 2)))(x)).all()
+            assert np.isnan(mode(second(first(rows)))(x)).all()
+
+
+def test_at_zero_the_square_has_its_hessian(mode):
+    for first in (pb.grad, pb.jacfwd):
+        for second in (pb.jacrev, pb.jacfwd):
+            hessian = mode(second(first(lambda x: rows(x) ** 2)))
+            assert hessian(np.zeros(2)).tolist() == [[2, 0], [0, 2]]
 
 
 def test_a_discarded_zero_row_leaves_the_hessian_finite(mode):
