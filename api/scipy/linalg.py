@@ -9,13 +9,14 @@ import numpy as np
 import pullback.numpy as pnp
 from pullback._frontend import dtypes
 from pullback._frontend.arrays import ArrayLike, as_array, describe, promoted
-from pullback._frontend.axes import as_shape, refuse
+from pullback._frontend.axes import Ints, as_shape, refuse
 from pullback._frontend.boundary import composite
 from pullback._frontend.missing import explaining
 from pullback._frontend.operations import operation
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.types import INDEX, real_dtype
+from pullback.numpy.linalg._norms import Order
 from pullback.numpy.linalg._operands import matrices, system
 from pullback.primitives.control.sparse_solve import BandedSystem, sparse_solve
 from pullback.primitives.elementwise.casts import cast
@@ -25,9 +26,9 @@ from pullback.scipy._matrix_functions import expm, funm_hermitian, polar
 from pullback.scipy._square_root import sqrtm
 
 __all__ = [
-    "block_diag", "cho_factor", "cho_solve", "cholesky", "det", "eigh", "expm", "funm_hermitian",
-    "inv", "lu", "lu_factor", "lu_solve", "polar", "qr", "solve", "solve_banded",
-    "solve_triangular", "sqrtm", "svd", "toeplitz",
+    "block_diag", "cho_factor", "cho_solve", "cholesky", "det", "eig", "eigh", "eigvals",
+    "eigvalsh", "expm", "funm_hermitian", "inv", "lu", "lu_factor", "lu_solve", "norm", "polar",
+    "qr", "solve", "solve_banded", "solve_triangular", "sqrtm", "svd", "toeplitz",
 ]  # fmt: skip
 
 _TRANSPOSITIONS = {0: 0, 1: 1, 2: 2, "N": 0, "T": 1, "C": 2}
@@ -226,6 +227,51 @@ def inv(a: ArrayLike, overwrite_a: bool = False, check_finite: bool = True) -> A
 def det(a: ArrayLike, overwrite_a: bool = False, check_finite: bool = True) -> Array:
     """The determinant."""
     return pnp.linalg.det(a)
+
+
+@composite
+def norm(
+    a: ArrayLike,
+    ord: Order = None,
+    axis: Ints | None = None,
+    keepdims: bool = False,
+    check_finite: bool = True,
+) -> Array:
+    """The norm of vectors along one axis, or of matrices along two."""
+    return pnp.linalg.norm(a, ord, axis, keepdims)
+
+
+@composite
+def eig(
+    a: ArrayLike,
+    b: None = None,
+    left: bool = False,
+    right: bool = True,
+    overwrite_a: bool = False,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+) -> Array | tuple[Array, ...]:
+    """The eigenvalues, and if `right` the eigenvectors. Both are always complex."""
+    refuse("eig", b=b, left=left or None)
+    return tuple(pnp.linalg.eig(a)) if right else pnp.linalg.eigvals(a)
+
+
+@composite
+def eigvals(
+    a: ArrayLike, b: None = None, overwrite_a: bool = False, check_finite: bool = True
+) -> Array:
+    """The eigenvalues, as complex numbers."""
+    refuse("eigvals", b=b)
+    return pnp.linalg.eigvals(a)
+
+
+@composite
+def eigvalsh(
+    a: ArrayLike, b: None = None, *, lower: bool = True, check_finite: bool = True
+) -> Array:
+    """The eigenvalues of a Hermitian matrix."""
+    refuse("eigvalsh", b=b)
+    return pnp.linalg.eigvalsh(a, "L" if lower else "U")
 
 
 @composite

@@ -138,12 +138,22 @@ def _with_added_zeros(result: jax.Array, x: jax.Array, w: jax.Array, sweeps: Swe
     return result
 
 
+def _xla_on_cpu(x: jax.Array, w: jax.Array, sweeps: Sweeps, precision: str) -> jax.Array:
+    """Its own code joins groups by a kernel that is mostly zeros, which spreads a NaN."""
+    if w.shape[-2] <= 1 or _multiplies_zeros(x, w, sweeps):
+        return _xla_directly(x, w, sweeps, precision)
+    groups = [jnp.moveaxis(a, -2, 0)[..., None, :] for a in (x, w)]
+    results = lax.map(lambda pair: _xla_directly(pair[0], pair[1], sweeps, precision), groups)
+    return jnp.moveaxis(results[..., 0, :], 0, -2)
+
+
 def _xla(x: jax.Array, w: jax.Array, sweeps: Sweeps, precision: str) -> jax.Array:
     convolve = partial(_xla_directly, sweeps=sweeps, precision=precision)
-    if accumulation_dtype(x.dtype) == x.dtype:
+    if accumulation_dtype(x.dtype) == x.dtype and w.shape[-2] <= 1:
         return convolve(x, w)
     # An accelerator multiplies half precision quickly, and accumulates it in float32 by itself.
-    result: jax.Array = lax.platform_dependent(x, w, cpu=widening(convolve), default=convolve)
+    on_cpu = widening(partial(_xla_on_cpu, sweeps=sweeps, precision=precision))
+    result: jax.Array = lax.platform_dependent(x, w, cpu=on_cpu, default=convolve)
     return result
 
 

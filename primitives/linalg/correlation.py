@@ -55,7 +55,7 @@ def _numpy(signal: Value, window: Value, precision: str) -> Value:
     return result
 
 
-def _xla(signal: jax.Array, window: jax.Array, precision: str) -> jax.Array:
+def _xla_as_groups(signal: jax.Array, window: jax.Array, precision: str) -> jax.Array:
     lanes = math.prod(signal.shape[:-1])
     shape = (*signal.shape[:-1], signal.shape[-1] - window.shape[-1] + 1)
     if not lanes:
@@ -68,6 +68,22 @@ def _xla(signal: jax.Array, window: jax.Array, precision: str) -> jax.Array:
         feature_group_count=lanes,
         precision=lax.Precision[precision.upper()],
     ).reshape(shape)
+
+
+def _xla(signal: jax.Array, window: jax.Array, precision: str) -> jax.Array:
+    together = partial(_xla_as_groups, precision=precision)
+    if math.prod(signal.shape[:-1]) <= 1:
+        return together(signal, window)
+
+    # The CPU joins groups by a kernel that is mostly zeros, which is slow and spreads a NaN.
+    def in_turn(*operands: jax.Array) -> jax.Array:
+        rows: jax.Array = lax.map(
+            lambda x: together(*x), [lax.collapse(x, 0, -1) for x in operands]
+        )
+        return rows.reshape(*signal.shape[:-1], -1)
+
+    result: jax.Array = lax.platform_dependent(signal, window, cpu=in_turn, default=together)
+    return result
 
 
 def backwards(x: Array) -> Array:

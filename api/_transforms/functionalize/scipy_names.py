@@ -65,6 +65,9 @@ def _method(owner: object, name: str) -> object:
     if (family := _family(getattr(owner, "dist", None))) is not None:
         frozen = _Frozen(family, *vars(owner)["args"], **vars(owner)["kwds"])
         return getattr(frozen, name, None)
+    if type(owner).__name__ == "multivariate_normal_frozen":
+        fixed = operator.attrgetter("mean", "cov", "allow_singular")(owner)
+        return getattr(_Frozen(_family(vars(owner)["_dist"]), *fixed), name, None)
     return getattr(_adopted(owner), name, None)
 
 

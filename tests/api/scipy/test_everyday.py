@@ -324,3 +324,17 @@ def test_the_array_api_setting_changes_nothing():
     environment = os.environ | {"SCIPY_ARRAY_API": "1"}
     output = subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)
     assert output.split() == ["0.25", "1.128", "complex128"]
+
+
+def test_a_nan_stays_in_its_lane_or_group_of_a_convolution():
+    def both(x, w):
+        grouped = pb.lax.conv_general_dilated(
+            x[None], w[:, None], [1], "SAME", feature_group_count=3
+        )
+        return pb.vmap(pnp.convolve)(x, w), grouped[0]
+
+    x, w = np.ones((3, 6)), np.arange(9.0).reshape(3, 3)
+    x[1, 2] = np.nan
+    for compiled, direct in zip(pb.jit(both)(x, w), both(x, w)):
+        assert np.isfinite(compiled[::2]).all()
+        np.testing.assert_array_equal(compiled, direct)

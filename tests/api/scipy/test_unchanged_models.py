@@ -92,7 +92,16 @@ def recording(p):
     return integrate.simpson(sampled, x=DAYS[:3]) + table(p[:2])[0] + chances
 
 
-@pytest.mark.parametrize("model", [epidemic, reservoir, bar, heat, orbit, recording])
+def stability(p):
+    a = np.array([[p[0], p[1]], [-1, p[2]]])
+    rates, modes = linalg.eig(a)
+    cov = a @ a.T + linalg.norm(a, 1) * np.eye(2)
+    fit = stats.multivariate_normal.logpdf(p[:2], None, cov, True)
+    prior = stats.multivariate_normal([1, 2], [3, 4]).pdf(p[1:])
+    return abs(rates[0] * modes[0, 0]) + linalg.eigvalsh(cov)[0] + fit + prior
+
+
+@pytest.mark.parametrize("model", [epidemic, reservoir, bar, heat, orbit, recording, stability])
 def test_a_model_has_its_own_value_and_slope(model):
     p, direction = np.array([1.3, 0.6, 0.2]), np.array([1.0, -2, 0.5])
     both = pb.value_and_grad(pb.functionalize(model))
