@@ -11,6 +11,8 @@ from benchmarks.harness import Call, Contest, Table, waiting
 from benchmarks.models import MODELS, Data, recurrent_net
 from benchmarks.small_programs import normal
 from examples import digits
+from pullback.interpreters.backends import xla
+from pullback.interpreters.passes import structure
 
 
 def compiled(system, build) -> Call:
@@ -24,7 +26,14 @@ def compiled(system, build) -> Call:
 def first_call(system, build) -> Call:
     function, *args = build(system)
     args = system.device_put(args)
-    return lambda: waiting(system.jit(lambda *args: function(*args)), *args)()
+
+    def call():
+        # Unlike JAX, Pullback would know the program again and not compile it.
+        xla._functions.clear()
+        structure._programs.clear()
+        return waiting(system.jit(lambda *args: function(*args)), *args)()
+
+    return call
 
 
 def beside_jax(name, build, how=compiled, **options) -> Contest:

@@ -78,6 +78,8 @@ class Hints(NamedTuple):
     broadcasts: bool = False
     # It sums products of its two operands' entries.
     contracts: bool = False
+    # It writes at the positions that its last operands give.
+    scatters: bool = False
 
 
 NO_HINTS, FUSIBLE = Hints(), Hints(fusible=True)

@@ -24,12 +24,12 @@ from pullback._nans import remedies
 from pullback._nans.stray_indices import REMEDY, StrayIndex, stray_index
 from pullback.core import tree
 from pullback.core.array import Array
+from pullback.core.index_marks import Lookup
 from pullback.core.quiet import quiet
 from pullback.core.source import Source
 from pullback.core.trace import active, concrete
 from pullback.core.types import INDEX
 from pullback.interpreters.analysis.blame import Blame, Detective, flawed, is_flawed
-from pullback.interpreters.analysis.index_marks import Lookup
 from pullback.interpreters.analysis.watch import Application, Watched, plain
 from pullback.interpreters.backends.evaluator import EVALUATOR
 from pullback.primitives.algebra import ALGEBRA

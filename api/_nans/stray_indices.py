@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pullback.core.index_marks import UncheckedIndex
 from pullback.core.program import Program
 from pullback.core.source import Source
-from pullback.interpreters.analysis.index_marks import UncheckedIndex
 from pullback.interpreters.analysis.watch import Application, plain
 from pullback.primitives.elementwise.logic import less
 

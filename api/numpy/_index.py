@@ -9,10 +9,10 @@ from pullback._frontend.arrays import as_array, common_shape
 from pullback.core.array import Array
 from pullback.core.concrete import Borrowed, Concrete, HostArray
 from pullback.core.errors import ConcretizationTypeError, NonConcreteBooleanIndexError, ShapeError
+from pullback.core.index_marks import UncheckedIndex
 from pullback.core.source import attributed, current_source
 from pullback.core.trace import Tracer
 from pullback.core.types import BOOL, INDEX, Axes, Shape, Value
-from pullback.interpreters.analysis.index_marks import UncheckedIndex
 from pullback.primitives.elementwise.base import add
 from pullback.primitives.elementwise.casts import cast
 from pullback.primitives.elementwise.kinks import maximum, minimum

@@ -15,10 +15,10 @@ from pullback._frontend.known_values import known_value
 from pullback._frontend.operations import operation
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
+from pullback.core.index_marks import Lookup
 from pullback.core.source import attributed, current_source
 from pullback.core.trace import active
 from pullback.core.types import BOOL, INDEX, Axes, DType, Scalar, Shape, Value, is_inexact, kind
-from pullback.interpreters.analysis.index_marks import Lookup
 from pullback.interpreters.eager.indexing import Views
 from pullback.numpy._elementwise import power, where
 from pullback.numpy._index import MODES, Plan, block_shape, known_block, plan, without_traced_mask

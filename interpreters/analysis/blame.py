@@ -14,10 +14,10 @@ import numpy as np
 
 from pullback.core.array import Array
 from pullback.core.concrete import Concrete, Filled, HostArray
+from pullback.core.index_marks import Lookup
 from pullback.core.program import Atom
 from pullback.core.trace import concrete
 from pullback.core.types import BOOL, Value, is_inexact
-from pullback.interpreters.analysis.index_marks import Lookup
 from pullback.interpreters.analysis.watch import Application, Watched, Watcher, plain
 from pullback.interpreters.autodiff.cotangents import Algebra, LinearVar, Masked
 from pullback.interpreters.autodiff.jvp import JvpTrace

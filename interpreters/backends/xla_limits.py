@@ -67,6 +67,14 @@ def _has_wide_fused_loop(program: Program) -> bool:
     )
 
 
+def _has_long_scatter(program: Program) -> bool:
+    return any(
+        (e.primitive.hints.scatters and e.operands[-1].size > _TINY_SIZE)
+        or any(map(_has_long_scatter, e.subprograms()))
+        for e in program.equations
+    )
+
+
 def has_large_arrays(program: Program) -> bool:
     results = (y for equation in program.equations for y in equation.outputs)
     return any(y.size * y.dtype.itemsize >= _LARGE_BYTES for y in results)
@@ -83,7 +91,8 @@ def compiler_options(program: Program) -> dict[str, bool] | None:
 
     An unrolled recurrence in two variables doubles its paths at every step, so it gets the older
     emitters, which later versions neither have nor need. So do most programs, as those compile in
-    three quarters of the time. The newer ones run quicker on large arrays and in a wide fused loop.
+    three quarters of the time. The newer ones run quicker on large arrays, in a wide fused loop,
+    and in a scatter, of which the older ones make a loop over the positions.
 
     XLA also orders operations so that many can run at once, which keeps all their results alive.
     An operation on a large array uses every core by itself, so there it is told to save memory.
@@ -91,7 +100,8 @@ def compiler_options(program: Program) -> dict[str, bool] | None:
     if jax.default_backend() != "cpu":
         return None
     options = {}
-    gains_from_new = has_large_arrays(program) or _has_wide_fused_loop(program)
+    reasons = has_large_arrays, _has_wide_fused_loop, _has_long_scatter
+    gains_from_new = any(reason(program) for reason in reasons)
     if jax.__version_info__ < (0, 11) and (not gains_from_new or _has_many_paths(program)):
         options["xla_cpu_use_fusion_emitters"] = False
     if switches.tune_for_cpu and has_large_arrays(program):

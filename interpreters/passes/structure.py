@@ -5,7 +5,9 @@ from collections.abc import Iterable
 
 from pullback.core.cache import Cache, exact_key
 from pullback.core.concrete import Concrete, Filled
+from pullback.core.index_marks import UncheckedIndex
 from pullback.core.program import Atom, Equation, Program, memoised, with_subprograms
+from pullback.core.source import Source
 from pullback.core.trace import active
 from pullback.interpreters.passes.switches import options_key
 
@@ -53,16 +55,31 @@ def structure(program: Program) -> Structure:
     return Structure(*program.input_types, *steps, keys(program.outputs))
 
 
+@memoised
+def _sources(program: Program) -> Structure:
+    """A key for what displays and reports say of each equation."""
+
+    def details(source: Source | None) -> object:
+        if source is None:
+            return None
+        mark = source.application if isinstance(source.application, UncheckedIndex) else None
+        return source.file, source.line, source.scope, source.phase, source.operation, mark
+
+    return Structure(
+        *((details(e.source), *map(_sources, e.subprograms())) for e in program.equations)
+    )
+
+
 _programs: Cache[object, Program] = Cache(128)
 
 
 def interned(program: Program) -> Program:
-    """An earlier program of the same structure, unless something is watching source lines.
+    """An earlier program of the same structure from the same lines, unless they are being watched.
 
     Un-jitted, a loop's body is traced on every call, as what it closes over may have changed. Its
     derivatives and its generated code stay with the program, so this saves making them again.
     """
     if active.trace.observed:
         return program
-    key = structure(program), options_key()
+    key = structure(program), _sources(program), options_key()
     return _programs.get(key) or _programs.store(key, program)

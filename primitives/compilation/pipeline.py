@@ -21,6 +21,7 @@ from pullback.primitives.compilation.length import require_compilable
 from pullback.primitives.compilation.reading_first import with_reads_first
 from pullback.primitives.compilation.rolling import LOOP_PARTS
 from pullback.primitives.compilation.row_masks import with_plain_products
+from pullback.primitives.compilation.waves import with_vector_waves
 from pullback.primitives.compilation.winners import sum_of_winners
 from pullback.primitives.elementwise.arithmetic import div
 from pullback.primitives.elementwise.powers import power
@@ -60,6 +61,8 @@ def compile_xla(program: Program, donated: tuple[int, ...] = ()) -> Executable:
     require_compilable(program)
     if switches.update_in_place and on_one_cpu():
         program = with_reads_first(program)
+    if switches.tune_for_cpu and on_one_cpu():
+        program = with_vector_waves(program)
     if switches.fuse_loops and on_one_cpu():
         program = fuse_loops(program, fused_loop.FUSED_LOOP)
     return Executable(program, donated)

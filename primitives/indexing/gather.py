@@ -233,5 +233,7 @@ scatter_add: Linear = Linear(
     count=2,
     sparsity=scatter_sparsity,
     inserts_constants=True,
-    hints=Hints(add_into=lambda *operands, **params: scatter_add(*operands, **params)),
+    hints=Hints(
+        add_into=lambda *operands, **params: scatter_add(*operands, **params), scatters=True
+    ),
 )

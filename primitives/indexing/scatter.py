@@ -9,7 +9,7 @@ import numpy as np
 
 from pullback.core.array import Array
 from pullback.core.concrete import Filled, zeros
-from pullback.core.primitive import JvpRule, NumpyRule, Primitive, Tangent, XlaRule
+from pullback.core.primitive import Hints, JvpRule, NumpyRule, Primitive, Tangent, XlaRule
 from pullback.core.program import Atom, Var
 from pullback.core.types import INDEX, accumulation_dtype
 from pullback.interpreters.analysis.reach import Reach, moved_together
@@ -101,6 +101,7 @@ scatter_set: Primitive = Primitive(
     masking=DROPS,
     sparsity=_set_sparsity,
     inserts_constants=True,
+    hints=Hints(scatters=True),
 )
 
 
@@ -113,6 +114,7 @@ def _combining(name: str, numpy: NumpyRule, xla: XlaRule, jvp: JvpRule) -> Primi
         jvp=jvp,
         batch=scatter_batch(lambda: primitive),
         inserts_constants=True,
+        hints=Hints(scatters=True),
     )
     return primitive
 

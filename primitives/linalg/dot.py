@@ -18,7 +18,7 @@ import numpy as np
 from pullback.core.array import Array
 from pullback.core.errors import ShapeError
 from pullback.core.flags import Flags, pick, present
-from pullback.core.lazy import jax, lax
+from pullback.core.lazy import jax, jnp, lax
 from pullback.core.primitive import Hints, Primitive, Tangent
 from pullback.core.program import Atom, Var
 from pullback.core.trace import Params
@@ -33,9 +33,11 @@ from pullback.primitives.linalg.masked import Masks, Twin, by_twin, without_term
 from pullback.primitives.rules import Primals, known
 from pullback.primitives.structural.layout import permuted, reshaped
 from pullback.primitives.structural.sums import stretched, summed
+from pullback.primitives.xla_cpu import xla_sum
 
 # A block of this many entries stays in the cache. With fewer rows, its product would be slow.
 _BLOCK, _FEWEST_ROWS = 1 << 15, 32
+_FEW_TERMS = 4
 
 
 def fresh_label(used: str, kind: Callable[[str], bool] = str.islower) -> str:
@@ -217,13 +219,34 @@ def _mend(plain: Array, operands: Primals, masks: Masks, **params: str) -> Array
     return keep(stretched(_reach(operands, masks, **params), plain.shape), dot(*cleared, **params))
 
 
+def _xla_term_by_term(*operands: jax.Array, masked: Flags, subscripts: str) -> jax.Array | None:
+    """A short sum of masked terms, which fuses and needs no branch. None if the sum is long."""
+    *terms, result = _terms(subscripts)
+    inner = [label for label in terms[0] if label not in result]
+    labels = [*result, *inner]
+    lengths = dict(zip(terms[0] + terms[1], operands[0].shape + operands[1].shape))
+    if math.prod(lengths[label] for label in inner) > _FEW_TERMS or operands[0].dtype.itemsize < 4:
+        return None
+
+    def spread(x: jax.Array, term: str) -> jax.Array:
+        axes = list(map(labels.index, term))
+        shape = [lengths[label] for label in labels]
+        return lax.broadcast_in_dim(lax.transpose(x, np.argsort(axes)), shape, sorted(axes))
+
+    x, y, *masks = map(spread, operands, terms + pick(terms, masked))
+    products, axes = lax.mul(x, y), tuple(range(len(result), len(labels)))
+    total = xla_sum(lax.select(reduce(lax.bitwise_and, masks), products, lax.full_like(x, 0)), axes)
+    # As in `without_terms`, the plain result stands where a kept term is not finite.
+    return lax.select(jnp.isfinite(total), total, xla_sum(products, axes))
+
+
 def _xla_masked(*operands: jax.Array, masked: Flags, **params: str) -> jax.Array | None:
     """Clearing rows at once is quicker to compile than testing first, and quicker if one is NaN.
 
     It copies the other operand, though. A large one is taken in blocks that stay in the cache.
     """
     if _shares_rows(masked, params["subscripts"]):
-        return None
+        return _xla_term_by_term(*operands, masked=masked, subscripts=params["subscripts"])
     *terms, result = _terms(params["subscripts"])
     terms += pick(terms, masked)
     left, right = (ArrayType(x.shape, x.dtype) for x in operands[:2])

@@ -75,3 +75,8 @@ def test_a_nan_comes_first_and_the_dropped_write_beside_it():
     report = pb.debug.explain_nan(lambda x, i: pnp.log(x.at[i].set(1)), X, np.array(3))
     assert report.operation == "log"
     assert "the write was dropped" in str(report)
+
+
+def test_a_loop_does_not_take_on_the_marks_of_an_earlier_one_like_it():
+    assert not pb.verify(lambda x: fill(x, 5), X)
+    assert pb.verify(lambda x: fill(x, 5, mode="drop"), X)
