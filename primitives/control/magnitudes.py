@@ -15,15 +15,21 @@ from pullback.primitives.elementwise.arithmetic import mul
 from pullback.primitives.elementwise.base import add
 from pullback.primitives.elementwise.casts import cast
 from pullback.primitives.elementwise.kinks import absolute
-from pullback.primitives.elementwise.logic import equal, keep
 from pullback.primitives.elementwise.magnitudes import (
-    as_magnitude,
+    MagnitudeOf,
+    as_opaque_magnitude,
     is_magnitude,
     keeps_magnitude,
+    unknown_curvature,
 )
 from pullback.primitives.elementwise.powers import integer_power, power, square
 from pullback.primitives.rules import Primals
 from pullback.primitives.structural.sums import stretched, summed
+
+
+def _hands_on(primitive: Primitive) -> bool:
+    """Whether squaring its result squares its operands."""
+    return keeps_magnitude(primitive) or isinstance(primitive.follower, MagnitudeOf)
 
 
 @memoised
@@ -44,7 +50,7 @@ def _through(program: Program, given: Flags, own: bool) -> tuple[Flags, bool]:
             squares |= flags[0]
         elif (primitive is mul or primitive.hints.contracts) and all(flags):
             squares = True
-        elif (own and primitive is absolute) or (any(flags) and keeps_magnitude(primitive)):
+        elif (own and primitive is absolute) or (any(flags) and _hands_on(primitive)):
             found.update(equation.outputs)
     return tuple(isinstance(y, Var) and y in found for y in program.outputs), squares
 
@@ -61,17 +67,9 @@ def _across(equation: Equation, given: Flags, count: int, own: bool) -> tuple[Fl
     return results, squares
 
 
-def _unknown_curvature(x: Array) -> Array:
-    return power(keep(equal(x, 0), x), 1.5)
-
-
-def _product(xs: Primals, ys: Primals) -> Array:
-    return add(mul(xs[0], ys[0]), keep(equal(ys[0], 0), _unknown_curvature(xs[0])))
-
-
 def _with_unknown_curvature(y: Array, magnitudes: Primals) -> Array:
     for x in magnitudes:
-        term = summed(_unknown_curvature(x), tuple(range(x.ndim)))
+        term = summed(unknown_curvature(x), tuple(range(x.ndim)))
         y = add(y, stretched(cast(term, y.dtype), y.shape))
     return y
 
@@ -93,7 +91,6 @@ def follow_across(
             return y
         if squares:
             y = under(trace, _with_unknown_curvature, y, pick(operands, given))
-        # Any two of one type may be the same, so they share a lineage.
-        return as_magnitude(trace, y._twin(), hash(y.type), _product, [y], {}) if flag else y
+        return as_opaque_magnitude(trace, y) if flag else y
 
     return list(map(followed, ys, found))

@@ -23,7 +23,7 @@ from pullback.primitives.elementwise.logic import (
     less,
     replace,
 )
-from pullback.primitives.elementwise.magnitudes import magnitude, real_product
+from pullback.primitives.elementwise.magnitudes import MagnitudeOf, real_product
 from pullback.primitives.elementwise.pinning import pinned
 from pullback.primitives.rules import NUMBERS, REALS, Primals, Tangents
 
@@ -44,7 +44,7 @@ absolute: Elementwise = Elementwise(
     xla=_xla_abs,
     dtype=real_dtype,
     partials=[_abs_tangent],
-    follower=magnitude(lambda xs, ys: real_product(xs[0], ys[0])),
+    follower=MagnitudeOf(lambda xs, ys: real_product(xs[0], ys[0])),
 )
 
 

@@ -3,27 +3,28 @@
 The slope of `abs(x)` at 0 is 0 by convention, so the chain rule would give `abs(x) ** 2` a second
 derivative of 0 there. So the result of `abs`, `hypot` or `norm` is followed while it is only moved,
 scaled or joined with others. If it is then squared, the square is made from the magnitude's own
-operands instead.
+operands instead. Where those are out of reach, the square's curvature at 0 is made not finite.
 """
 
 from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import takewhile
 from typing import NamedTuple
 
 from pullback.core.array import Array
 from pullback.core.concrete import Filled
 from pullback.core.flags import present
-from pullback.core.primitive import Follower, Primitive, Tangent
+from pullback.core.primitive import Primitive, Tangent
 from pullback.core.trace import Params, under
 from pullback.core.types import is_inexact
 from pullback.interpreters.autodiff.jvp import Dual, JvpTrace
 from pullback.primitives.elementwise.arithmetic import div, mul, neg
 from pullback.primitives.elementwise.base import add
 from pullback.primitives.elementwise.casts import convert, imag, real
-from pullback.primitives.elementwise.logic import bit_and, contest, equal, is_finite, select
+from pullback.primitives.elementwise.logic import bit_and, contest, equal, is_finite, keep, select
 from pullback.primitives.elementwise.powers import integer_power, power, raised, square
 from pullback.primitives.rules import Primals
 from pullback.primitives.structural.joining import concatenate
@@ -74,6 +75,12 @@ class _Magnitude(NamedTuple):
             x = primitive(*(x if y is None else y for y in operands), **params)
         return x
 
+    def at_tip(self) -> Array:
+        """Where the magnitude was zero before it was scaled."""
+        moves = tuple(step for step in self.steps if step.primitive.moves)
+        squared = self.inner(self.operands, self.operands, **self.params)
+        return equal(self._replace(steps=moves).stepped(squared), 0)
+
     def matches(self, other: _Magnitude) -> bool:
         """Whether the two differ only in how they were scaled."""
         own, theirs = ([s for s in m.steps if s.primitive not in _SCALINGS] for m in (self, other))
@@ -100,7 +107,11 @@ def _product(x: Array, y: Array, a: _Magnitude, b: _Magnitude, usual: Array) -> 
         return usual
     shared = a._replace(steps=a.steps[:common]).squared(squared)
     smooth = mul(own.stepped(shared), other.stepped(Filled(shared.type, 1)))
-    return select(bit_and(bit_and(equal(x, 0), equal(y, 0)), is_finite(smooth)), smooth, usual)
+    is_needed = bit_and(equal(x, 0), equal(y, 0))
+    if a.operands is not b.operands:
+        # A lineage ignores constants, so the two may differ where only their scales are zero.
+        is_needed = bit_and(is_needed, bit_and(a.at_tip(), b.at_tip()))
+    return select(bit_and(is_needed, is_finite(smooth)), smooth, usual)
 
 
 def _smoothly(
@@ -160,8 +171,10 @@ def _follow(
         return results
     place = 0 if primitive is div else max(n for n, note in enumerate(notes) if note)
     note = notes[place]
-    if note is None or len(note.steps) == _MOST_STEPS:
+    if note is None:
         return results
+    if len(note.steps) == _MOST_STEPS:
+        return [as_opaque_magnitude(trace, result)]
     held, depth = _held(trace, operands, place)
     steps = (*note.steps, _Step(primitive, tuple(held), params))
     return [trace.noted(result, _follow, note._replace(depth=max(depth, note.depth), steps=steps))]
@@ -182,7 +195,7 @@ def _held(trace: JvpTrace, operands: Primals, skipped: int | None) -> tuple[list
     return held, depth
 
 
-def as_magnitude(
+def _as_magnitude(
     trace: JvpTrace,
     x: Array,
     lineage: int,
@@ -197,15 +210,34 @@ def as_magnitude(
     return trace.noted(x, _follow, _Magnitude(lineage, inner, present(held)[1], params, depth))
 
 
-def magnitude(inner: Callable[..., Array]) -> Follower:
+def unknown_curvature(x: Array) -> Array:
+    """Zero, with slope 0. Where `x` is zero, its second derivative is not finite."""
+    return power(keep(equal(x, 0), x), 1.5)
+
+
+def _opaque_product(xs: Primals, ys: Primals) -> Array:
+    return add(mul(xs[0], ys[0]), keep(equal(ys[0], 0), unknown_curvature(xs[0])))
+
+
+def as_opaque_magnitude(trace: JvpTrace, x: Array) -> Array:
+    """A result that may be a magnitude of operands that are out of reach."""
+    if type(x) is not Dual or x.dtype.kind == "c":
+        return x
+    # Any two of one type may be the same, so they share a lineage.
+    return _as_magnitude(trace, x._twin(), hash(x.type), _opaque_product, [x], {})
+
+
+@dataclass(frozen=True, eq=False)
+class MagnitudeOf:
     """The follower of a primitive whose square is `inner(operands, operands, **params)`."""
 
-    def start(
-        trace: JvpTrace, primitive: Primitive, operands: Primals, params: Params, ys: list[Array]
-    ) -> list[Array]:
-        # The un-jitted tape's own tracers need no note: they take only a first derivative.
-        if primitive.follower is not start or type(root := ys[0]) is not Dual:
-            return ys
-        return [as_magnitude(trace, root, root.lineage, inner, operands, params)]
+    inner: Callable[..., Array]
 
-    return start
+    def __call__(
+        self, trace: JvpTrace, primitive: Primitive, xs: Primals, params: Params, ys: list[Array]
+    ) -> list[Array]:
+        is_own = primitive.follower is self
+        # The un-jitted tape's own tracers need no note: they take only a first derivative.
+        if not is_own or type(root := ys[0]) is not Dual:
+            return ys
+        return [_as_magnitude(trace, root, root.lineage, self.inner, xs, params)]

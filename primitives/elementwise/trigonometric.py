@@ -17,7 +17,7 @@ from pullback.core.types import Value
 from pullback.primitives.accumulation import widening
 from pullback.primitives.elementwise.arithmetic import div, mul, neg, sub
 from pullback.primitives.elementwise.base import Elementwise, add
-from pullback.primitives.elementwise.magnitudes import magnitude, real_product
+from pullback.primitives.elementwise.magnitudes import MagnitudeOf, real_product
 from pullback.primitives.elementwise.powers import square
 from pullback.primitives.elementwise.smooth import rsqrt, sech_squared, smooth, sqrt
 
@@ -129,7 +129,7 @@ hypot = Elementwise(
         lambda t, x, y, r: mul(t, direction(y, x)),
     ],
     kinds="f",
-    follower=magnitude(lambda xs, ys: add(*map(real_product, xs, ys))),
+    follower=MagnitudeOf(lambda xs, ys: add(*map(real_product, xs, ys))),
 )
 
 

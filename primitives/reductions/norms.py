@@ -17,7 +17,7 @@ from pullback.primitives.accumulation import widening
 from pullback.primitives.elementwise.arithmetic import div, mul, neg
 from pullback.primitives.elementwise.base import Elementwise, add
 from pullback.primitives.elementwise.casts import cast, imag, real
-from pullback.primitives.elementwise.magnitudes import magnitude, real_product
+from pullback.primitives.elementwise.magnitudes import MagnitudeOf, real_product
 from pullback.primitives.rules import Primals
 from pullback.primitives.structural.layout import after_batch
 from pullback.primitives.structural.sums import reduced_type, summed, unreduced
@@ -139,7 +139,7 @@ norm: Primitive = Primitive(
     xla=_xla,
     jvp=_jvp,
     batch=lambda size, xs, batched, axes: norm(xs[0], axes=after_batch(axes)),
-    follower=magnitude(lambda xs, ys, axes: summed(real_product(xs[0], ys[0]), axes)),
+    follower=MagnitudeOf(lambda xs, ys, axes: summed(real_product(xs[0], ys[0]), axes)),
     hints=FUSIBLE,
 )
 

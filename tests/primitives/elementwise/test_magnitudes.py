@@ -1,5 +1,8 @@
 """A squared magnitude is smooth at zero, however it is written."""
 
+import operator
+from functools import reduce
+
 import numpy as np
 import pytest
 
@@ -78,6 +81,8 @@ SPLIT = {
     "out of cond": jitted(lambda r: lax.cond(r[0] < 1, abs, pnp.sin, r) ** 2),
     "into cond": jitted(lambda r: lax.cond(r[0] < 1, pnp.square, pnp.sin, abs(r))),
     "two scans": lambda r: lax.map(lambda y: y * y, lax.map(abs, r)),
+    "into a norm": lambda r: jitted(lambda a: norm(a) ** 2)(abs(r)),
+    "many steps": lambda r: reduce(operator.mul, [2, 0.5] * 5, abs(r)) ** 2,
     "two loops": lambda r: once(pnp.square, once(abs, r)),
 }
 
@@ -100,6 +105,14 @@ def test_a_square_across_a_program_gives_no_wrong_curvature(name):
 def test_a_kink_that_is_not_squared_keeps_its_convention_across_a_program():
     hessian = pb.hessian(lambda x: jitted(lambda a, b: a + b**2)(jitted(abs)(x), x))
     assert_close(hessian(0.0), np.array(2.0))
+
+
+@pytest.mark.parametrize("size", [abs, norm])
+def test_two_distances_that_are_scaled_by_zero_are_not_taken_for_one(size):
+    def function(p):
+        return (p[0] * size(p[1] - np.array([1.0])) * (p[0] * size(p[1] - np.array([-2.0])))).sum()
+
+    assert_close(pb.hessian(function)(np.zeros(2)), np.diag([4.0, 0]))
 
 
 def test_other_products_of_magnitudes_keep_the_convention():
