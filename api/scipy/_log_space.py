@@ -19,6 +19,8 @@ from pullback.primitives.elementwise.arithmetic import div, mul, sub
 from pullback.primitives.elementwise.base import add
 from pullback.primitives.elementwise.casts import cast, real, stop_gradient, widened
 from pullback.primitives.elementwise.logic import (
+    bit_and,
+    bit_not,
     bit_or,
     is_finite,
     keep,
@@ -28,7 +30,7 @@ from pullback.primitives.elementwise.logic import (
 )
 from pullback.primitives.elementwise.pinning import pinned
 from pullback.primitives.elementwise.poles import faded
-from pullback.primitives.elementwise.smooth import exp, log
+from pullback.primitives.elementwise.smooth import exp, log, sqrt
 from pullback.primitives.reductions import softmax
 from pullback.primitives.reductions.extremes import reduce_max
 from pullback.primitives.structural.layout import reshaped
@@ -89,15 +91,19 @@ def _shifted_sum(a: Array, b: Array, axes: Axes) -> tuple[Array, Array]:
     weighed, still = not_equal(b, 0), stop_gradient(a)
     shift = _largest(keep(weighed, still, -math.inf), axes)
     gaps = sub(still, spread(shift))
-    # A term of weight zero has a derivative in its weight, unless that overflows.
-    fits = less(_real(gaps), math.log(np.finfo(a.dtype).max))
-    live = bit_or(weighed, fits)
+    live = bit_or(weighed, less(_real(gaps), math.log(np.finfo(a.dtype).max)))
     sizes = kinks.absolute(mul(stop_gradient(b), exp(keep(live, gaps, -math.inf))))
     # The shift follows a term that dominates, or the second derivative in it would cancel.
     dominant = pinned(less(mul(0.75, spread(summed(sizes, axes))), sizes))
     shift = add(shift, summed(keep(dominant, sub(keep(live, a), keep(live, still))), axes))
-    exponents = keep(live, select(dominant, gaps, sub(a, spread(shift))))
-    return summed(keep(live, mul(b, exp(exponents))), axes), shift
+    moving = sub(a, spread(shift))
+    exponents = keep(live, select(dominant, gaps, moving))
+    # A term of weight zero has a slope in its weight. If that overflows, `0 * inf` would spoil the
+    # sum, so the weight's square root stands in: it too is 0, with an infinite slope.
+    overflows = bit_and(bit_not(live), is_finite(gaps))
+    one = exp(keep(overflows, sub(moving, gaps)))
+    stand_ins = keep(overflows, mul(sqrt(keep(overflows, b, 1)), one))
+    return summed(select(live, mul(b, exp(exponents)), stand_ins), axes), shift
 
 
 @operation

@@ -1,5 +1,7 @@
 """Linear interpolation in a table of real values at two or more ascending knots."""
 
+import math
+
 import numpy as np
 
 from pullback.core.array import Array
@@ -13,7 +15,9 @@ from pullback.primitives.elementwise.logic import (
     bit_not,
     bit_or,
     equal,
+    is_finite,
     is_nan,
+    keep,
     less,
     less_equal,
     select,
@@ -23,9 +27,18 @@ from pullback.primitives.indexing.sorting import search
 from pullback.primitives.structural.slicing import along, sliced
 
 
+def _but_first(table: Array) -> Array:
+    return sliced(table, along(table.shape, 0, range(1, table.size)))
+
+
 def _interpolate(x: Array, knots: Array, values: Array) -> Array:
-    inner = sliced(knots, along(knots.shape, 0, range(1, knots.size - 1)))
+    starts = sliced(knots, along(knots.shape, 0, range(knots.size - 1)))
+    inner = _but_first(starts)
     lower = search(inner, x, side="right") if inner.size else Filled(x.type.with_dtype(INDEX), 0)
+    # At a knot that a gap follows, only the piece before it has a slope.
+    is_gap = bit_and(bit_not(is_finite(_but_first(values))), less(starts, _but_first(knots)))
+    ends = keep(is_gap, starts, math.nan)
+    lower = select(bit_and(equal(x, gather(ends, lower)), less(0, lower)), sub(lower, 1), lower)
     upper = add(lower, 1)
     x0, x1, y0, y1 = (gather(table, i) for table in (knots, values) for i in (lower, upper))
     slope = div(sub(y1, y0), sub(x1, x0))

@@ -98,6 +98,11 @@ RIGHT = {
         [0.5, 0],
     ),
     "weight of zero": (lambda w: special.logsumexp(np.array([0.0, 1]), b=w), [1.0, 0], [1, exp(1)]),
+    "knots beside a gap": (
+        lambda x: pnp.interp(x, np.arange(5.0), np.array([0, 2, nan, 1, 4])).sum(),
+        [1.0, 3],
+        [2, 3],
+    ),
     "dead path with weights": (
         lambda x: pnp.logaddexp(special.logsumexp(x - np.full(2, inf), b=x), pnp.log(x)),
         2.0,
@@ -280,6 +285,17 @@ def test_derivatives_are_right_or_at_worst_not_finite(name):
         for found, right in (pair for orders in results for pair in zip(orders, expected)):
             if right is not None:
                 assert_right(name, found, right)
+
+
+def test_a_slope_in_a_weight_of_zero_may_overflow(mode):
+    def mixture(w, terms):
+        return special.logsumexp(terms, b=w)
+
+    w, terms = np.array([0, 2], "float32"), np.array([-10, -110], "float32")
+    np.testing.assert_allclose(mode(mixture)(w, terms), log(2) - 110, 1e-6)
+    for derivative in (pb.grad, pb.jacfwd):
+        slopes = mode(derivative(mixture, (0, 1)))(w, terms)
+        np.testing.assert_allclose(slopes, [[inf, 0.5], [0, 1]], 1e-6)
 
 
 @pytest.mark.parametrize(
