@@ -10,17 +10,17 @@ from pullback.core.array import Array
 __all__ = [
     "Array", "Device", "NamedSharding", "P", "Program", "ShapeDtypeStruct", "ad_checkpoint",
     "block_until_ready", "check_grads", "checkpoint", "checkpoint_name", "checkpoint_policies",
-    "closure_convert", "config", "custom_jvp", "custom_vjp", "debug", "default_backend",
-    "device_count", "device_get", "device_put", "devices", "disable_jit", "dtypes",
-    "effects_barrier", "ensure_compile_time_eval", "errors", "eval_shape", "experimental", "extend",
-    "flatten_util", "functionalize", "grad", "gradients", "hessian", "hvp", "image", "interop",
-    "io_callback", "jacfwd", "jacobian", "jacrev", "jit", "jvp", "lax", "linear_transpose",
-    "linearize", "local_device_count", "local_devices", "make_array_from_process_local_data",
-    "make_jaxpr", "make_mesh", "make_program", "named_call", "named_scope", "nn", "numpy", "ops",
-    "optimize", "process_count", "process_index", "pure_callback", "random", "remat",
-    "saved_residuals", "scipy", "set_mesh", "shard_map", "sharding", "sparse", "test_util", "tree",
-    "tree_util", "typeof", "typing", "value_and_grad", "value_and_jacobian", "verify", "vjp",
-    "vmap",
+    "closure_convert", "config", "custom_jvp", "custom_vjp", "debug", "debug_nans",
+    "default_backend", "device_count", "device_get", "device_put", "devices", "disable_jit",
+    "dtypes", "effects_barrier", "enable_x64", "ensure_compile_time_eval", "errors", "eval_shape",
+    "experimental", "extend", "flatten_util", "functionalize", "grad", "gradients", "hessian",
+    "hvp", "image", "interop", "io_callback", "jacfwd", "jacobian", "jacrev", "jit", "jvp", "lax",
+    "linear_transpose", "linearize", "local_device_count", "local_devices", "log_compiles",
+    "make_array_from_process_local_data", "make_jaxpr", "make_mesh", "make_program", "named_call",
+    "named_scope", "nn", "numpy", "ops", "optimize", "process_count", "process_index",
+    "pure_callback", "random", "remat", "saved_residuals", "scipy", "set_mesh", "shard_map",
+    "sharding", "sparse", "test_util", "tree", "tree_util", "typeof", "typing", "value_and_grad",
+    "value_and_jacobian", "verify", "vjp", "vmap",
 ]  # fmt: skip
 
 # These and the modules load on first use, which keeps `import pullback` quick.
@@ -33,7 +33,8 @@ _NAMES = {
     "_transforms.functionalize.function": "functionalize",
     "_transforms.jacobians": "hessian hvp jacfwd jacobian jacrev value_and_jacobian",
     "_transforms.jit.jitted": "jit",
-    "_transforms.scopes": "disable_jit ensure_compile_time_eval named_call named_scope",
+    "_transforms.scopes": "debug_nans disable_jit enable_x64 ensure_compile_time_eval "
+    "log_compiles named_call named_scope",
     "_transforms.shard_map": "shard_map",
     "_transforms.vmap": "vmap",
     "_frontend.devices": "block_until_ready default_backend device_count device_get device_put "
@@ -114,8 +115,11 @@ if TYPE_CHECKING:
     )
     from pullback._transforms.jit.jitted import jit
     from pullback._transforms.scopes import (
+        debug_nans,
         disable_jit,
+        enable_x64,
         ensure_compile_time_eval,
+        log_compiles,
         named_call,
         named_scope,
     )

@@ -61,7 +61,8 @@ def _weights(
     centres = (pnp.arange(new, dtype=scale.dtype) + 0.5 - shift) / scale
     distances = abs(centres - (pnp.arange(old, dtype=scale.dtype)[:, None] + 0.5))
     # When shrinking, a wider kernel averages away the detail that would alias.
-    weights = _KERNELS[method](distances * pnp.minimum(scale, 1) if antialias else distances)
+    width = pnp.maximum(1 / scale, 1) if antialias else 1
+    weights = _KERNELS[method](distances / width)
     totals = weights.sum(0)
     covered = (abs(totals) > _NEGLIGIBLE_WEIGHT) & (centres >= 0) & (centres <= old)
     return pnp.where(covered, weights / totals, 0)
@@ -91,7 +92,7 @@ def scale_and_translate(
     """An image of this shape, in which position `p` has moved to `p * scale + translation`.
 
     Those two have an entry for each of `spatial_dims`, and have derivatives. Outside the old image
-    the result is zero.
+    the result is zero. A negative scale mirrors the image, without antialiasing.
     """
     name = "scale_and_translate"
     x, lengths, method = _checked(image, shape, method, name)

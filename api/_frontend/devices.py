@@ -137,11 +137,14 @@ def constrained(arrays: Sequence[Array], shardings: Sequence[object], name: str)
 
 
 @public
-def device_put(x: object, device: object = None) -> object:
+def device_put(
+    x: object, device: object = None, *, donate: bool = False, may_alias: bool | None = None
+) -> object:
     """A tree of arrays copied to a device, so that compiled functions need not copy them each call.
 
     `device` may be a sharding, or a tree of devices or shardings. For a tracer, a sharding is a
-    `lax.with_sharding_constraint`.
+    `lax.with_sharding_constraint`. An array that is there already is copied only if `may_alias` is
+    False. `donate` allows `x` to be deleted, which it never is.
 
     >>> pb.device_put({"x": np.ones(2)})
     {'x': Array([1., 1.])}
@@ -151,7 +154,7 @@ def device_put(x: object, device: object = None) -> object:
         if isinstance(array, Concrete) and isinstance(
             place, jax.Device | jax.sharding.Sharding | None
         ):
-            return put(array, place)
+            return put(concrete(array.copy()) if may_alias is False else array, place)
         if isinstance(place, jax.Device):
             refuse("device_put of a tracer", device=place)
         return constrained([array], [place], "device_put")[0]

@@ -24,6 +24,7 @@ _FIRST_TWO = """
 _MOVED = {
     **dict.fromkeys(_FIRST_ARGUMENT.split(), slice(1)),
     **dict.fromkeys(_FIRST_TWO.split(), slice(2)),
+    "full": slice(1, 2),
     **dict.fromkeys(["select", "select_n", "where"], slice(1, None)),
 }
 

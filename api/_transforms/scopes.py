@@ -21,6 +21,21 @@ def disable_jit(disable: bool = True) -> AbstractContextManager[None]:
     return config(disable_jit=bool(disable))
 
 
+def debug_nans(new_val: bool = True) -> AbstractContextManager[None]:
+    """A block with the option `debug_nans` of `config` on or off."""
+    return config(debug_nans=bool(new_val))
+
+
+def enable_x64(new_val: bool = True) -> AbstractContextManager[None]:
+    """A block in which the default float is float64, or else float32."""
+    return config(jax_enable_x64=bool(new_val))
+
+
+def log_compiles(new_val: bool = True) -> AbstractContextManager[None]:
+    """A block in which `jit` logs a warning, with the reason, each time it traces."""
+    return config(log_compiles=bool(new_val))
+
+
 @contextmanager
 def ensure_compile_time_eval() -> Iterator[None]:
     """A block in which what depends on no tracer is computed now, and not staged.

@@ -158,3 +158,25 @@ def test_every_method_resizes_as_in_jax():
         return [system.image.resize(x, (3, 9), m, smooth) for m in methods for smooth in (0, 1)]
 
     assert_close(resized(pb, image), in_jax(peer_jit(functools.partial(resized, jax)), image), 1e-6)
+
+
+def test_a_negative_scale_mirrors_an_image():
+    mirrored = pb.image.scale_and_translate(X, (3,), (0,), [-1.0], [3.0], "linear")
+    assert_close(mirrored, X[::-1])
+
+
+def test_jaxs_blocks_set_the_options():
+    with pb.enable_x64(False), pb.log_compiles(), pb.debug_nans():
+        assert (pnp.ones(1).dtype, pb.config.log_compiles) == (np.float32, True)
+        with pytest.raises(FloatingPointError):
+            pb.grad(pnp.sqrt)(-1.0)
+        with pb.debug_nans(False):
+            assert np.isnan(pb.grad(pnp.sqrt)(-1.0))
+
+
+def test_an_array_that_may_not_alias_outlives_a_donation():
+    x = pb.device_put(X)
+    kept = pb.device_put(x, may_alias=False)
+    pb.jit(pnp.negative, donate_argnums=0)(x)
+    assert x.is_deleted()
+    assert_close(kept, X)

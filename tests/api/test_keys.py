@@ -121,3 +121,8 @@ def test_keys_cross_to_jax_and_back():
 def test_a_key_is_not_its_words(misuse, message):
     with pytest.raises(TypeError, match=message):
         misuse(KEY)
+
+
+def test_an_array_is_filled_with_a_key():
+    key = pb.random.key(1)
+    assert (pnp.full((2, 3), key) == key).tolist() == [[True] * 3] * 2
