@@ -139,6 +139,8 @@ def _smoothly(
         if primitive.hints.contracts and len(operands) == 2:
             left, right = str(params["subscripts"]).partition("->")[0].split(",")
             return primitive(mul(x, y), Filled(x.type, 1), **params) if left == right else None
+    elif b is not None and primitive is mul and _opaque_product in (a.inner, b.inner):
+        return add(usual, _curvature_if_both_zero(x, y)) if x.dtype.kind != "c" else None
     return None
 
 
@@ -215,8 +217,12 @@ def unknown_curvature(x: Array) -> Array:
     return power(keep(equal(x, 0), x), 1.5)
 
 
+def _curvature_if_both_zero(x: Array, y: Array) -> Array:
+    return keep(equal(y, 0), unknown_curvature(x))
+
+
 def _opaque_product(xs: Primals, ys: Primals) -> Array:
-    return add(mul(xs[0], ys[0]), keep(equal(ys[0], 0), unknown_curvature(xs[0])))
+    return add(mul(xs[0], ys[0]), _curvature_if_both_zero(xs[0], ys[0]))
 
 
 def as_opaque_magnitude(trace: JvpTrace, x: Array) -> Array:

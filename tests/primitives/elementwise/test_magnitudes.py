@@ -76,6 +76,7 @@ def once(step, x):
 SPLIT = {
     "out of jit": lambda r: jitted(abs)(r) ** 2,
     "into jit": lambda r: jitted(pnp.square)(abs(r)),
+    "one factor": lambda r: abs(r) * jitted(abs)(r),
     "two calls": lambda r: jitted(abs)(r) * jitted(abs)(r),
     "checkpoint": lambda r: pb.checkpoint(abs)(r) ** 2,
     "out of cond": jitted(lambda r: lax.cond(r[0] < 1, abs, pnp.sin, r) ** 2),
