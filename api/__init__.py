@@ -1,10 +1,12 @@
 """Composable function transformations: `grad`, `vmap` and `jit`, on NumPy and XLA."""
 
 import importlib
+import sys
 from typing import TYPE_CHECKING
 
 from pullback import errors, numpy
 from pullback._frontend.config import config
+from pullback._frontend.missing import MissingModules, absent
 from pullback.core.array import Array
 
 __all__ = [
@@ -22,6 +24,8 @@ __all__ = [
     "sharding", "sparse", "test_util", "tree", "tree_util", "typeof", "typing", "value_and_grad",
     "value_and_jacobian", "verify", "vjp", "vmap",
 ]  # fmt: skip
+
+sys.meta_path.append(MissingModules)
 
 # These and the modules load on first use, which keeps `import pullback` quick.
 _NAMES = {
@@ -139,7 +143,7 @@ else:
         if name == "__version__":
             return importlib.import_module("importlib.metadata").version("pullback")
         if name not in __all__:
-            raise importlib.import_module("pullback._frontend.missing").absent(__name__, name)
+            raise absent(__name__, name)
         module = importlib.import_module(f"pullback.{_HOMES.get(name, name)}")
         return globals().setdefault(name, getattr(module, name) if name in _HOMES else module)
 

@@ -1,11 +1,12 @@
 """Reductions over segments: the rows of an array that share an id."""
 
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from pullback._frontend import dtypes
 from pullback._frontend.arrays import ArrayLike, as_array
 from pullback._frontend.axes import as_shape, refuse
 from pullback._frontend.boundary import public
+from pullback._frontend.missing import explaining
 from pullback._frontend.operations import operation
 from pullback.core.array import Array
 from pullback.core.concrete import Concrete, Filled
@@ -122,3 +123,6 @@ segment_min = _segmented(
 segment_max = _segmented(
     "segment_max", "Each segment's maximum. Ties share the gradient.", "[2.0, -inf, 4.0]"
 )
+
+if not TYPE_CHECKING:
+    __getattr__ = explaining(__name__)

@@ -180,6 +180,10 @@ def ravel(tree: object) -> tuple[Array, Callable[[ArrayLike], object]]:
     (Array([0., 0., 3.]), {'a': Array([1., 1.]), 'b': Array(4.)})
     """
     arrays, structure = flatten_arrays(tree, "ravel: the tree")
+    if any(_tree.key_words(structure)):
+        raise TypeError(
+            "ravel: the tree holds a random key, which a vector of numbers would round."
+        )
     return raveled(arrays), public(Layout.of(arrays, structure).unravel)
 
 

@@ -1,5 +1,7 @@
 """Each row of the manual's table of where Pullback differs from JAX on purpose."""
 
+import collections
+
 import numpy as np
 import pytest
 
@@ -77,3 +79,23 @@ def test_augmented_assignment_updates_no_alias():
     x = alias = pnp.array(X)
     x += 1
     assert_close((x, alias), (X + 1, X))
+
+
+def test_a_deque_is_a_node():
+    assert pb.tree.leaves(collections.deque([1, 2])) == [1, 2]
+
+
+def test_a_new_jit_wrapper_sees_the_globals_as_they_are_now():
+    scale = 1.0
+
+    def f(x):
+        return scale * x
+
+    first = pb.jit(f)(1.0)
+    scale = 2.0
+    assert (first, pb.jit(f)(1.0)) == (1, 2)
+
+
+def test_an_io_callback_runs_for_lanes_that_share_its_arguments():
+    tickets = iter(range(3))
+    assert_close(pb.vmap(lambda x: pb.io_callback(lambda: next(tickets), x))(X), np.arange(3.0))

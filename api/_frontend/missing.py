@@ -8,10 +8,14 @@ _SCATTER = "use x.at[index].add, .set, .multiply, .min or .max"
 _PATTERNS = {
     "ad api_util": "use pullback.make_program to read a program, and "
     "pullback.extend to define a primitive",
+    "ad_checkpoint.Offloadable checkpoint_policies.save_and_offload_only_these_names "
+    "checkpoint_policies.offload_dot_with_no_batch_dims": "recompute the values instead, with "
+    "pullback.checkpoint",
     "custom_gradient": "use pullback.custom_vjp",
     "custom_derivatives": "use pullback.custom_jvp, custom_vjp and closure_convert",
     "dlpack": "use pullback.numpy.from_dlpack",
     "experimental.mesh_utils": "use pullback.make_mesh",
+    "experimental.ode": "use pullback.scipy.integrate.solve_ivp or odeint",
     "experimental.pjit": "use pullback.jit",
     "experimental.shard_map": "use pullback.shard_map",
     "test_util.check_jvp test_util.check_vjp": "use pullback.check_grads",
@@ -83,3 +87,14 @@ def explaining(module: str) -> Callable[[str], object]:
         raise absent(module, name)
 
     return __getattr__
+
+
+class MissingModules:
+    """The import system's last finder, since `import pullback.x` asks no `__getattr__`."""
+
+    @staticmethod
+    def find_spec(name: str, path: object = None, target: object = None) -> None:
+        package, _, rest = name.partition(".")
+        if package == "pullback" and rest in INSTEAD:
+            message = f"No module named {name!r}. In place of jax.{rest}, {INSTEAD[rest]}."
+            raise ModuleNotFoundError(message, name=name)

@@ -15,6 +15,7 @@ from pullback.core.program import Atom, Equation, Program, Var
 from pullback.primitives.control.cond import cond
 from pullback.primitives.control.loop import ignoring
 from pullback.primitives.control.scan import scan
+from pullback.primitives.structural.layout import permute, reshape
 
 Policy: TypeAlias = Callable[..., object]
 
@@ -39,10 +40,10 @@ def two_passes(program: Program, policy: Policy) -> Passes:
             saved += early.outputs[len(outputs) :]
             continue
         first.append(equation)
-        # A broadcast costs nothing to repeat, and much to keep.
-        if not primitive.hints.broadcasts and policy(
-            primitive, *(x.type for x in operands), **params
-        ):
+        # These cost nothing to repeat. A broadcast is large, and to keep a rearranged value would
+        # defeat a policy that drops the value itself, such as an `all_gather`'s.
+        is_free = primitive.hints.broadcasts or primitive is reshape or primitive is permute
+        if not is_free and policy(primitive, *(x.type for x in operands), **params):
             saved += outputs
         else:
             second.append(equation)

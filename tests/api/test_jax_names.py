@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import importlib
 
 import jax
 import numpy as np
@@ -27,7 +28,15 @@ def test_importing_a_missing_name_gives_its_equivalent_too():
         from pullback import pmap  # noqa: F401
 
 
-@pytest.mark.parametrize("module", [pb, pnp, pb.lax, pb.nn, pb.random, pb.tree, pb.lax.linalg])
+@pytest.mark.parametrize("name", ["experimental.shard_map", "example_libraries.optimizers"])
+def test_importing_a_missing_module_gives_its_equivalent(name):
+    with pytest.raises(ModuleNotFoundError, match="In place of jax"):
+        importlib.import_module(f"pullback.{name}")
+
+
+@pytest.mark.parametrize(
+    "module", [pb, pb.ops, pnp, pb.lax, pb.nn, pb.random, pb.tree, pb.lax.linalg]
+)
 def test_any_other_name_has_no_equivalent(module):
     with pytest.raises(AttributeError, match="no equivalent"):
         _ = module.scaled_matmul

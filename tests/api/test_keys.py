@@ -124,5 +124,9 @@ def test_a_key_is_not_its_words(misuse, message):
 
 
 def test_an_array_is_filled_with_a_key():
-    key = pb.random.key(1)
-    assert (pnp.full((2, 3), key) == key).tolist() == [[True] * 3] * 2
+    assert (pnp.full((2, 3), KEY) == KEY).tolist() == [[True] * 3] * 2
+
+
+def test_a_key_is_not_raveled_with_numbers():
+    with pytest.raises(TypeError, match="holds a random key"):
+        pb.flatten_util.ravel_pytree({"w": np.ones(2, np.float32), "key": KEY})

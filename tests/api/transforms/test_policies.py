@@ -79,3 +79,20 @@ def test_xla_gives_the_same_gradient():
 
     found = pb.jit(gradient(pb.checkpoint(branching, policy=policies.dots_saveable)))(W)
     assert_close(found, gradient(branching)(W))
+
+
+def test_weights_that_a_policy_drops_are_gathered_again():
+    def sharded(w, x):
+        return pnp.tanh(x @ pb.lax.all_gather(w, "i", axis=1, tiled=True))
+
+    def gathers(policy):
+        def slope(w):
+            return pb.grad(lambda x: pb.checkpoint(sharded, policy=policy)(w, x).sum())(X)
+
+        mapped = pb.shard_map(
+            slope, mesh=pb.make_mesh((1,), ("i",)), in_specs=pb.P(), out_specs=pb.P("i")
+        )
+        return str(pb.make_program(mapped)(W)).count("= all_gather(")
+
+    assert gathers(policies.everything_saveable) == 1
+    assert gathers(lambda op, *_, **__: str(op) != "all_gather") == 2
