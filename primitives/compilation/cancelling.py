@@ -63,6 +63,8 @@ class _Expander:
         self.every = tuple(axis if n != 1 else None for axis, n in enumerate(shape))
         self.rows = tuple(label for axis, label in enumerate(self.every) if axis not in axes)
         self.known: dict[object, _Polynomial] = {}
+        # Masks, and sums of masked terms. `s / s` is not 1 in a row that a mask discards whole.
+        self.masked: set[_Factor] = set()
 
     def expand(self, y: Array, labels: _Labels, depth: int = 0) -> _Polynomial:
         core, axes = stretch_of(self.origin, y, through_pins=True)
@@ -91,10 +93,11 @@ class _Expander:
             return None
         a, *others = [self.expand(x, labels, depth) for x in operands]
         if primitive is select:
+            self.masked.update(factor for monomial in a for factor, _ in monomial)
             return None if others[1] else _times(a, others[0])
         b = others[0] if others else a
         if primitive in (div, falloff):
-            if len(b) != 1:
+            if len(b) != 1 or any(map(self._has_mask, b)):
                 return None
             ((monomial, c),) = b.items()
             inverse = frozenset((factor, -n) for factor, n in monomial)
@@ -103,11 +106,16 @@ class _Expander:
             return _plus(a if others else {}, _times(_number(-1), b))
         return _plus(a, b) if primitive is add else _times(a, b)
 
+    def _has_mask(self, monomial: _Monomial) -> bool:
+        return any(factor in self.masked for factor, _ in monomial)
+
     def _summed(self, terms: _Polynomial) -> _Polynomial:
         """What does not vary along the axes comes out of each term's sum."""
         total: _Polynomial = {}
         for monomial, c in terms.items():
             inside = frozenset(item for item in monomial if item[0][1])
+            if self._has_mask(inside):
+                self.masked.add((inside, False))
             own: _Polynomial = {frozenset({((inside, False), 1)}): Fraction(1)}
             total = _plus(total, _times({monomial - inside: c}, own))
         return total

@@ -236,8 +236,11 @@ def _xla_term_by_term(*operands: jax.Array, masked: Flags, subscripts: str) -> j
     x, y, *masks = map(spread, operands, terms + pick(terms, masked))
     products, axes = lax.mul(x, y), tuple(range(len(result), len(labels)))
     total = xla_sum(lax.select(reduce(lax.bitwise_and, masks), products, lax.full_like(x, 0)), axes)
-    # As in `without_terms`, the plain result stands where a kept term is not finite.
-    return lax.select(jnp.isfinite(total), total, xla_sum(products, axes))
+    # As in `without_terms`, the plain result stands where a mask keeps a factor of the other
+    # operand that is not finite.
+    flags = [mask & ~jnp.isfinite(other) for mask, other in zip(masks, pick((y, x), masked))]
+    count = xla_sum(reduce(lax.bitwise_or, flags).astype(x.dtype), axes)
+    return lax.select(count == 0, total, xla_sum(products, axes))
 
 
 def _xla_masked(*operands: jax.Array, masked: Flags, **params: str) -> jax.Array | None:

@@ -61,3 +61,14 @@ def test_short_masked_products_need_no_branch_and_agree_with_numpy(dtype):
     assert "stablehlo.case" not in compiled.lower(x, a).as_text()
     np.testing.assert_array_equal(compiled(x, a), pb.jit(jacobian, backend="numpy")(x, a))
     assert np.array_equal(compiled(x, a)[:, 0, :, 0], a, equal_nan=True)
+
+
+def test_a_discarded_nan_stays_out_of_a_short_product_that_is_infinite():
+    def loss(w, seen, scale):
+        return pnp.where(seen, np.array([[np.nan, np.nan], [1e300, -1.0]]) @ w * scale, 0).sum()
+
+    gradients = pb.vmap(pb.grad(loss))
+    args = np.ones((2, 2)), np.array([[False, True]] * 2), np.array([np.inf, 1e300])
+    for backend in ("xla", "numpy"):
+        found = pb.jit(gradients, backend=backend)(*args)
+        np.testing.assert_array_equal(found, [[np.inf, -np.inf], [np.inf, -1e300]])

@@ -103,6 +103,16 @@ def test_a_maximum_that_only_shifts_gets_no_cotangent(function, is_idle, axis):
             assert_same(program, gradient, values)
 
 
+def test_a_shift_keeps_its_cotangent_in_a_row_that_is_masked_whole():
+    def total(x, seen):
+        top = x.max(1, keepdims=True)
+        return (pnp.log(pnp.where(seen, pnp.exp(x - top), 0).sum(1, keepdims=True)) + top).sum()
+
+    x, seen = np.array([[1.0, 2.0], [3.0, 4.0]]), np.array([[True, False], [False, False]])
+    for gradient in (pb.grad(total), pb.jit(pb.grad(total))):
+        assert_close(gradient(x, seen), np.array([[1.0, 0.0], [0.0, 1.0]]))
+
+
 def nearest(points, centres):
     return ((points[:, None] - centres) ** 2).sum(-1).min(1).sum()
 
