@@ -271,7 +271,7 @@ def eigvalsh(
 ) -> Array:
     """The eigenvalues of a Hermitian matrix."""
     refuse("eigvalsh", b=b)
-    return pnp.linalg.eigvalsh(a, "L" if lower else "U")
+    return pnp.linalg.eigvalsh(a, "L" if lower else "U", symmetrize_input=False)
 
 
 @composite

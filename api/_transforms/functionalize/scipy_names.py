@@ -41,6 +41,11 @@ def _family(distribution: object) -> object:
     return _ours_at("scipy.stats", cls.__name__.removesuffix("_gen"))
 
 
+def _as_scipy_means(ours: Function) -> Function:
+    changed = importlib.import_module("pullback.scipy._conventions").AS_SCIPY_MEANS
+    return next((theirs for function, theirs in changed.items() if function is ours), ours)
+
+
 class _Frozen:
     """A distribution whose parameters are fixed, as `scipy.stats.norm(loc, scale)` is."""
 
@@ -48,7 +53,7 @@ class _Frozen:
         self._family, self._args, self._kwargs = family, args, kwargs
 
     def __getattr__(self, name: str) -> Function:
-        function = getattr(self._family, name)
+        function = _as_scipy_means(getattr(self._family, name))
         return lambda x: function(x, *self._args, **self._kwargs)
 
 
@@ -79,7 +84,7 @@ def counterpart(function: Function) -> Function | None:
         ours = partial(_Frozen, family)
     else:
         ours = _by_name(function) if hasattr(function, "__name__") else _adopted(function)
-    return ours if callable(ours) else None
+    return _as_scipy_means(ours) if callable(ours) else None
 
 
 def is_sparse(x: object) -> bool:

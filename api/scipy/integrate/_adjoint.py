@@ -95,6 +95,7 @@ def solve_adjoint(
     advance: Callable[[Step], Step],
     first: Step,
     system_along: Callable[[Step, Array], System],
+    entering: Callable[[Step, Array, Array], Array],
     times: Array,
     jumps: Array,
     size: int,
@@ -103,6 +104,7 @@ def solve_adjoint(
 
     `system_along(step, t)` is the equation inside a forward step, in the time before `t`. Counting
     from there lets it resolve the quick decay that follows a jump, however late that comes.
+    `entering(step, t, adjoint)` adds what the adjoint gains at the end of a forward step.
     """
     marks = pnp.concatenate([pnp.full(1, -math.inf, times.dtype), times])
 
@@ -124,6 +126,7 @@ def solve_adjoint(
             )
             return _Adjoint(stop, step.y, step.h, pending, step.status != 0)
 
+        adjoint = adjoint._replace(y=entering(forward, adjoint.t, adjoint.y))
         return loop(lambda a: (a.t > forward.start) & ~a.failed, to_next_stop, adjoint)
 
     last, blank = times[-1], pnp.zeros(size, times.dtype)

@@ -11,7 +11,7 @@ import pullback.numpy as pnp
 from pullback.core.array import Array
 from pullback.core.cache import Cache
 from pullback.core.concrete import HostArray, zeros
-from pullback.core.flags import Flags, cut, pick, spread
+from pullback.core.flags import Flags, cut, either, pick, present, spread
 from pullback.core.program import Program
 from pullback.core.types import float_info
 from pullback.interpreters.backends.numpy_code import compile_numpy
@@ -47,6 +47,7 @@ from pullback.scipy.integrate._flow import (
     Flow,
     sample,
 )
+from pullback.scipy.integrate._jumps import Jumps
 from pullback.scipy.integrate._radau import Radau
 from pullback.scipy.integrate._stepping import (
     Method,
@@ -186,22 +187,50 @@ class OdeSolver(Solver):
             flow = flow.derivative(nonzero)
         return flow, arrays, factor
 
-    def _walk(self, flow: Flow, xs: Primals) -> tuple[Step, Callable[[Step], Step], System]:
+    def _jumps(
+        self, flow: Flow, xs: Primals, directions: Sequence[Tangents], wanted: Flags = ()
+    ) -> Jumps | None:
+        """None, unless the slope has a switch that the derivative can move."""
+        flags = [present(direction)[0] for direction in directions] + [wanted] * bool(wanted)
+        jumps = Jumps(
+            without_effects(self.programs[0]),
+            xs[CAPTURED : self.size],
+            either(*(each[CAPTURED : self.size] for each in flags)),
+            lambda t, z: flow.slope(t, z, *xs),
+            xs[START],
+            len(flags),
+        )
+        return jumps if jumps.movable.any() else None
+
+    def _walk(
+        self, flow: Flow, xs: Primals, directions: Sequence[Tangents], jumps: Jumps | None
+    ) -> tuple[Step, Callable[[Step], Step], System]:
         z, end = flow.initial(*xs), xs[TIMES][-1]
         system = self._system(flow.slope, xs, z.size // xs[INITIAL].size)
         first = begin(self.method, system, xs[START], z, end, None)
-        return first, lambda step: attempt(self.method, system, step, end), system
+        changes = None
+        if directions:
+            # The last direction's parts, as `_flow` scaled them, end the list.
+            nonzero = present(directions[-1])[0]
+            changes = spread(nonzero, xs[len(xs) - sum(nonzero) :])[CAPTURED:]
+
+        def advance(step: Step) -> Step:
+            step = attempt(self.method, system, step, end)
+            return jumps.after_step(step, changes) if jumps else step
+
+        return first, advance, system
 
     def forward(self, xs: Primals, directions: Sequence[Tangents]) -> Array:
         flow, xs, factor = self._flow(xs, directions)
-        first, advance, _ = self._walk(flow, xs)
+        first, advance, _ = self._walk(flow, xs, directions, self._jumps(flow, xs, directions))
         return factor * flow.read(sample(advance, lambda step: step, first, xs[TIMES])[1], *xs)
 
     def backward(
         self, xs: Primals, directions: Sequence[Tangents], cotangent: Array, wanted: Flags
     ) -> list[Array]:
         flow, xs, factor = self._flow(xs, directions)
-        first, advance, system = self._walk(flow, xs)
+        switching = self._jumps(flow, xs, directions, wanted)
+        first, advance, system = self._walk(flow, xs, directions, switching)
         wanted += (False,) * (len(xs) - len(wanted))
         integrated = (False,) * CAPTURED + wanted[CAPTURED:]
 
@@ -215,7 +244,9 @@ class OdeSolver(Solver):
         def system_along(step: Step, origin: Array) -> System:
             def point(back: Array) -> tuple[Array, Array]:
                 x = ((origin - step.start) - back) / step.width
-                return origin - back, interpolate(step.polynomial, x)
+                return origin - back, interpolate(
+                    step.polynomial, pnp.minimum(x, 1) if switching else x
+                )
 
             def slope(back: Array, adjoint: Array) -> Array:
                 t, z = point(back)
@@ -232,9 +263,14 @@ class OdeSolver(Solver):
                 dense=False,
             )
 
+        def entering(step: Step, t: Array, adjoint: Array) -> Array:
+            if not switching:
+                return adjoint
+            return switching.before_end(step, adjoint, t >= step.t, wanted[CAPTURED : self.size])
+
         size = as_real_vector([first.y, *blanks], unit.dtype).size
         last = solve_adjoint(
-            self.method, advance, first, system_along, xs[TIMES], jumps / unit, size
+            self.method, advance, first, system_along, entering, xs[TIMES], jumps / unit, size
         )
         initial, *integrals = from_real_vector(unit * last, [first.y, *blanks])
         from_flow = spread(integrated, integrals)

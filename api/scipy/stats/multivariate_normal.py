@@ -36,6 +36,8 @@ def logpdf(
         raise ShapeError(
             f"multivariate_normal.logpdf: cov {cov.type} is not a matrix for the mean {mean.type}."
         )
+    if cov.shape == (1, 1) and x.shape[-1:] != (1,):
+        x = x[..., None]
     if allow_singular:
         # SciPy would drop the directions whose variance is below this part of the largest.
         spectrum, least = pnp.linalg.eigvalsh(frozen([cov])[0]), 1e6 * np.finfo(float).eps

@@ -317,3 +317,27 @@ def test_single_precision():
 def test_bad_arguments_are_named(options, message):
     with pytest.raises((TypeError, ValueError, NotImplementedError), match=message):
         solve_ivp(**{"fun": decay, "t_span": (0, 1), "y0": [1, 2]} | options)
+
+
+def final_state(slope):
+    return lambda p: solve_ivp(slope, (0, 2), [0.0], args=(p,), **TIGHT).y[0, -1]
+
+
+@pytest.mark.parametrize(
+    ("slope", "gradient"),
+    [
+        (lambda t, y, p: p[0] if t < p[1] else 0, [0.6, 1.5]),
+        (lambda t, y, p: np.where(y < p[1], p[0], 3), [3 * 0.6 / 1.5**2, 1 - 3 / 1.5]),
+        (lambda t, y, p: pnp.array([4.0, 1, 2])[np.searchsorted(p[::-1], t)], [-1, 3]),
+    ],
+)
+def test_a_derivative_counts_the_movement_of_a_jump(slope, gradient):
+    for derivative in pb.grad, pb.jacfwd:
+        found = derivative(final_state(slope))(np.array([1.5, 0.6]))
+        assert np.asarray(found) == pytest.approx(gradient, 1e-5)
+
+
+def test_a_second_derivative_counts_a_kink_and_is_nan_after_a_jump():
+    kink = final_state(lambda t, y, p: np.maximum(t - p, 0))
+    assert pb.grad(pb.grad(kink))(0.6) == pytest.approx(1, 1e-5)
+    assert np.isnan(pb.grad(pb.grad(final_state(lambda t, y, p: p * (t < p))))(0.6))

@@ -98,6 +98,7 @@ def stability(p):
     cov = a @ a.T + linalg.norm(a, 1) * np.eye(2)
     fit = stats.multivariate_normal.logpdf(p[:2], None, cov, True)
     prior = stats.multivariate_normal([1, 2], [3, 4]).pdf(p[1:])
+    fit += linalg.eigh(a)[0][0] + linalg.solve(a, p[:2], assume_a="sym")[0]
     return abs(rates[0] * modes[0, 0]) + linalg.eigvalsh(cov)[0] + fit + prior
 
 
