@@ -7,25 +7,38 @@ alone, and adds it in its place. A loop takes one more round for each entry that
 
 from __future__ import annotations
 
+import numpy as np
+
 from pullback.core.array import Array
 from pullback.core.concrete import Filled, zeros
 from pullback.core.types import INDEX, ArrayType, Axes, Shape
 from pullback.interpreters.passes.rewrite import Origins
 from pullback.primitives.compilation.origins import Stretch, contested_axes, stretch_of
+from pullback.primitives.control.cond import if_else
 from pullback.primitives.control.while_loop import run_while
 from pullback.primitives.elementwise.arithmetic import neg
 from pullback.primitives.elementwise.base import add
+from pullback.primitives.elementwise.casts import cast
 from pullback.primitives.elementwise.logic import bit_and, keep, less, select
 from pullback.primitives.elementwise.pinning import pin
-from pullback.primitives.indexing.gather import gather, scatter_add
+from pullback.primitives.indexing.gather import gather, gather_along, scatter_add
+from pullback.primitives.reductions.cumulative import cummin
 from pullback.primitives.reductions.extremes import argmax, reduce_max
+from pullback.primitives.structural.joining import concatenate
 from pullback.primitives.structural.layout import iota, permuted, reshaped
-from pullback.primitives.structural.slicing import sliced, whole
-from pullback.primitives.structural.sums import reduced_type, stretched, summed, unreduced
+from pullback.primitives.structural.slicing import along, sliced, whole
+from pullback.primitives.structural.sums import (
+    kept_shape,
+    reduced_type,
+    stretched,
+    summed,
+    unreduced,
+)
 
 # Below these, computing every entry costs less than gathering some.
 _FEWEST_CONTENDERS, _FEWEST_PER_WINNER, _FEWEST_ENTRIES = 8, 3, 1 << 18
 _DEEPEST = 40
+_PLACE = np.dtype(np.int32)
 
 
 def _mask_of(origin: Origins, x: Array, depth: int = 0) -> Stretch | None:
@@ -112,6 +125,26 @@ def _added(total: Array, terms: Array, positions: Array, axis: int, axes: Axes, 
     return scatter_add(total, terms, *indices, in_range=True)
 
 
+def _any(flags: Array) -> Array:
+    return reduce_max(flags, axes=tuple(range(flags.ndim)))
+
+
+def _successors(mask: Array, first: Array, axis: int) -> Array:
+    """For each place, that of the next flag in its row, or else the row's length."""
+    length, type = mask.shape[axis], ArrayType(mask.shape, _PLACE)
+
+    def search() -> list[Array]:
+        flagged = keep(mask, iota(shape=mask.shape, axis=axis, dtype=_PLACE), length)
+        nearest = cummin(flagged, axis=axis, reverse=True)
+        later = sliced(nearest, along(mask.shape, axis, range(1, length)))
+        end = Filled(type.with_shape(kept_shape(mask.shape, (axis,))), length)
+        return [concatenate(later, end, axis=axis)]
+
+    places = iota(shape=mask.shape, axis=axis, dtype=INDEX)
+    has_ties = _any(bit_and(mask, less(unreduced(first, mask.shape, (axis,)), places)))
+    return if_else(has_ties, search, lambda: [Filled(type, length)])[0]
+
+
 def sum_of_winners(origin: Origins, x: Array, axes: Axes) -> Array | None:
     """A rule for `sum`."""
     found = _mask_of(origin, x) if x.size >= _FEWEST_ENTRIES and x.dtype.itemsize >= 4 else None
@@ -128,20 +161,18 @@ def sum_of_winners(origin: Origins, x: Array, axes: Axes) -> Array | None:
     ]
     same = next((n for n, a in enumerate(reversed(others)) if a is not None), len(others))
 
-    def first_of(flags: Array) -> list[Array]:
-        """Whether each row has a flag, and the position of its first."""
-        return [reduce_max(flags, axes=contested), argmax(flags, axis=contested[0])]
+    (own_axis,) = contested
+    is_found, first = reduce_max(mask, axes=contested), argmax(mask, axis=own_axis)
+    successors = _successors(mask, first, own_axis)
 
     def step(is_found: Array, winners: Array, total: Array) -> list[Array]:
         positions = _arranged(winners, others, shape)
         terms = keep(_arranged(is_found, others, shape), _Picker(origin, axis, positions).pick(x))
-        places = iota(shape=mask.shape, axis=contested[0], dtype=INDEX)
-        later = bit_and(mask, less(unreduced(winners, mask.shape, contested), places))
-        has_more, following = first_of(later)
+        places = reshaped(winners, kept_shape(mask.shape, contested))
+        following = reshaped(cast(gather_along(successors, places, own_axis), INDEX), winners.shape)
+        has_more = less(following, length)
         finished = keep(has_more, following, length - 1)
         return [has_more, finished, _added(total, terms, positions, axis, axes, same)]
 
-    def goes_on(is_found: Array, *_: Array) -> Array:
-        return reduce_max(is_found, axes=tuple(range(is_found.ndim)))
-
-    return run_while(goes_on, step, [*first_of(mask), zeros(reduced_type(x.type, axes))])[2]
+    start = [is_found, first, zeros(reduced_type(x.type, axes))]
+    return run_while(lambda is_found, *_: _any(is_found), step, start)[2]
