@@ -38,6 +38,7 @@ from pullback.scipy._control import (
     real_array,
     unit_directions,
 )
+from pullback.scipy.integrate._moving_jumps import MovingJumps
 
 # The difference between the two rules is the estimate of the error.
 _FINE, _COARSE = map(np.polynomial.legendre.leggauss, (21, 10))
@@ -172,6 +173,7 @@ class _Quadrature(Solver):
     def __init__(self, program: Program, goal: _Goal) -> None:
         super().__init__("quad")
         self.function, self.goal = program, goal
+        self.jumps = MovingJumps(program, goal.limit)
 
     def _integrand(self, x: Array, *xs: Array) -> Array:
         return evaluate(self.function, *xs[_CAPTURED:], x)[0]
@@ -232,7 +234,8 @@ def _real_integral(function: Function, limits: Primals, goal: _Goal) -> tuple[Ar
         f"{what}: the integral is not finite, or did not converge. Name any singularity in points, "
         "or raise limit or the tolerances."
     )
-    return or_fail(converged, solver.differentiable(total, xs), ConvergenceError, message), error
+    total = solver.jumps.added_to(solver.differentiable(total, xs), xs)
+    return or_fail(converged, total, ConvergenceError, message), error
 
 
 @transformed
@@ -252,9 +255,9 @@ def quad(
 ) -> tuple[Array, Array]:
     """The integral of `func(x, *args)` from `a` to `b`, which may be infinite, and its error.
 
-    It has derivatives in the limits, in `args` and in what `func` closes over. Name in `points` any
-    place where `func` jumps: only then does a derivative count that place's movement. An integral
-    that does not converge raises, or is NaN where it cannot.
+    It has derivatives in the limits, in `args` and in what `func` closes over. They count the
+    movement of up to `limit` jumps and kinks. An integral that does not converge raises, or is NaN
+    where it cannot.
 
     >>> area = lambda b: pb.scipy.integrate.quad(lambda x: x**2, 0, b)[0]
     >>> print("%.6f %.6f" % pb.value_and_grad(area)(2.0))

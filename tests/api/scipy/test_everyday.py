@@ -271,6 +271,28 @@ INTEGRALS = {
         0.3,
         lambda a: a * a / 2 + 2 * (1 - a),
     ),
+    "a moving jump that is not named": (
+        lambda a: quad(lambda x: x if x * x < a else 2 * a, 1, 0),
+        0.3,
+        lambda a: -a / 2 - 2 * a * (1 - a**0.5),
+    ),
+    "a jump that is named as a constant": (
+        lambda a: quad(lambda x: np.exp(-x) * (x > a), 0, np.inf, points=[0.3]),
+        0.3,
+        lambda a: np.exp(-a),
+    ),
+    "a moving kink": (lambda a: quad(lambda x: abs(x - a), -1, 1), 0.0, lambda a: 1 + a * a),
+    "moving steps": (lambda a: quad(lambda x: np.floor(a * x), 0, 1), 3.5, lambda a: 3 - 6 / a),
+    "a jump at a limit": (
+        lambda a: quad(lambda x: np.where(x > a, np.exp(-x), 0), a, np.inf),
+        0.5,
+        lambda a: np.exp(-a),
+    ),
+    "an edge that stays": (
+        lambda a: quad(lambda x: x * pb.scipy.stats.gamma.pdf(x, 0.5, scale=a), 0, np.inf),
+        2.0,
+        lambda a: a / 2,
+    ),
     "no width": (lambda a: quad(np.exp, 1, a), 1.0, lambda a: np.exp(a) - np.e),
 }
 

@@ -1,0 +1,175 @@
+"""What an integral gains when a parameter moves a jump or a kink of its integrand.
+
+If the place moves by `shift`, that strip is integrated with the formula from its left instead of the
+one from its right. The strip has no width, so it adds nothing to the value, but it has derivatives.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+import pullback.numpy as pnp
+from pullback._frontend.ravel import raveled
+from pullback._transforms.custom import custom_jvp
+from pullback.core.array import Array
+from pullback.core.flags import Flags, pick, spread
+from pullback.core.program import Program
+from pullback.core.trace import Tracer
+from pullback.core.types import float_info
+from pullback.interpreters.autodiff.jvp import JvpTrace
+from pullback.interpreters.evaluate import evaluate
+from pullback.interpreters.passes.dead_code import without_effects
+from pullback.interpreters.stage import stage_closed
+from pullback.primitives.indexing.dynamic import write_row
+from pullback.primitives.rules import Primals
+from pullback.scipy._control import Solver, choose, frozen, loop, mapped, nan_unless, pushed
+from pullback.scipy.integrate._switches import switches
+
+# Two Newton steps, and Gauss's rule with two nodes, make three derivatives right.
+_NEWTON_STEPS, _NODES = 2, (0.5 - 12**-0.5, 0.5 + 12**-0.5)
+_SAMPLES = 512
+
+
+def _depends(program: Program, inputs: Flags) -> np.ndarray[tuple[int], np.dtype[np.bool]]:
+    """For each entry of the switches' levels, whether it depends on the flagged inputs."""
+    found: list[bool] = []
+
+    def levels(*xs: Array) -> list[Array]:
+        return [s.level for s in switches(program, xs, kinks=True)]
+
+    def probe(*xs: Array) -> list[Array]:
+        values, changes = JvpTrace("jvp").differentiate(levels, xs, spread(inputs, pick(xs, inputs)))
+        for value, change in zip(values, changes):
+            found.extend([change is not None] * value.size)
+        return []
+
+    stage_closed(probe, program.input_types)
+    return np.array(found, bool)
+
+
+def _grid(low: Array, high: Array) -> Array:
+    """Rising places from one limit to the other. An infinite range is sampled by its logarithm."""
+    shares = np.linspace(0, 1, _SAMPLES).astype(low.dtype)
+    start, end = pnp.nan_to_num(low, neginf=-1e15), pnp.nan_to_num(high, posinf=1e15)
+    centre = pnp.where(low > -math.inf, low, pnp.where(high < math.inf, high, 0))
+    wide = pnp.sinh(pnp.arcsinh(start - centre) * (1 - shares) + pnp.arcsinh(end - centre) * shares)
+    even = start * (1 - shares) + end * shares
+    return pnp.clip(pnp.where(pnp.isinf(high - low), centre + wide, even), low, high)
+
+
+def _differ(a: Array, b: Array) -> Array:
+    return abs(a - b) > 0
+
+
+def _bisected(has_changed: Callable[[Array], Array], left: Array, right: Array) -> Array:
+    least = math.sqrt(float_info(left.dtype).tiny)
+
+    def can_halve(ends: tuple[Array, Array]) -> Array:
+        middle = ends[0] / 2 + ends[1] / 2
+        return (ends[0] + least < middle) & (middle < ends[1])
+
+    def halve(ends: tuple[Array, Array]) -> tuple[Array, Array]:
+        middle = ends[0] / 2 + ends[1] / 2
+        return choose(has_changed(middle), (ends[0], middle), (middle, ends[1]))
+
+    return pnp.stack(loop(can_halve, halve, (left, right)))
+
+
+class MovingJumps(Solver):
+    """For an integrand `program(*captured, x)`. At most `room` places can be followed."""
+
+    def __init__(self, program: Program, room: int) -> None:
+        super().__init__("quad")
+        self.function, self.room = without_effects(program), room
+
+    def _levels(self, x: Array, *captured: Array) -> Array:
+        found = switches(self.function, [*captured, x], kinks=True)
+        return raveled([s.level.astype(x.dtype) for s in found])
+
+    def _sides(self, x: Array, *captured: Array) -> Array:
+        found = switches(self.function, [*captured, x], kinks=True)
+        return raveled([pnp.broadcast_to(s.side, s.level.shape).astype(x.dtype) for s in found])
+
+    def _locate(self, watched: Array, low: Array, high: Array, *captured: Array) -> list[Array]:
+        """The floats on either side of each change of a watched switch, and how many there are."""
+        grid = _grid(low, high)
+        sampled = mapped(lambda x: self._sides(x, *captured), grid)
+
+        def later_changes(x: Array) -> Array:
+            return (_differ(sampled, self._sides(x, *captured)) & watched).any(1) & (grid > x)
+
+        def find_next(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+            x, places, count = state
+            sides, sample = self._sides(x, *captured), later_changes(x).argmax()
+            ends = _bisected(
+                lambda x: (_differ(self._sides(x, *captured), sides) & watched).any(),
+                pnp.maximum(x, grid[sample - 1]),
+                grid[sample],
+            )
+            return ends[1], write_row(places, ends, count), count + 1
+
+        start = grid[0], pnp.full((self.room + 1, 2), grid[_SAMPLES // 2]), pnp.zeros((), int)
+        _, places, count = loop(
+            lambda state: later_changes(state[0]).any() & (state[2] <= self.room), find_next, start
+        )
+        return [places, count]
+
+    def _shift(self, ends: Array, captured: Primals) -> Array:
+        """Zero, with the derivatives of the place. Of switches that change there, the first leads."""
+        fixed = frozen(captured)
+        first = _differ(*(self._sides(x, *fixed) for x in ends)).argmax()
+
+        def level(x: Array) -> Array:
+            return self._levels(x, *captured)[first]
+
+        shift, (origin,) = pnp.zeros_like(ends[1]), frozen([level(ends[1])])
+        for _ in range(_NEWTON_STEPS):
+            value, slope = pushed(level, [ends[1] + shift], [pnp.ones_like(shift)])
+            is_smooth = pnp.isfinite(value / slope) & pnp.isfinite(slope)
+            shift = shift - pnp.where(is_smooth, (value - origin) / slope, 0)
+        return shift
+
+    def _strip(self, points: Array, captured: Primals, ends: Array) -> Array:
+        limits = float_info(ends.dtype)
+        gap = 4 * float(limits.eps) * abs(ends[1]) + math.sqrt(limits.tiny)
+        # A place that the user named has its own movement counted already.
+        (fixed,) = frozen([points])
+        start = pnp.where(abs(fixed - ends[1]) <= gap, points - fixed, 0).sum()
+        width = self._shift(ends, captured) - start
+
+        def at(x: Array) -> Array:
+            (y,) = evaluate(self.function, *captured, x)
+            return pnp.where(pnp.isfinite(y), y, 0)
+
+        offsets = start + width * np.array(_NODES, ends.dtype)
+        left, right = (mapped(at, x + offsets).mean() for x in (ends[0] - gap, ends[1] + gap))
+        return width * (left - right)
+
+    def _gain(self, moving: Flags, a: Array, b: Array, points: Array, *captured: Array) -> Array:
+        watched = pnp.asarray(self._watched(moving))
+        given = [watched, pnp.minimum(a, b), pnp.maximum(a, b), *captured]
+        places, count = self.run("places", self._locate, given)
+        strips = mapped(partial(self._strip, points, captured), places)
+        total = pnp.where(np.arange(len(places)) < count, strips, 0).sum()
+        return nan_unless(count <= self.room, pnp.where(a > b, -total, total))
+
+    def _watched(self, moving: Flags) -> np.ndarray[tuple[int], np.dtype[np.bool]]:
+        in_x = _depends(self.function, (False,) * len(moving) + (True,))
+        return in_x & _depends(self.function, (*moving, False)) if in_x.any() else in_x
+
+    def added_to(self, integral: Array, xs: Primals) -> Array:
+        """`xs` are the two limits, the user's points, and what the integrand closes over."""
+        moving = tuple(isinstance(x, Tracer) and x.dtype.kind in "fc" for x in xs[3:])
+        if not (any(moving) and self._watched(moving).any()):
+            return integral
+
+        def rule(primals: Primals, tangents: Primals) -> tuple[Array, Array]:
+            flags = (False, False, True, *moving)
+            changes = spread(flags, pick(tangents, flags))
+            return nothing(*primals), pushed(partial(self._gain, moving), primals, changes)[1]
+
+        nothing = custom_jvp(lambda *xs: pnp.zeros_like(xs[0]))
+        nothing.defjvp(rule)
+        return integral + nothing(*xs)
