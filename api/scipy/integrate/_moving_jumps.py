@@ -1,7 +1,7 @@
 """What an integral gains when a parameter moves a jump or a kink of its integrand.
 
-If the place moves by `shift`, that strip is integrated with the formula from its left instead of the
-one from its right. The strip has no width, so it adds nothing to the value, but it has derivatives.
+If the place moves, the strip that it sweeps takes the formula from its other side. That strip has
+no width, so it adds nothing to the value, but it has derivatives.
 """
 
 import math
@@ -40,7 +40,9 @@ def _depends(program: Program, inputs: Flags) -> np.ndarray[tuple[int], np.dtype
         return [s.level for s in switches(program, xs, kinks=True)]
 
     def probe(*xs: Array) -> list[Array]:
-        values, changes = JvpTrace("jvp").differentiate(levels, xs, spread(inputs, pick(xs, inputs)))
+        values, changes = JvpTrace("jvp").differentiate(
+            levels, xs, spread(inputs, pick(xs, inputs))
+        )
         for value, change in zip(values, changes):
             found.extend([change is not None] * value.size)
         return []
@@ -61,6 +63,12 @@ def _grid(low: Array, high: Array) -> Array:
 
 def _differ(a: Array, b: Array) -> Array:
     return abs(a - b) > 0
+
+
+def _gap(x: Array) -> Array:
+    """A distance from `x` that outlasts rounding."""
+    limits = float_info(x.dtype)
+    return 4 * float(limits.eps) * abs(x) + math.sqrt(limits.tiny)
 
 
 def _bisected(has_changed: Callable[[Array], Array], left: Array, right: Array) -> Array:
@@ -93,7 +101,7 @@ class MovingJumps(Solver):
         return raveled([pnp.broadcast_to(s.side, s.level.shape).astype(x.dtype) for s in found])
 
     def _locate(self, watched: Array, low: Array, high: Array, *captured: Array) -> list[Array]:
-        """The floats on either side of each change of a watched switch, and how many there are."""
+        """Places just before and after each change of a watched switch, and how many there are."""
         grid = _grid(low, high)
         sampled = mapped(lambda x: self._sides(x, *captured), grid)
 
@@ -108,7 +116,9 @@ class MovingJumps(Solver):
                 pnp.maximum(x, grid[sample - 1]),
                 grid[sample],
             )
-            return ends[1], write_row(places, ends, count), count + 1
+            # No two overlap, or a jump made in two steps, as by `sign`, would count twice.
+            before, after = pnp.maximum(x, ends[0] - _gap(ends[0])), ends[1] + _gap(ends[1])
+            return after, write_row(places, pnp.stack([before, after]), count), count + 1
 
         start = grid[0], pnp.full((self.room + 1, 2), grid[_SAMPLES // 2]), pnp.zeros((), int)
         _, places, count = loop(
@@ -116,13 +126,26 @@ class MovingJumps(Solver):
         )
         return [places, count]
 
-    def _shift(self, ends: Array, captured: Primals) -> Array:
-        """Zero, with the derivatives of the place. Of switches that change there, the first leads."""
-        fixed = frozen(captured)
-        first = _differ(*(self._sides(x, *fixed) for x in ends)).argmax()
+    def _leader(self, moving: Flags, ends: Array, *captured: Array) -> tuple[Array, Array]:
+        """Which switch to follow between `ends`, and whether all the jumps there move as one."""
+        x = ends[1]
+        changed = _differ(self._sides(ends[0], *captured), self._sides(x, *captured))
+        found = switches(self.function, [*captured, x], kinks=True)
+        jumps = changed & np.concatenate([np.full(s.level.size, not s.is_kink) for s in found])
+        leader = pnp.where(jumps.any(), jumps, changed).argmax()
+        random = np.random.default_rng(0).random
+        nudges = [pnp.asarray(1 + random(c.shape), c.dtype) for c in pick(captured, moving)]
+        _, slopes = pushed(lambda x: self._levels(x, *captured), [x], [pnp.ones_like(x)])
+        _, rises = pushed(partial(self._levels, x), captured, spread(moving, nudges))
+        speeds, tolerance = rises / slopes, math.sqrt(float_info(x.dtype).eps)
+        parts = abs(speeds - speeds[leader]) > tolerance * (1 + abs(speeds[leader]))
+        return leader, ~(jumps & parts).any()
+
+    def _shift(self, leader: Array, ends: Array, captured: Primals) -> Array:
+        """Zero, with the derivatives of the place."""
 
         def level(x: Array) -> Array:
-            return self._levels(x, *captured)[first]
+            return self._levels(x, *captured)[leader]
 
         shift, (origin,) = pnp.zeros_like(ends[1]), frozen([level(ends[1])])
         for _ in range(_NEWTON_STEPS):
@@ -131,27 +154,28 @@ class MovingJumps(Solver):
             shift = shift - pnp.where(is_smooth, (value - origin) / slope, 0)
         return shift
 
-    def _strip(self, points: Array, captured: Primals, ends: Array) -> Array:
-        limits = float_info(ends.dtype)
-        gap = 4 * float(limits.eps) * abs(ends[1]) + math.sqrt(limits.tiny)
+    def _strip(self, moving: Flags, points: Array, captured: Primals, ends: Array) -> Array:
+        fixed, *unmoved = frozen([points, *captured])
+        leader, move_as_one = self._leader(moving, ends, *unmoved)
         # A place that the user named has its own movement counted already.
-        (fixed,) = frozen([points])
-        start = pnp.where(abs(fixed - ends[1]) <= gap, points - fixed, 0).sum()
-        width = self._shift(ends, captured) - start
+        start = pnp.where((ends[0] <= fixed) & (fixed < ends[1]), points - fixed, 0).sum()
+        width = self._shift(leader, ends, captured) - start
 
         def at(x: Array) -> Array:
             (y,) = evaluate(self.function, *captured, x)
             return pnp.where(pnp.isfinite(y), y, 0)
 
         offsets = start + width * np.array(_NODES, ends.dtype)
-        left, right = (mapped(at, x + offsets).mean() for x in (ends[0] - gap, ends[1] + gap))
-        return width * (left - right)
+        left, right = (mapped(at, x + offsets).mean() for x in ends)
+        # The leader may not move at all, so the NaN is put on everything that does.
+        doubt = nan_unless(move_as_one, pnp.zeros_like(width))
+        return width * (left - right) + doubt * sum(c.real.sum() for c in pick(captured, moving))
 
     def _gain(self, moving: Flags, a: Array, b: Array, points: Array, *captured: Array) -> Array:
         watched = pnp.asarray(self._watched(moving))
         given = [watched, pnp.minimum(a, b), pnp.maximum(a, b), *captured]
         places, count = self.run("places", self._locate, given)
-        strips = mapped(partial(self._strip, points, captured), places)
+        strips = mapped(partial(self._strip, moving, points, captured), places)
         total = pnp.where(np.arange(len(places)) < count, strips, 0).sum()
         return nan_unless(count <= self.room, pnp.where(a > b, -total, total))
 

@@ -15,6 +15,7 @@ class Switch(NamedTuple):
 
     level: Array
     side: Array
+    is_kink: bool = False
 
 
 _Rule: TypeAlias = Callable[..., Switch]
@@ -78,7 +79,7 @@ def _own(equation: Equation, operands: Primals, y: Array, kinks: bool) -> Switch
     if name == "convert" and y.dtype.kind in "iu":
         return Switch(operands[0], y)
     rule = _JUMPS.get(name) or (_KINKS.get(name) if kinks else None)
-    return rule(y, *operands) if rule else None
+    return rule(y, *operands)._replace(is_kink=name in _KINKS) if rule else None
 
 
 def switches(program: Program, inputs: Primals, kinks: bool) -> Iterator[Switch]:

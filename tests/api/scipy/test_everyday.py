@@ -282,6 +282,21 @@ INTEGRALS = {
         lambda a: np.exp(-a),
     ),
     "a moving kink": (lambda a: quad(lambda x: abs(x - a), -1, 1), 0.0, lambda a: 1 + a * a),
+    "kinks that a float hits exactly": (
+        lambda a: quad(lambda x: np.clip(x, a, 2 * a), 0, 2),
+        0.37,
+        lambda a: 4 * a - 1.5 * a * a,
+    ),
+    "a jump in two steps": (
+        lambda a: quad(lambda x: np.sign(x - a) + (x < a) * x - (x > a) * x, 0, 1),
+        0.37,
+        lambda a: 0.5 - 2 * a + a * a,
+    ),
+    "a jump that rounding makes wide": (
+        lambda a: quad(lambda x: np.sign(x + 1 - a), 0, 1),
+        1.05,
+        lambda a: 3 - 2 * a,
+    ),
     "moving steps": (lambda a: quad(lambda x: np.floor(a * x), 0, 1), 3.5, lambda a: 3 - 6 / a),
     "a jump at a limit": (
         lambda a: quad(lambda x: np.where(x > a, np.exp(-x), 0), a, np.inf),
@@ -304,6 +319,14 @@ def test_an_awkward_integral_has_its_derivatives(name):
         pb.jvp(pb.value_and_grad(f), (a,), (1.0,)) for f in (lambda a: integral(a)[0], exact)
     )
     assert_close(found, expected, 1e-7)
+
+
+def test_jumps_that_coincide_and_part_give_no_finite_derivative():
+    def area(a):
+        return quad(lambda x: 1.0 * (x > 0.5) + (x > a), 0, 1)[0]
+
+    assert np.isnan(pb.grad(area)(0.5))
+    assert_close(pb.grad(area)(0.4), -1.0)
 
 
 def test_a_complex_integral():
