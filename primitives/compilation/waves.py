@@ -69,7 +69,7 @@ def _xla(x: jax.Array, quarters: int) -> jax.Array:
 
 
 # It appears only when a program is about to be lowered, so it needs no other rule.
-_WAVE = Primitive("wave", xla=_xla)
+wave = Primitive("wave", xla=_xla)
 
 
 def _is_large_wave(equation: Equation) -> bool:
@@ -87,7 +87,7 @@ def with_vector_waves(program: Program) -> Program:
 
     def replaced(e: Equation) -> Equation:
         if _is_large_wave(e):
-            return e._replace(primitive=_WAVE, params={"quarters": int(e.primitive is cos)})
+            return e._replace(primitive=wave, params={"quarters": int(e.primitive is cos)})
         return e.with_subprograms(with_vector_waves)
 
     if not 0 < _count(program) <= _MOST_WAVES:

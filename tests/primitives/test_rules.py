@@ -14,6 +14,7 @@ import pullback.numpy as pnp
 from pullback import primitives
 from pullback.core.primitive import Primitive, as_list, missing
 from pullback.core.program import Var
+from pullback.primitives.compilation.waves import wave
 from pullback.primitives.elementwise.casts import stop_gradient
 from tests.primitives.table import ROWS
 from tests.support import (
@@ -90,7 +91,8 @@ def test_every_primitive_has_a_row():
     modules = pkgutil.walk_packages(primitives.__path__, "pullback.primitives.")
     members = [x for module in modules for x in vars(importlib.import_module(module.name)).values()]
     defined = {x for x in members if isinstance(x, Primitive)}
-    assert defined - {row.primitive for row in ROWS} == set()
+    # `wave` cannot be traced or run, only lowered, so `test_lowerings.py` has it.
+    assert defined - {row.primitive for row in ROWS} == {wave}
 
 
 @pytest.mark.parametrize("attribute", ["jvp", "hints", "jpv"])
