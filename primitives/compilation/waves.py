@@ -9,16 +9,19 @@ import math
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from functools import partial
+from typing import cast
 
 import numpy as np
 
 from pullback.core.lazy import jax, jnp, lax
 from pullback.core.primitive import Primitive
-from pullback.core.program import Equation, Program
+from pullback.core.program import Equation, Program, Var
 from pullback.primitives.elementwise.smooth import cos, sin
 
 # Each takes about as long to compile as it saves on ten million entries.
-_FEWEST_ENTRIES, _MOST_WAVES = 1 << 16, 8
+_FEWEST_EVALUATIONS, _MOST_WAVES = 1 << 16, 8
+# On fewer, the test for far angles costs what the vectors save.
+_FEWEST_ENTRIES = 1 << 11
 # Up to here `k` has 20 bits, so its product with 33 bits of π/2 is exact.
 _LARGEST_ANGLE = 2.0**20
 _PI = "3.14159265358979323846264338327950288419716939937510582097494459"
@@ -72,24 +75,33 @@ def _xla(x: jax.Array, quarters: int) -> jax.Array:
 wave = Primitive("wave", xla=_xla)
 
 
-def _is_large_wave(equation: Equation) -> bool:
-    if equation.primitive not in (sin, cos):
-        return False
-    return equation.outputs[0].dtype == np.float64 and equation.outputs[0].size >= _FEWEST_ENTRIES
-
-
-def _count(program: Program) -> int:
-    return sum(_is_large_wave(e) + sum(map(_count, e.subprograms())) for e in program.equations)
+def _costly_waves(program: Program, steps: int) -> Iterator[Var]:
+    """XLA evaluates a wave again for each entry that is broadcast from it, and at each step."""
+    spread: dict[Var, int] = {}
+    for e in reversed(program.equations):
+        for inner in e.subprograms():
+            yield from _costly_waves(inner, steps * cast(int, e.params.get("length", 1)))
+        if e.primitive.elementwise or e.primitive.moves:
+            y = e.outputs[0]
+            entries = max(y.size, spread.get(y, 0))
+            for x in e.operands:
+                if isinstance(x, Var):
+                    spread[x] = max(entries, spread.get(x, 0))
+            is_wave = e.primitive in (sin, cos) and y.dtype == np.float64
+            if is_wave and y.size >= _FEWEST_ENTRIES and entries * steps >= _FEWEST_EVALUATIONS:
+                yield y
 
 
 def with_vector_waves(program: Program) -> Program:
     """The result can only be lowered."""
+    costly = list(_costly_waves(program, 1))
+
+    def rewritten(program: Program) -> Program:
+        return Program(program.inputs, map(replaced, program.equations), program.outputs)
 
     def replaced(e: Equation) -> Equation:
-        if _is_large_wave(e):
+        if e.primitive in (sin, cos) and any(e.outputs[0] is y for y in costly):
             return e._replace(primitive=wave, params={"quarters": int(e.primitive is cos)})
-        return e.with_subprograms(with_vector_waves)
+        return e.with_subprograms(rewritten)
 
-    if not 0 < _count(program) <= _MOST_WAVES:
-        return program
-    return Program(program.inputs, map(replaced, program.equations), program.outputs)
+    return rewritten(program) if 0 < len(costly) <= _MOST_WAVES else program

@@ -34,6 +34,20 @@ def test_vectorised_waves_are_within_two_ulp_and_leave_far_angles_to_the_library
             assert np.array_equal(np.signbit(found[:, :2]), np.signbit(expected[:, :2]))
 
 
+@pytest.mark.parametrize(
+    "repeated",
+    [
+        lambda x, n: pb.lax.fori_loop(0, n, lambda _, x: pnp.sin(x[::-1]), x),
+        lambda x, n: (2 * pnp.cos(x))[:, None] * np.arange(n),
+    ],
+)
+def test_a_wave_is_vectorised_if_a_loop_or_a_broadcast_repeats_it(repeated):
+    x, compiled = np.linspace(-9, 9, 2048), pb.jit(repeated, static_argnums=1)
+    assert "round_nearest_even" not in compiled.lower(x, 2).as_text()
+    assert "round_nearest_even" in compiled.lower(x, 32).as_text()
+    np.testing.assert_allclose(compiled(x, 32), repeated(x, 32), 1e-13)
+
+
 def test_many_waves_stay_with_the_library_which_compiles_quicker():
     many = pb.jit(lambda x: sum(pnp.sin(n * x) for n in (1, 2, 3, 5, 7, 11, 13, 17, 19)))
     assert "round_nearest_even" not in many.lower(np.ones(1 << 16)).as_text()
