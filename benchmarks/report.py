@@ -9,7 +9,7 @@ from benchmarks.harness import Result, Table, measure
 
 
 def figure(ratio: float) -> str:
-    return f"{ratio:.2f}" if ratio >= 0.1 else f"{ratio:.2g}"
+    return f"{ratio:.2f}" if ratio >= 0.0995 else f"{ratio:.2g}"
 
 
 def row(*cells: str) -> None:
