@@ -272,12 +272,29 @@ def _eliminate(a: Value) -> list[Value]:
     return [np.moveaxis(x, -1, 0).reshape(a.shape), pivots.reshape(*a.shape[:-2], -1)]
 
 
-def _numpy_lu(a: Value) -> list[Value]:
+def _factorise(a: Value) -> list[Value]:
     size = max(a.shape[-2:])
     if a.size and size <= _LARGEST_ELIMINATED and math.prod(a.shape[:-2]) > 16 * size:
         return _eliminate(a)
     getrf = getattr(scipy_linalg.lapack, _PREFIXES[a.dtype.char] + "getrf")
     return each_matrix(lambda one: getrf(one)[:2], _lu_abstract(ArrayType(a.shape, a.dtype)), a)
+
+
+def _numpy_lu(a: Value) -> list[Value]:
+    factors, pivots = _factorise(a)
+    if (gaps := np.isnan(factors)).any():
+        spoilt = gaps.any((-2, -1))
+        factors[spoilt], pivots[spoilt] = math.nan, np.arange(pivots.shape[-1])
+    return [factors, pivots]
+
+
+def _xla_lu(a: jax.Array) -> list[jax.Array]:
+    factors, pivots, _ = lax.linalg.lu(a)
+    spoilt = jnp.isnan(factors).any((-2, -1))[..., None]
+    return [
+        jnp.where(spoilt[..., None], math.nan, factors),
+        jnp.where(spoilt, jnp.arange(pivots.shape[-1], dtype=_PIVOT), pivots),
+    ]
 
 
 def _lu_jvp(primals: Primals, tangents: Sequence[Array]) -> tuple[list[Array], list[Tangent]]:
@@ -301,12 +318,13 @@ def _lu_jvp(primals: Primals, tangents: Sequence[Array]) -> tuple[list[Array], l
     return [factors, pivots], [tangent, None]
 
 
-# Both factors in one matrix, without the lower one's unit diagonal; and the pivots.
+# Both factors in one matrix, without the lower one's unit diagonal; and the pivots. Libraries
+# choose different pivots beside a NaN, so factors that hold one are all NaN, with no row exchanged.
 lu: Primitive = Primitive(
     "lu",
     abstract=_lu_abstract,
     numpy=_numpy_lu,
-    xla=lambda a: list(lax.linalg.lu(a)[:2]),
+    xla=_xla_lu,
     jvp=_lu_jvp,
     batch=over_lanes(lambda: lu),
     multiple=True,

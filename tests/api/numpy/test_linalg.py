@@ -136,3 +136,13 @@ def test_single_precision_vectors_have_numpys_signs_when_compiled(name):
 def test_a_complete_qr_of_a_tall_matrix_has_derivatives(dtype):
     a = draw(generator("tall"), (4, 2), dtype)
     pb.check_grads(lambda a: pnp.linalg.qr(a, "complete"), (a,))
+
+
+@pytest.mark.parametrize("lanes", [2, 100])
+def test_factors_that_hold_a_nan_are_nan_throughout_in_their_own_lane_alone(mode, lanes):
+    a = np.tile([[1.0, 2.0], [4.0, 3.0]], (lanes, 1, 1))
+    a[0, 0, 1] = np.nan
+    factors, pivots = map(np.asarray, mode(pb.scipy.linalg.lu_factor)(a))
+    assert np.isnan(factors[0]).all()
+    assert factors[1].tolist() == [[4, 3], [0.25, 1.25]]
+    assert pivots[:2].tolist() == [[0, 1], [1, 1]]
