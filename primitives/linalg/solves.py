@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from types import ModuleType
 
 import numpy as np
 
@@ -280,17 +281,24 @@ def _factorise(a: Value) -> list[Value]:
     return each_matrix(lambda one: getrf(one)[:2], _lu_abstract(ArrayType(a.shape, a.dtype)), a)
 
 
+def _is_spoilt(xp: ModuleType, a: object, factors: object) -> Value:
+    """Whether anything but an infinite pivot is not finite, before or after."""
+    before, after = (xp.sum(~xp.isfinite(x), (-2, -1)) for x in (a, factors))
+    spoilt: Value = xp.maximum(before, after) > xp.isinf(xp.diagonal(factors, 0, -2, -1)).sum(-1)
+    return spoilt
+
+
 def _numpy_lu(a: Value) -> list[Value]:
     factors, pivots = _factorise(a)
-    if (gaps := np.isnan(factors)).any():
-        spoilt = gaps.any((-2, -1))
+    if not np.isfinite(factors).all():
+        spoilt = _is_spoilt(np, a, factors)
         factors[spoilt], pivots[spoilt] = math.nan, np.arange(pivots.shape[-1])
     return [factors, pivots]
 
 
 def _xla_lu(a: jax.Array) -> list[jax.Array]:
     factors, pivots, _ = lax.linalg.lu(a)
-    spoilt = jnp.isnan(factors).any((-2, -1))[..., None]
+    spoilt = _is_spoilt(jnp, a, factors)[..., None]
     return [
         jnp.where(spoilt[..., None], math.nan, factors),
         jnp.where(spoilt, jnp.arange(pivots.shape[-1], dtype=_PIVOT), pivots),
@@ -319,7 +327,7 @@ def _lu_jvp(primals: Primals, tangents: Sequence[Array]) -> tuple[list[Array], l
 
 
 # Both factors in one matrix, without the lower one's unit diagonal; and the pivots. Libraries
-# choose different pivots beside a NaN, so factors that hold one are all NaN, with no row exchanged.
+# differ on NaN and on `inf / inf`, so spoilt factors are all NaN, with no row exchanged.
 lu: Primitive = Primitive(
     "lu",
     abstract=_lu_abstract,

@@ -139,10 +139,16 @@ def test_a_complete_qr_of_a_tall_matrix_has_derivatives(dtype):
 
 
 @pytest.mark.parametrize("lanes", [2, 100])
-def test_factors_that_hold_a_nan_are_nan_throughout_in_their_own_lane_alone(mode, lanes):
+@pytest.mark.parametrize("spoilt", [[[1, np.nan], [4, 3]], [[np.inf, 2], [np.inf, 3]]])
+def test_spoilt_factors_are_nan_throughout_in_their_own_lane_alone(mode, lanes, spoilt):
     a = np.tile([[1.0, 2.0], [4.0, 3.0]], (lanes, 1, 1))
-    a[0, 0, 1] = np.nan
+    a[0] = spoilt
     factors, pivots = map(np.asarray, mode(pb.scipy.linalg.lu_factor)(a))
     assert np.isnan(factors[0]).all()
     assert factors[1].tolist() == [[4, 3], [0.25, 1.25]]
     assert pivots[:2].tolist() == [[0, 1], [1, 1]]
+
+
+def test_an_infinite_diagonal_entry_holds_its_unknown_at_zero(mode):
+    a = np.array([[np.inf, 1.0], [1.0, 2.0]])
+    assert_close(mode(pnp.linalg.solve)(a, np.ones(2)), np.array([0, 0.5]))
