@@ -13,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 
 import pullback.numpy as pnp
-from pullback._frontend.ravel import raveled
 from pullback.core.array import Array
 from pullback.core.flags import Flags, pick, spread
 from pullback.core.program import Program
@@ -22,7 +21,7 @@ from pullback.interpreters.autodiff.jvp import JvpTrace
 from pullback.primitives.rules import Primals, Tangents
 from pullback.scipy._control import as_real_vector, choose, loop, only_if, pulled_in, pushed
 from pullback.scipy.integrate._stepping import Status, Step
-from pullback.scipy.integrate._switches import Switch, switches
+from pullback.scipy.integrate._switches import Switch, differ, levels_of, sides_of, switches
 
 # Rounding flips many entries of `where(y > 0, y, 0)` in every step, and a cut at each would take
 # for ever. So if more than these entries of one switch change, only the first is looked at.
@@ -74,15 +73,14 @@ class Jumps:
         return list(switches(self.program, [*captured, t, z[: self.size]], self.kinks))
 
     def _levels(self, t: Array, z: Array, *captured: Array) -> Array:
-        return raveled([s.level.astype(t.dtype) for s in self._switches(t, z, *captured)])
+        return levels_of(self._switches(t, z, *captured), t)
 
     def _sides(self, t: Array, z: Array) -> Array:
-        found = self._switches(t, z, *self.captured)
-        return raveled([pnp.broadcast_to(s.side, s.level.shape).astype(t.dtype) for s in found])
+        return sides_of(self._switches(t, z, *self.captured), t)
 
     def _switched(self, step: Step, t: Array, z: Array) -> Array:
-        change = self._sides(t, z) - self._sides(step.start, step.polynomial[0])
-        return (abs(change) > 0) & pnp.asarray(self.movable)
+        changed = differ(self._sides(t, z), self._sides(step.start, step.polynomial[0]))
+        return changed & pnp.asarray(self.movable)
 
     def _uncrowded(self, switched: Array) -> Array:
         parts = pnp.split(switched, np.cumsum(self.sizes)[:-1])
@@ -122,7 +120,7 @@ class Jumps:
             pushed(lambda t, z: self._levels(t, z, *self.captured), point, [pnp.ones_like(t), v])
             for point, v in (([t, z], before), ([step.t, step.y], after))
         )
-        changed = abs(self._sides(step.t, step.y) - self._sides(t, z)) > 0
+        changed = differ(self._sides(step.t, step.y), self._sides(t, z))
         first = changed.argmax()
         # One whose level jumped only followed another, as `t % 24 < 1` does at midnight.
         is_own = (abs(late - early) <= 8 * gap * abs(rates)) | (pnp.arange(len(rates)) == first)

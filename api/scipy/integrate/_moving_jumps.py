@@ -11,7 +11,6 @@ from functools import partial
 import numpy as np
 
 import pullback.numpy as pnp
-from pullback._frontend.ravel import raveled
 from pullback._transforms.custom import custom_jvp
 from pullback.core.array import Array
 from pullback.core.flags import Flags, pick, spread
@@ -25,7 +24,7 @@ from pullback.interpreters.stage import stage_closed
 from pullback.primitives.indexing.dynamic import write_row
 from pullback.primitives.rules import Primals
 from pullback.scipy._control import Solver, choose, frozen, loop, mapped, nan_unless, pushed
-from pullback.scipy.integrate._switches import switches
+from pullback.scipy.integrate._switches import differ, levels_of, sides_of, switches
 
 # Two Newton steps, and Gauss's rule with two nodes, make three derivatives right.
 _NEWTON_STEPS, _NODES = 2, (0.5 - 12**-0.5, 0.5 + 12**-0.5)
@@ -61,10 +60,6 @@ def _grid(low: Array, high: Array) -> Array:
     return pnp.clip(pnp.where(pnp.isinf(high - low), centre + wide, even), low, high)
 
 
-def _differ(a: Array, b: Array) -> Array:
-    return abs(a - b) > 0
-
-
 def _gap(x: Array) -> Array:
     """A distance from `x` that outlasts rounding."""
     limits = float_info(x.dtype)
@@ -93,12 +88,10 @@ class MovingJumps(Solver):
         self.function, self.room = without_effects(program), room
 
     def _levels(self, x: Array, *captured: Array) -> Array:
-        found = switches(self.function, [*captured, x], kinks=True)
-        return raveled([s.level.astype(x.dtype) for s in found])
+        return levels_of(switches(self.function, [*captured, x], kinks=True), x)
 
     def _sides(self, x: Array, *captured: Array) -> Array:
-        found = switches(self.function, [*captured, x], kinks=True)
-        return raveled([pnp.broadcast_to(s.side, s.level.shape).astype(x.dtype) for s in found])
+        return sides_of(switches(self.function, [*captured, x], kinks=True), x)
 
     def _locate(self, watched: Array, low: Array, high: Array, *captured: Array) -> list[Array]:
         """Places just before and after each change of a watched switch, and how many there are."""
@@ -106,13 +99,13 @@ class MovingJumps(Solver):
         sampled = mapped(lambda x: self._sides(x, *captured), grid)
 
         def later_changes(x: Array) -> Array:
-            return (_differ(sampled, self._sides(x, *captured)) & watched).any(1) & (grid > x)
+            return (differ(sampled, self._sides(x, *captured)) & watched).any(1) & (grid > x)
 
         def find_next(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
             x, places, count = state
             sides, sample = self._sides(x, *captured), later_changes(x).argmax()
             ends = _bisected(
-                lambda x: (_differ(self._sides(x, *captured), sides) & watched).any(),
+                lambda x: (differ(self._sides(x, *captured), sides) & watched).any(),
                 pnp.maximum(x, grid[sample - 1]),
                 grid[sample],
             )
@@ -129,7 +122,7 @@ class MovingJumps(Solver):
     def _leader(self, moving: Flags, ends: Array, *captured: Array) -> tuple[Array, Array]:
         """Which switch to follow between `ends`, and whether all the jumps there move as one."""
         x = ends[1]
-        changed = _differ(self._sides(ends[0], *captured), self._sides(x, *captured))
+        changed = differ(self._sides(ends[0], *captured), self._sides(x, *captured))
         found = switches(self.function, [*captured, x], kinks=True)
         jumps = changed & np.concatenate([np.full(s.level.size, not s.is_kink) for s in found])
         leader = pnp.where(jumps.any(), jumps, changed).argmax()
@@ -171,8 +164,9 @@ class MovingJumps(Solver):
         doubt = nan_unless(move_as_one, pnp.zeros_like(width))
         return width * (left - right) + doubt * sum(c.real.sum() for c in pick(captured, moving))
 
-    def _gain(self, moving: Flags, a: Array, b: Array, points: Array, *captured: Array) -> Array:
-        watched = pnp.asarray(self._watched(moving))
+    def _gain(
+        self, moving: Flags, watched: Array, a: Array, b: Array, points: Array, *captured: Array
+    ) -> Array:
         given = [watched, pnp.minimum(a, b), pnp.maximum(a, b), *captured]
         places, count = self.run("places", self._locate, given)
         strips = mapped(partial(self._strip, moving, points, captured), places)
@@ -186,13 +180,14 @@ class MovingJumps(Solver):
     def added_to(self, integral: Array, xs: Primals) -> Array:
         """`xs` are the two limits, the user's points, and what the integrand closes over."""
         moving = tuple(isinstance(x, Tracer) and x.dtype.kind in "fc" for x in xs[3:])
-        if not (any(moving) and self._watched(moving).any()):
+        if not (any(moving) and (watched := self._watched(moving)).any()):
             return integral
 
         def rule(primals: Primals, tangents: Primals) -> tuple[Array, Array]:
             flags = (False, False, True, *moving)
             changes = spread(flags, pick(tangents, flags))
-            return nothing(*primals), pushed(partial(self._gain, moving), primals, changes)[1]
+            gain = partial(self._gain, moving, pnp.asarray(watched))
+            return nothing(*primals), pushed(gain, primals, changes)[1]
 
         nothing = custom_jvp(lambda *xs: pnp.zeros_like(xs[0]))
         nothing.defjvp(rule)

@@ -1,9 +1,10 @@
 """Finding the places in a program at which its result may jump, or have a kink."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
 import pullback.numpy as pnp
+from pullback._frontend.ravel import raveled
 from pullback.core.array import Array
 from pullback.core.program import Atom, Equation, Program, Var
 from pullback.primitives.control.cond import cond
@@ -99,3 +100,18 @@ def switches(program: Program, inputs: Primals, kinks: bool) -> Iterator[Switch]
         values.update(zip(equation.outputs, results))
         if results and (switch := _own(equation, operands, results[0], kinks)):
             yield switch
+
+
+def levels_of(found: Iterable[Switch], like: Array) -> Array:
+    """All their entries in one vector, of the dtype of `like`."""
+    return raveled([s.level.astype(like.dtype) for s in found])
+
+
+def sides_of(found: Iterable[Switch], like: Array) -> Array:
+    """The side of each entry of `levels_of`."""
+    return raveled([pnp.broadcast_to(s.side, s.level.shape).astype(like.dtype) for s in found])
+
+
+def differ(sides: Array, others: Array) -> Array:
+    """Unlike `!=`, it takes NaN for no change."""
+    return abs(sides - others) > 0
